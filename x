@@ -1,0 +1,136 @@
+#!/usr/bin/env bash
+# The project's tasks. docs/development.md is the manual.
+set -euo pipefail
+
+usage() {
+  cat <<'TEXT'
+usage: ./x COMMAND
+
+  demo [--context NAME]             run the demo on a throwaway cluster, or on one of yours
+  test [--k8s VERSION] [FILTER...]  run the tests beside a throwaway cluster
+  build                             build target/release/hodei-k8s, and the stock plugins beside it
+  guests                            build only the WebAssembly guests, into target/debug
+  bench                             run the benchmarks
+  fuzz [SECONDS]                    run each fuzz target for SECONDS (default 600)
+  lint                              check formatting, and run clippy and ShellCheck
+TEXT
+}
+
+misused() {
+  usage >&2
+  exit 2
+}
+
+root=$(cd "$(dirname "$0")" && pwd)
+case ${CARGO_TARGET_DIR:=$root/target} in
+  /*) ;;
+  *) CARGO_TARGET_DIR=$PWD/$CARGO_TARGET_DIR ;;
+esac
+export CARGO_TARGET_DIR
+cd "$root"
+
+. scripts/messages.sh
+. scripts/cache.sh
+. scripts/rust.sh
+. scripts/guests.sh
+. scripts/lint.sh
+. scripts/fuzz.sh
+. tests/cluster/lib/setup.sh
+
+# prepare [cluster]: stops, before anything is compiled, if the build or the cluster would lack something.
+prepare() {
+  check_rust
+  check_guest_toolchain
+  if [ $# -gt 0 ]; then check_cluster; fi
+  stop_if_lacking
+  if [ $# -gt 0 ]; then install_cluster_tools; fi
+}
+
+task_build() {
+  [ $# -eq 0 ] || misused
+  prepare
+  build_guests release
+  build_release_binary
+  say "built $CARGO_TARGET_DIR/release/hodei-k8s, with plugins/ beside it"
+}
+
+task_guests() {
+  [ $# -eq 0 ] || misused
+  prepare
+  build_guests debug
+}
+
+task_demo() {
+  local demo
+  if [ $# -eq 0 ]; then
+    choose_cluster
+    prepare cluster
+    demo=(tests/cluster/with-cluster examples/demo/run)
+  elif [ $# -eq 2 ] && [ "$1" = --context ]; then
+    prepare
+    demo=(examples/demo/run "$@")
+  else
+    misused
+  fi
+  build_dev_binaries
+  build_guests debug
+  PATH=$CARGO_TARGET_DIR/debug:$PATH exec "${demo[@]}"
+}
+
+task_test() {
+  local filters=()
+  while [ $# -gt 0 ]; do
+    case $1 in
+      --k8s)
+        [ $# -ge 2 ] || misused
+        export K8S_VERSION=$2
+        shift
+        ;;
+      -*) misused ;;
+      *) filters+=("$1") ;;
+    esac
+    shift
+  done
+  set -- ${filters[@]+"${filters[@]}"}
+
+  choose_cluster
+  if [ "${CI:-}" = true ] && [ "$HODEI_CLUSTER" != real ]; then
+    die "CI leaves no test out, so it needs the real cluster (root on Linux), not '$HODEI_CLUSTER'"
+  fi
+  prepare cluster
+  # The real cluster has no network, so everything is fetched and built first.
+  build_dev_binaries
+  build_guests debug
+  cargo test --workspace --tests --no-run
+  cargo test --workspace --doc -- "$@"
+  exec tests/cluster/with-cluster scripts/test-in-cluster "$@"
+}
+
+task_bench() {
+  task_build "$@"
+  cargo bench --package hodei-test-suite
+}
+
+task_fuzz() {
+  [ $# -le 1 ] || misused
+  case ${1:-600} in *[!0-9]* | 0*) misused ;; esac
+  check_rust
+  check_fuzzer
+  stop_if_lacking
+  fuzz_each_target "${1:-600}"
+}
+
+task_lint() {
+  [ $# -eq 0 ] || misused
+  check_rust
+  check_linters
+  stop_if_lacking
+  lint_shell
+  lint_rust
+}
+
+case ${1:-} in
+  build | guests | demo | test | bench | fuzz | lint) "task_$1" "${@:2}" ;;
+  help | -h | --help) usage ;;
+  *) misused ;;
+esac
