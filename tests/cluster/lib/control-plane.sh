@@ -38,9 +38,10 @@ start_etcd() {
 
 start_apiserver() {
   # No pod reaches the API through its Service, whose endpoint couldn't be a loopback address.
+  # With WatchList on, a watch from version 0 fails on an etcd as old as conda-forge's.
   start_daemon apiserver "$tools/kube-apiserver" --etcd-servers "http://127.0.0.1:$((api_port + 1))" \
     --bind-address 127.0.0.1 --secure-port "$api_port" --cert-dir "$dir/certs" \
-    --advertise-address 127.0.0.1 --endpoint-reconciler-type none \
+    --advertise-address 127.0.0.1 --endpoint-reconciler-type none --feature-gates WatchList=false \
     --token-auth-file "$dir/tokens.csv" --authorization-mode RBAC \
     --service-account-issuer https://kubernetes.default.svc \
     --service-account-key-file "$dir/service-accounts.key" \

@@ -14,7 +14,9 @@ write_settings() {
   use_only_this_cluster
 }
 
+# read_settings FOLDER
 read_settings() {
+  dir=$1
   # shellcheck source=/dev/null
   . "$dir/settings"
   use_only_this_cluster
