@@ -1,0 +1,73 @@
+//! What an operator configures: the provider, its tenants and their plugins.
+
+mod documents;
+mod limits;
+mod plugin;
+mod provider;
+mod sandbox;
+mod tenant;
+mod timeouts;
+
+use std::fmt;
+
+pub use limits::{Ceiling, GrantLimits, Limits, PodSecurity, Quota};
+pub use plugin::{OnFailure, Plugin, PluginId, PluginSource};
+pub use provider::{ApiSettings, GpuSettings, KubernetesConfig, Retention, TokenDelivery, Toleration};
+pub use sandbox::SandboxLimits;
+pub use tenant::{Defaults, Tenant};
+pub use timeouts::{Patience, Timeouts};
+
+use crate::value::ProviderId;
+
+/// Everything that a provider runs by.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Configuration {
+    /// The provider's id, which marks its pods.
+    pub id: ProviderId,
+    /// The provider's own settings.
+    pub provider: KubernetesConfig,
+    /// The tenants. `default` exists even if it isn't among them.
+    pub tenants: Vec<Tenant>,
+    /// The plugins.
+    pub plugins: Vec<Plugin>,
+    /// Where the Provider document was read, if one was.
+    origin: Origin,
+}
+
+impl From<KubernetesConfig> for Configuration {
+    fn from(provider: KubernetesConfig) -> Self {
+        Self { provider, ..Self::default() }
+    }
+}
+
+impl Configuration {
+    /// An error in the provider's own settings.
+    pub(crate) fn problem(&self, what: impl fmt::Display) -> String {
+        format!("{}provider {}: {what}", self.origin, self.id)
+    }
+}
+
+/// The `file:line` of a document. It prints as the start of a message, or as nothing.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Origin(Option<String>);
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|place| write!(f, "{place}: "))
+    }
+}
+
+/// Everything that is wrong with a configuration, one problem a line.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{}", .0.join("\n"))]
+pub struct ConfigErrors(pub Vec<String>);
+
+impl ConfigErrors {
+    /// `Ok` if there are no problems.
+    pub fn check(problems: Vec<String>) -> Result<(), Self> {
+        if problems.is_empty() { Ok(()) } else { Err(Self(problems)) }
+    }
+}
+
+pub use documents::read_documents;

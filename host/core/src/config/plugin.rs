@@ -1,0 +1,162 @@
+use std::{fmt, path::PathBuf, str::FromStr, sync::Arc};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+
+use super::{GrantLimits, Origin};
+use crate::{
+    text::quoted,
+    value::{InvalidValue, Name},
+};
+
+/// A plugin, and how it is attached. It deserializes from a Plugin document's `spec`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Plugin {
+    /// Its name, which is unique within its tenant.
+    #[serde(skip)]
+    pub name: Name,
+    /// It runs for the workers of this tenant and its descendants; for all workers if unset.
+    #[serde(default)]
+    pub tenant: Option<Name>,
+    /// Where its code comes from.
+    pub source: PluginSource,
+    /// Its settings, which it checks when it loads.
+    #[serde(default)]
+    pub settings: Value,
+    /// Within a tenant, lower numbers run first, and equal ones by name.
+    #[serde(default)]
+    pub order: i32,
+    /// It runs after the others, and can't be skipped.
+    #[serde(default)]
+    pub enforce: bool,
+    /// It enforces, and the guard passes over containers and volumes that it alone wrote.
+    #[serde(default)]
+    pub trusted: bool,
+    /// What happens to a worker when it fails.
+    #[serde(default)]
+    pub on_failure: OnFailure,
+    /// Narrows the grants that it asks for.
+    #[serde(default)]
+    pub grants: GrantLimits,
+    #[serde(skip)]
+    pub(crate) origin: Origin,
+}
+
+impl Plugin {
+    /// A provider-wide plugin with no settings.
+    pub fn new(name: Name, source: PluginSource) -> Self {
+        Self {
+            name,
+            tenant: None,
+            source,
+            settings: Value::Null,
+            order: 0,
+            enforce: false,
+            trusted: false,
+            on_failure: OnFailure::Reject,
+            grants: GrantLimits::default(),
+            origin: Origin::default(),
+        }
+    }
+
+    /// How messages, metrics and pods name it.
+    pub fn id(&self) -> PluginId {
+        PluginId { tenant: self.tenant.clone(), name: self.name.clone() }
+    }
+
+    /// Whether it runs after the others: it says `enforce` or `trusted`.
+    pub fn is_enforcing(&self) -> bool {
+        self.enforce || self.trusted
+    }
+
+    #[doc(hidden)]
+    pub fn problem(&self, what: impl fmt::Display) -> String {
+        format!("{}plugin {}: {what}", self.origin, self.id())
+    }
+}
+
+/// Names a plugin. It prints as `tenant/name`, or as `name` if it is provider-wide.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct PluginId {
+    /// Its tenant, unless it is provider-wide.
+    pub tenant: Option<Name>,
+    /// Its name.
+    pub name: Name,
+}
+
+impl fmt::Display for PluginId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.tenant.iter().try_for_each(|tenant| write!(f, "{tenant}/"))?;
+        f.write_str(self.name.as_str())
+    }
+}
+
+impl Serialize for PluginId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// What happens to a worker when a plugin traps, times out or oversteps. A refusal is never skipped.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum OnFailure {
+    /// The worker is refused.
+    #[default]
+    Reject,
+    /// The worker is made without this plugin.
+    Skip,
+}
+
+/// Where a plugin's code comes from.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PluginSource {
+    /// One that ships with the provider: `stock:NAME`.
+    Stock(Name),
+    /// A `.wasm` file of the operator's.
+    File(PathBuf),
+    /// Code that a tenant handed over. It is compiled only in a child process.
+    Upload(Arc<[u8]>),
+}
+
+impl fmt::Debug for PluginSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl fmt::Display for PluginSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stock(name) => write!(f, "stock:{name}"),
+            Self::File(path) => path.display().fmt(f),
+            Self::Upload(code) => write!(f, "an upload of {} bytes", code.len()),
+        }
+    }
+}
+
+impl FromStr for PluginSource {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        match text.strip_prefix("stock:") {
+            Some(name) => name.parse().map(Self::Stock),
+            None if text.is_empty() || text.contains("://") => Err(InvalidValue(format!(
+                "{} isn't a source: use stock:NAME or a .wasm file's path",
+                quoted(text)
+            ))),
+            None => Ok(Self::File(text.into())),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for PluginSource {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}

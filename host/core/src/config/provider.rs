@@ -1,0 +1,237 @@
+use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ceiling, SandboxLimits, Timeouts};
+use crate::{
+    spec::{Architecture, Resources},
+    value::{InvalidValue, Name, Quantity, duration},
+};
+
+/// The provider's own settings: the `spec` of a Provider document.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct KubernetesConfig {
+    /// Where workers run, unless their tenant names another namespace.
+    pub namespace: Name,
+    /// A kubeconfig file. If unset: the pod's service account, else kubectl's rules.
+    #[serde(alias = "kubeconfig_path")]
+    pub kubeconfig_path: Option<PathBuf>,
+    /// The kubeconfig's context, if not its current one.
+    pub context: Option<String>,
+    /// The workers' service account.
+    #[serde(alias = "service_account")]
+    pub service_account: String,
+    /// Labels for every worker.
+    #[serde(alias = "base_labels")]
+    pub base_labels: BTreeMap<String, String>,
+    /// Annotations for every worker.
+    #[serde(alias = "base_annotations")]
+    pub base_annotations: BTreeMap<String, String>,
+    /// Labels that every worker's node must have.
+    #[serde(alias = "node_selector")]
+    pub node_selector: BTreeMap<String, String>,
+    /// Taints that every worker tolerates.
+    pub tolerations: Vec<Toleration>,
+    /// Resources of a worker whose request and tenant give none.
+    #[serde(alias = "default_resources")]
+    pub default_resources: Resources,
+    /// Secrets with which every worker's images are pulled.
+    #[serde(alias = "image_pull_secrets")]
+    pub image_pull_secrets: Vec<String>,
+    /// How long a finished worker's pod stays.
+    #[serde(alias = "ttl_seconds_after_finished")]
+    pub ttl_seconds_after_finished: u32,
+    /// How long a failed worker's pod stays, if not as long as any finished one.
+    pub ttl_seconds_after_failed: Option<u32>,
+    /// Where agents dial, unless a request says otherwise.
+    #[serde(alias = "server_address")]
+    pub server_address: Option<String>,
+    /// How the token and secret environment reach a worker.
+    #[serde(alias = "token_delivery")]
+    pub token_delivery: TokenDelivery,
+    /// The most that any worker may have.
+    pub max_resources: Ceiling,
+    /// The longest that any worker may live.
+    #[serde(with = "duration::optional")]
+    pub max_lifetime: Option<Duration>,
+    /// The architectures that requests may ask for.
+    pub architectures: Vec<Architecture>,
+    /// How GPUs are asked for.
+    pub gpu: GpuSettings,
+    /// When a worker is given up on.
+    pub timeouts: Timeouts,
+    /// How long a final status outlives its pod.
+    pub retention: Retention,
+    /// How the API server is called.
+    pub api: ApiSettings,
+    /// What plugins may use.
+    pub sandbox: SandboxLimits,
+    /// Where `stock:` plugins are. If unset: `HODEI_K8S_STOCK_DIR`, else `plugins/` beside the executable.
+    pub stock_dir: Option<PathBuf>,
+    /// Where compiled plugins are kept. If unset: `hodei-k8s/compiled` in the user's cache folder.
+    pub cache_dir: Option<PathBuf>,
+    /// The `hodei-k8s` binary, which compiles plugins in a child process. Uploads need it.
+    pub compiler: Option<PathBuf>,
+}
+
+impl Default for KubernetesConfig {
+    fn default() -> Self {
+        Self {
+            namespace: Name::known("hodei-workers"),
+            kubeconfig_path: None,
+            context: None,
+            service_account: "hodei-worker".to_owned(),
+            base_labels: BTreeMap::new(),
+            base_annotations: BTreeMap::new(),
+            node_selector: BTreeMap::new(),
+            tolerations: Vec::new(),
+            default_resources: Resources::default(),
+            image_pull_secrets: Vec::new(),
+            ttl_seconds_after_finished: 300,
+            ttl_seconds_after_failed: None,
+            server_address: None,
+            token_delivery: TokenDelivery::Secret,
+            max_resources: Ceiling::default(),
+            max_lifetime: None,
+            architectures: vec![Architecture::Amd64, Architecture::Arm64],
+            gpu: GpuSettings::default(),
+            timeouts: Timeouts::default(),
+            retention: Retention::default(),
+            api: ApiSettings::default(),
+            sandbox: SandboxLimits::default(),
+            stock_dir: None,
+            cache_dir: None,
+            compiler: None,
+        }
+    }
+}
+
+impl KubernetesConfig {
+    /// The defaults, overridden by the process's `HODEI_K8S_*` variables.
+    pub fn from_env() -> Result<Self, InvalidValue> {
+        Self::default().with_variables(|name| std::env::var(name).ok())
+    }
+
+    /// These settings, overridden by the `HODEI_K8S_*` variables that `lookup` finds and that aren't empty.
+    pub fn with_variables(mut self, lookup: impl Fn(&str) -> Option<String>) -> Result<Self, InvalidValue> {
+        let get = |name: &str| lookup(&format!("HODEI_K8S_{name}")).filter(|value| !value.is_empty());
+        if let Some(namespace) = get("NAMESPACE") {
+            self.namespace =
+                namespace.parse().map_err(|why| InvalidValue(format!("HODEI_K8S_NAMESPACE: {why}")))?;
+        }
+        self.kubeconfig_path = get("KUBECONFIG").map(PathBuf::from).or(self.kubeconfig_path);
+        self.context = get("CONTEXT").or(self.context);
+        self.service_account = get("SERVICE_ACCOUNT").unwrap_or(self.service_account);
+        if let Some(names) = get("IMAGE_PULL_SECRET") {
+            self.image_pull_secrets = names.split(',').map(|name| name.trim().to_owned()).collect();
+        }
+        Ok(self)
+    }
+}
+
+/// How the token and secret environment reach a worker.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum TokenDelivery {
+    /// In a Secret that the pod owns.
+    Secret,
+    /// In the pod itself, where whoever can read pods can read them. It needs no right to Secrets.
+    Env,
+}
+
+/// Leave to run on nodes with a matching taint, as in a pod's `tolerations`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Toleration {
+    /// The taint's key; any key if unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// `Equal` (the default) or `Exists`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operator: Option<String>,
+    /// The taint's value, for `Equal`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    /// The taint's effect; any effect if unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effect: Option<String>,
+    /// How long a `NoExecute` taint is tolerated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub toleration_seconds: Option<i64>,
+}
+
+/// How GPUs are asked for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct GpuSettings {
+    /// The extended resource. Workers with a GPU also tolerate a taint of this key.
+    pub resource: String,
+    /// The node label that names the model.
+    pub type_label: String,
+}
+
+impl Default for GpuSettings {
+    fn default() -> Self {
+        Self { resource: "nvidia.com/gpu".to_owned(), type_label: "nvidia.com/gpu.product".to_owned() }
+    }
+}
+
+/// How long a final status stays readable once its pod is gone.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Retention {
+    /// For this long.
+    #[serde(with = "duration")]
+    pub time: Duration,
+    /// Within this many bytes in all. The oldest go first.
+    #[serde(deserialize_with = "Quantity::byte_count")]
+    pub memory: usize,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { time: Duration::from_hours(1), memory: 64 << 20 }
+    }
+}
+
+/// How the API server is called.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ApiSettings {
+    /// Requests a second.
+    pub qps: NonZeroU32,
+    /// Requests that may be made at once after a quiet spell.
+    pub burst: NonZeroU32,
+    /// How long one request may take.
+    #[serde(with = "duration")]
+    pub timeout: Duration,
+    /// How long a request is tried again, if its failure may pass.
+    #[serde(with = "duration")]
+    pub retry_for: Duration,
+    /// Creates that may be writing at once.
+    pub concurrent_creates: NonZeroU32,
+}
+
+/// For defaults, which are never zero.
+pub(super) const fn count(number: u32) -> NonZeroU32 {
+    NonZeroU32::MIN.saturating_add(number - 1)
+}
+
+impl Default for ApiSettings {
+    fn default() -> Self {
+        Self {
+            qps: count(200),
+            burst: count(400),
+            timeout: Duration::from_secs(15),
+            retry_for: Duration::from_secs(30),
+            concurrent_creates: count(32),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::value::duration;
+
+/// When a worker is given up on. What is unset is inherited.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Timeouts {
+    /// While image pulls keep failing: 5 minutes by default.
+    #[serde(with = "duration::optional")]
+    pub image_pull: Option<Duration>,
+    /// While a Secret, ConfigMap or mount is missing: 2 minutes by default.
+    #[serde(with = "duration::optional")]
+    pub setup: Option<Duration>,
+    /// While no node takes the pod: 10 minutes by default.
+    #[serde(with = "duration::optional")]
+    pub schedule: Option<Duration>,
+    /// From scheduling until the worker is ready: 15 minutes by default.
+    #[serde(with = "duration::optional")]
+    pub start: Option<Duration>,
+    /// While its node is silent: 5 minutes by default.
+    #[serde(with = "duration::optional")]
+    pub node_lost: Option<Duration>,
+}
+
+/// [`Timeouts`] with nothing left unset.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Patience {
+    pub(crate) image_pull: Duration,
+    pub(crate) setup: Duration,
+    pub(crate) schedule: Duration,
+    pub(crate) start: Duration,
+    pub(crate) node_lost: Duration,
+}
+
+impl Default for Patience {
+    fn default() -> Self {
+        let [image_pull, setup, schedule, start, node_lost] = [5, 2, 10, 15, 5].map(Duration::from_mins);
+        Self { image_pull, setup, schedule, start, node_lost }
+    }
+}
+
+impl Patience {
+    /// These time-outs, overridden by those that `set` gives.
+    #[must_use]
+    pub fn with(self, set: &Timeouts) -> Self {
+        Self {
+            image_pull: set.image_pull.unwrap_or(self.image_pull),
+            setup: set.setup.unwrap_or(self.setup),
+            schedule: set.schedule.unwrap_or(self.schedule),
+            start: set.start.unwrap_or(self.start),
+            node_lost: set.node_lost.unwrap_or(self.node_lost),
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The pod while plugins work on it, and the record of who wrote what.
+
+mod editor;
+mod grants;
+mod identity;
+mod path;
+pub(crate) mod shape;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::{fmt, sync::Arc};
+
+use serde::Serialize;
+use serde_json::Value;
+
+pub use editor::{EditError, EditLimits, Editor, Writer, flatten};
+pub use grants::{ClusterGrant, Grants};
+pub use path::{Path, WriteGrant};
+
+use crate::{config::PluginId, value::Name};
+
+/// Who wrote a field of a pod.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Author {
+    /// The provider itself, or its defaults.
+    Provider,
+    /// The defaults of this tenant.
+    Tenant(Name),
+    /// The worker's request.
+    Request,
+    /// This plugin.
+    Plugin(PluginId),
+}
+
+impl fmt::Display for Author {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Provider => f.write_str("the provider"),
+            Self::Tenant(name) => write!(f, "the defaults of tenant {name}"),
+            Self::Request => f.write_str("the request"),
+            Self::Plugin(id) => write!(f, "plugin {id}"),
+        }
+    }
+}
+
+/// One field that a plugin changed.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// The field.
+    pub path: Path,
+    /// The plugin that changed it.
+    pub plugin: PluginId,
+    /// Its value before, if it had one.
+    pub before: Option<Value>,
+    /// Its value after, unless it was removed.
+    pub after: Option<Value>,
+}
+
+/// A pod, with the origin of each field.
+#[derive(Debug, Clone, Default)]
+pub struct Draft {
+    pod: Value,
+    size: usize,
+    /// Who wrote which part of the base pod. Later entries lie on top.
+    origins: Vec<(Path, Author)>,
+    changes: Vec<Change>,
+    /// What enforcing plugins have set, even to the value that it had, each with the plugin's rank.
+    pins: Vec<(Path, usize)>,
+    trusted: Vec<PluginId>,
+}
+
+impl Draft {
+    /// A draft of `pod`, which must hold no secret.
+    pub fn new(pod: Value) -> Self {
+        Self::with_origins(pod, Vec::new())
+    }
+
+    pub(crate) fn with_origins(pod: Value, origins: Vec<(Path, Author)>) -> Self {
+        Self { size: tree::size(&pod), pod, origins, ..Self::default() }
+    }
+
+    /// Lets `writer` edit this draft until it commits or rolls back.
+    pub fn edit(self, writer: Arc<Writer>, rank: usize) -> Editor {
+        Editor::new(self, writer, rank)
+    }
+
+    /// The whole pod.
+    pub fn pod(&self) -> &Value {
+        &self.pod
+    }
+
+    /// For the host's own edits, which need no grant.
+    pub(crate) fn pod_mut(&mut self) -> &mut Value {
+        &mut self.pod
+    }
+
+    /// The pod, and every change that a plugin made to it, in order.
+    pub fn into_parts(self) -> (Value, Vec<Change>) {
+        (self.pod, self.changes)
+    }
+
+    /// About how many bytes the pod takes as JSON.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The value at `path`.
+    pub fn get(&self, path: &Path) -> Option<&Value> {
+        tree::get(&self.pod, &path.0)
+    }
+
+    /// The fields of the object at `path`, or the keys of the list there.
+    pub fn keys(&self, path: &Path) -> Vec<String> {
+        let children = self.get(path).map(|value| tree::children(value, shape::Shape::at(&path.0)));
+        children.into_iter().flatten().map(|(key, _)| key.to_owned()).collect()
+    }
+
+    /// Whether the request itself set `path`, something around it or something in it.
+    pub fn is_requested(&self, path: &Path) -> bool {
+        self.origins.iter().any(|(origin, author)| *author == Author::Request && origin.overlaps(path))
+    }
+
+    /// Who is responsible for `path` as it stands: the last to write it, or anything in it.
+    pub fn author(&self, path: &Path) -> Author {
+        let plugin = self.changes.iter().rev().find(|change| change.path.overlaps(path));
+        let origin = || self.origins.iter().rev().find(|(origin, _)| origin.overlaps(path));
+        match plugin {
+            Some(change) => Author::Plugin(change.plugin.clone()),
+            None => origin().map_or(Author::Provider, |(_, author)| author.clone()),
+        }
+    }
+
+    /// Who added `item` to the unkeyed list at `path`.
+    pub(crate) fn author_of_item(&self, path: &Path, item: &Value) -> Author {
+        let has = |list: &Option<Value>| {
+            list.as_ref().and_then(Value::as_array).is_some_and(|list| list.contains(item))
+        };
+        let adding = self.changes.iter().rev().find(|c| c.path == *path && has(&c.after) && !has(&c.before));
+        let origin = self.origins.iter().rev().find(|(origin, _)| origin == path);
+        match (adding, origin) {
+            (Some(change), _) => Author::Plugin(change.plugin.clone()),
+            (None, Some((_, author))) => author.clone(),
+            (None, None) => self.author(path),
+        }
+    }
+
+    /// The trusted plugin that alone wrote everything at `path`, if there is one.
+    pub(crate) fn sole_trusted_author(&self, path: &Path) -> Option<&PluginId> {
+        let mut inside = self.changes.iter().filter(|change| path.contains(&change.path));
+        let plugin =
+            self.trusted.iter().find(|id| inside.clone().next().is_some_and(|first| first.plugin == **id))?;
+        let in_base = self.origins.iter().any(|(origin, _)| path.contains(origin));
+        (!in_base && inside.all(|change| change.plugin == *plugin)).then_some(plugin)
+    }
+}

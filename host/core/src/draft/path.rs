@@ -1,0 +1,188 @@
+//! One syntax for edits, grants, provenance and messages: `spec.containers[worker].env[MODE].value`.
+
+use std::{fmt, str::FromStr};
+
+use super::shape::Shape;
+use crate::{
+    text::{glob, quoted, suggest},
+    value::{InvalidValue, serde_as_text},
+};
+
+/// The longest field name or key, in bytes.
+pub(super) const MAX_STEP: usize = 512;
+const MAX_STEPS: usize = 64;
+
+/// A place in a pod. The empty path is the whole pod.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Path(pub(crate) Vec<String>);
+
+impl Path {
+    /// The path with these steps: field names and keys alike.
+    pub(crate) fn of<const N: usize>(steps: [&str; N]) -> Self {
+        Self(steps.map(str::to_owned).into())
+    }
+
+    /// This path, continued by `steps`.
+    pub(crate) fn join<const N: usize>(&self, steps: [&str; N]) -> Self {
+        Self(self.0.iter().cloned().chain(steps.map(str::to_owned)).collect())
+    }
+
+    /// Whether `other` is this place or lies within it.
+    pub(crate) fn contains(&self, other: &Self) -> bool {
+        other.0.starts_with(&self.0)
+    }
+
+    /// Whether either path lies within the other.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        self.contains(other) || other.contains(self)
+    }
+
+    /// The index of the first step that names a field which the guard doesn't know.
+    fn first_unknown(&self) -> Option<usize> {
+        Shape::along(&self.0).position(|(shape, step)| matches!(shape.child(step), Shape::Unknown))
+    }
+
+    /// Says why a wider grant doesn't reach this path, if that is because it has an unknown field.
+    pub(crate) fn unknown_field_note(&self) -> String {
+        self.first_unknown().map_or_else(String::new, |index| {
+            let (field, known) = (&self.0[index], Shape::at(&self.0[..index]).fields());
+            let hint = suggest(field, known);
+            let hint = if hint.ends_with('?') { format!("; {hint}") } else { String::new() };
+            format!(
+                " (the guard doesn't know {}, so only a grant that names it covers it{hint})",
+                quoted(field)
+            )
+        })
+    }
+}
+
+fn is_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+fn split(text: &str) -> Result<Vec<String>, &'static str> {
+    let mut steps = Vec::new();
+    let mut rest = text;
+    while !rest.is_empty() {
+        let step;
+        (step, rest) = match rest.strip_prefix('[') {
+            Some(inner) => key(inner)?,
+            None => {
+                let field = if steps.is_empty() { Some(rest) } else { rest.strip_prefix('.') };
+                let field = field
+                    .ok_or("put a key that has other characters than letters and digits in [brackets]")?;
+                let (name, rest) = field.split_at(field.find(|c| !is_word(c)).unwrap_or(field.len()));
+                (name.to_owned(), rest)
+            }
+        };
+        if step.is_empty() {
+            return Err("write it as in spec.containers[worker].image");
+        }
+        if step.len() > MAX_STEP || steps.len() == MAX_STEPS {
+            return Err("a path has at most 64 steps of 512 bytes");
+        }
+        steps.push(step);
+    }
+    if Shape::along(&steps).any(|(shape, _)| matches!(shape, Shape::List(_) | Shape::Text)) {
+        return Err(
+            "it goes into a text, or a list that is only read and written whole: drop its last steps",
+        );
+    }
+    Ok(steps)
+}
+
+/// Reads up to the closing bracket. A backslash takes the next character as it is.
+fn key(text: &str) -> Result<(String, &str), &'static str> {
+    let mut key = String::new();
+    let mut chars = text.chars();
+    loop {
+        match chars.next() {
+            Some(']') => return Ok((key, chars.as_str())),
+            Some('\\') => key.extend(chars.next()),
+            Some(c) => key.push(c),
+            None => return Err("close the bracket"),
+        }
+    }
+}
+
+fn invalid(text: &str, fix: &str) -> InvalidValue {
+    InvalidValue(format!("{} isn't a valid path: {fix}", quoted(text)))
+}
+
+impl FromStr for Path {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        if text.contains('*') {
+            return Err(invalid(text, "`*` is for grants: name one key"));
+        }
+        split(text).map(Self).map_err(|fix| invalid(text, fix))
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, (shape, step)) in Shape::along(&self.0).enumerate() {
+            if shape.takes_keys() || !step.chars().all(is_word) {
+                write!(f, "[{}]", step.replace('\\', r"\\").replace(']', r"\]"))?;
+            } else {
+                write!(f, "{}{step}", if index == 0 { "" } else { "." })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+serde_as_text!(Path);
+
+/// The part of a pod that a grant lets a plugin write. In a key, `*` stands for any characters.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct WriteGrant(pub(crate) Path);
+
+impl WriteGrant {
+    /// Whether this grant lets a plugin change `path`.
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        let steps = &self.0.0;
+        steps.len() <= path.0.len()
+            && steps.iter().zip(&path.0).all(|(pattern, step)| glob(pattern, step))
+            && path.first_unknown().is_none_or(|index| index < steps.len())
+    }
+
+    /// What both grants allow, if that can be written as one.
+    pub(crate) fn intersect(&self, other: &Self) -> Option<Self> {
+        let (short, long) = if self.0.0.len() <= other.0.0.len() { (self, other) } else { (other, self) };
+        let mut both = long.clone();
+        for (mine, theirs) in both.0.0.iter_mut().zip(&short.0.0) {
+            if !glob(theirs, mine) {
+                *mine = glob(mine, theirs).then(|| theirs.clone())?;
+            }
+        }
+        Some(both)
+    }
+}
+
+impl FromStr for WriteGrant {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let steps = split(text).map_err(|fix| invalid(text, fix))?;
+        if Shape::along(&steps).any(|(shape, step)| step.contains('*') && !shape.takes_keys()) {
+            return Err(invalid(
+                text,
+                "`*` stands only for the key of a list or map, as in spec.containers[*].image",
+            ));
+        }
+        match steps.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["spec", ..] | ["metadata"] | ["metadata", "labels" | "annotations", ..] => Ok(Self(Path(steps))),
+            _ => Err(invalid(text, "only metadata.labels, metadata.annotations and spec can be written")),
+        }
+    }
+}
+
+impl fmt::Display for WriteGrant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+serde_as_text!(WriteGrant);

@@ -1,0 +1,15 @@
+//! The types and decisions of hodei-k8s.
+//!
+//! Nothing here does I/O or reads a clock: time is an argument. This crate is internal, and only
+//! what `hodei-k8s` re-exports is stable.
+
+pub mod config;
+pub mod draft;
+pub mod guard;
+pub mod pod;
+pub mod spec;
+pub mod status;
+pub mod tenant;
+pub mod text;
+pub mod value;
+pub mod yaml;

@@ -1,0 +1,61 @@
+//! The names, labels and annotations by which a pod is known as a worker. They are stored in clusters.
+
+use crate::value::WorkerId;
+
+/// How the names of a worker's pod, Secret and ConfigMaps begin.
+pub const PREFIX: &str = "hodei-worker-";
+/// The container that runs the agent.
+pub const WORKER: &str = "worker";
+
+/// The variable that holds the one-time token.
+pub const TOKEN_VAR: &str = "HODEI_OTP_TOKEN";
+/// The variables that the provider sets: the worker's id, its name, the server's address, the token.
+pub const VARIABLES: [&str; 4] = ["HODEI_WORKER_ID", "HODEI_WORKER_NAME", "HODEI_SERVER_ADDRESS", TOKEN_VAR];
+
+/// Label: the worker's id.
+pub const WORKER_ID: &str = "hodei.io/worker-id";
+/// Label: the provider's id.
+pub const PROVIDER_ID: &str = "hodei.io/provider-id";
+/// Label: `true`.
+pub const MANAGED: &str = "hodei.io/managed";
+/// Label: the tenant's name.
+pub const TENANT: &str = "hodei.io/tenant";
+
+/// Annotation: a hash of the request without its secrets, to recognize a repeat.
+pub const REQUEST_HASH: &str = "hodei.io/request-hash";
+/// Annotation: a random suffix that is new for each create, and ends the Secret's name.
+pub const CREATION: &str = "hodei.io/creation";
+/// Annotation: `plugin@revision` for each plugin that applied, separated by commas.
+pub const PLUGINS: &str = "hodei.io/plugins";
+/// Annotation: the names of the secret variables, separated by commas.
+pub const SECRET_ENV: &str = "hodei.io/secret-env";
+/// Annotation: the ConfigMaps that plugins asked for, separated by commas.
+pub const CONFIG_MAPS: &str = "hodei.io/config-maps";
+/// Annotation: the whole values of labels that were shortened, as a JSON object.
+pub const ORIGINAL_LABELS: &str = "hodei.io/original-labels";
+/// Annotation: the attempt number, if above 1.
+pub const ATTEMPT: &str = "hodei.io/attempt";
+/// Annotation: how many seconds the worker may stay idle.
+pub const IDLE_TIMEOUT: &str = "hodei.io/idle-timeout";
+/// Annotation: `busy`, or `idle since` and a time.
+pub const ACTIVITY: &str = "hodei.io/activity";
+/// Annotation: the final outcome, as JSON.
+pub const OUTCOME: &str = "hodei.io/outcome";
+
+/// The name of a worker's pod.
+pub fn pod(id: WorkerId) -> String {
+    format!("{PREFIX}{id}")
+}
+
+/// The name of a worker's Secret.
+pub fn secret(id: WorkerId, creation: &str) -> String {
+    format!("{PREFIX}{id}-{creation}")
+}
+
+/// Whether only the provider may set this label or annotation.
+pub fn is_reserved_key(key: &str) -> bool {
+    key == "app"
+        || key
+            .split_once('/')
+            .is_some_and(|(prefix, _)| prefix == "hodei.io" || prefix.ends_with(".hodei.io"))
+}

@@ -1,0 +1,142 @@
+//! A `place` hook's answer, and how it joins what the pod has already.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::items;
+use crate::{
+    config::Toleration,
+    draft::{EditError, Editor, Path},
+};
+
+/// The most alternatives that all requirements together may come to.
+const MAX_TERMS: usize = 64;
+
+/// Where a plugin wants a pod to run.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Placement {
+    /// The node must meet every rule of at least one of these.
+    require: Vec<Vec<Rule>>,
+    prefer: Vec<Preference>,
+    tolerations: Vec<Toleration>,
+    spread: Vec<Spread>,
+    priority_class: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Rule {
+    key: String,
+    operator: Operator,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    values: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+    Gt,
+    Lt,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Preference {
+    weight: u8,
+    rules: Vec<Rule>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Spread {
+    topology_key: String,
+    max_skew: u32,
+    #[serde(default)]
+    required: bool,
+}
+
+impl Placement {
+    /// Writes this into the pod, under the same grants as any other edit.
+    ///
+    /// Requirements only narrow, so they always apply. The rest is dropped where an enforcing
+    /// plugin of a higher rank has set the field.
+    pub fn apply(self, editor: &mut Editor) -> Result<(), EditError> {
+        let affinity = Path::of(["spec", "affinity", "nodeAffinity"]);
+        let required = affinity.join(["requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms"]);
+        let preferred = affinity.join(["preferredDuringSchedulingIgnoredDuringExecution"]);
+        let refuse =
+            |path: &Path, why: &str| EditError::Malformed { path: path.clone(), why: why.to_owned() };
+        if self.prefer.iter().any(|preference| !(1..=100).contains(&preference.weight)) {
+            return Err(refuse(&preferred, "a weight is 1 to 100"));
+        }
+        if !self.require.is_empty() {
+            let terms =
+                both(editor.draft().get(&required), &self.require).map_err(|why| refuse(&required, why))?;
+            editor.set(&required, terms)?;
+        }
+
+        let labels = &editor.draft().pod()["metadata"]["labels"];
+        let peers: Value = [super::names::PROVIDER_ID, super::names::TENANT]
+            .map(|key| (key, labels[key].clone()))
+            .into_iter()
+            .collect();
+        let preferences = self
+            .prefer
+            .iter()
+            .map(|p| json!({"weight": p.weight, "preference": {"matchExpressions": p.rules}}));
+        let spread = self.spread.iter().map(|spread| {
+            json!({
+                "topologyKey": spread.topology_key,
+                "maxSkew": spread.max_skew.max(1),
+                "whenUnsatisfiable": if spread.required { "DoNotSchedule" } else { "ScheduleAnyway" },
+                "labelSelector": {"matchLabels": peers},
+            })
+        });
+        for (path, items) in [
+            (preferred, preferences.collect::<Vec<_>>()),
+            (Path::of(["spec", "tolerations"]), self.tolerations.iter().map(|item| json!(item)).collect()),
+            (Path::of(["spec", "topologySpreadConstraints"]), spread.collect()),
+        ] {
+            if !editor.is_overruled(&path) {
+                items.into_iter().try_for_each(|item| editor.append(&path, item))?;
+            }
+        }
+        let class = Path::of(["spec", "priorityClassName"]);
+        match self.priority_class {
+            Some(name) if !editor.is_overruled(&class) => editor.set(&class, name.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The terms that a node meets only if it meets one of `existing` and one of `added`.
+fn both(existing: Option<&Value>, added: &[Vec<Rule>]) -> Result<Value, &'static str> {
+    let anywhere = json!([{}]);
+    let terms = existing.unwrap_or(&anywhere);
+    if added.iter().any(Vec::is_empty) {
+        return Err("each required alternative needs a rule");
+    }
+    if items(terms).count() * added.len() > MAX_TERMS {
+        return Err("the requirements come to more than 64 alternatives");
+    }
+    let joined = items(terms).flat_map(|term| {
+        // To the scheduler an empty term matches no node, and adding rules must not change that.
+        let is_empty = items(&term["matchExpressions"]).chain(items(&term["matchFields"])).next().is_none();
+        added.iter().map(move |rules| {
+            let mut term = term.clone();
+            if existing.is_none() || !is_empty {
+                let mut all: Vec<Value> = items(&term["matchExpressions"]).cloned().collect();
+                let new: Vec<Value> =
+                    rules.iter().map(|rule| json!(rule)).filter(|rule| !all.contains(rule)).collect();
+                all.extend(new);
+                term["matchExpressions"] = all.into();
+            }
+            term
+        })
+    });
+    Ok(joined.collect())
+}

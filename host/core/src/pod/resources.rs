@@ -1,0 +1,120 @@
+//! What a pod's containers take together.
+
+use serde_json::Value;
+
+use super::{Container, containers, fields, items};
+use crate::{config::Ceiling, draft::Draft, tenant::EffectiveTenant, value::Quantity};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Resource {
+    Cpu,
+    Memory,
+    Disk,
+    Gpus,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Side {
+    Request,
+    Limit,
+}
+
+impl Resource {
+    pub const ALL: [Self; 4] = [Self::Cpu, Self::Memory, Self::Disk, Self::Gpus];
+
+    /// Its name in a tenant's limits, and its bound there.
+    pub fn bound(self, ceiling: &Ceiling) -> (&'static str, Option<&Quantity>) {
+        match self {
+            Self::Cpu => ("cpu", ceiling.cpu.as_ref()),
+            Self::Memory => ("memory", ceiling.memory.as_ref()),
+            Self::Disk => ("disk", ceiling.disk.as_ref()),
+            Self::Gpus => ("gpus", ceiling.gpus.as_ref()),
+        }
+    }
+
+    /// Its name in a pod. GPUs have many, and a container that names none gets none.
+    pub fn key(self) -> Option<&'static str> {
+        match self {
+            Self::Cpu => Some("cpu"),
+            Self::Memory => Some("memory"),
+            Self::Disk => Some("ephemeral-storage"),
+            Self::Gpus => None,
+        }
+    }
+
+    pub fn is_named(self, name: &str) -> bool {
+        self.key().map_or_else(|| name.contains("gpu") || name.starts_with("nvidia.com/"), |key| key == name)
+    }
+
+    /// The amount in a `resources` object, in thousandths. As in Kubernetes, one side stands in for the other.
+    pub fn amount(self, resources: &Value, side: Side) -> u128 {
+        let of = |side: &str| {
+            let named = fields(&resources[side]).filter(|(name, _)| self.is_named(name));
+            named
+                .filter_map(|(_, text)| Some(text.as_str()?.parse::<Quantity>().ok()?.milli()))
+                .reduce(|a, b| a + b)
+        };
+        match side {
+            Side::Request => of("requests").or_else(|| of("limits")),
+            Side::Limit => of("limits").max(of("requests")),
+        }
+        .unwrap_or(0)
+    }
+}
+
+impl Container<'_> {
+    fn runs_throughout(&self) -> bool {
+        self.list == "containers" || self.is_sidecar()
+    }
+}
+
+/// The most of `what` that the `counted` containers take at any one time, in thousandths.
+pub(crate) fn total(
+    pod: &Value,
+    what: Resource,
+    side: Side,
+    counted: impl Fn(&Container<'_>) -> bool,
+) -> u128 {
+    let (mut lasting, mut peak) = (0, what.amount(&pod["spec"]["resources"], side));
+    for container in containers(pod).filter(counted) {
+        let amount = what.amount(&container.value["resources"], side);
+        peak = peak.max(lasting + amount);
+        lasting += if container.runs_throughout() { amount } else { 0 };
+    }
+    peak
+}
+
+/// Shares what is left under the tenant's ceiling between the containers that state no limit.
+///
+/// Without this, leaving a limit out would be a way round the ceiling. If nothing is left, the guard refuses the pod.
+pub fn fill_limits(draft: &mut Draft, tenant: &EffectiveTenant) {
+    for what in Resource::ALL {
+        let Some((key, bound)) = what.key().zip(what.bound(&tenant.policy.ceiling).1) else { continue };
+        let counted = |container: &Container<'_>| draft.sole_trusted_author(&container.path()).is_none();
+        let open: Vec<_> = containers(draft.pod())
+            .filter(|container| counted(container) && container.value["resources"]["limits"][key].is_null())
+            .collect();
+        let left = bound.milli().saturating_sub(total(draft.pod(), what, Side::Limit, counted));
+        // Init containers run one at a time, so one share serves them all.
+        let lasting = open.iter().filter(|container| container.runs_throughout()).count();
+        let share = left / (lasting + usize::from(lasting < open.len())).max(1) as u128;
+        let limits: Vec<_> = open
+            .iter()
+            .map(|c| {
+                (c.list, c.value["name"].clone(), what.amount(&c.value["resources"], Side::Request) + share)
+            })
+            .filter(|(.., milli)| *milli >= if what == Resource::Cpu { 1 } else { 1000 })
+            .collect();
+        for (list, name, milli) in limits {
+            let list = &mut draft.pod_mut()["spec"][list];
+            let Some(index) = items(list).position(|container| container["name"] == name) else { continue };
+            let resources = &mut list[index]["resources"];
+            let text = if what == Resource::Cpu { format!("{milli}m") } else { (milli / 1000).to_string() };
+            resources["limits"][key] = text.into();
+            // Kubernetes would otherwise reserve the whole limit.
+            if resources["requests"][key].is_null() {
+                resources["requests"][key] = "0".into();
+            }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! What a control plane asks for.
+
+mod env;
+mod resources;
+mod validate;
+mod volume;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+pub use resources::{Amounts, Gpu, Resources};
+pub use validate::InvalidSpec;
+pub(crate) use validate::check_keys;
+pub use volume::{Volume, VolumeSource};
+
+use crate::{
+    pod::names::TOKEN_VAR,
+    status::Outcome,
+    value::{Name, Secret, WorkerId, duration},
+};
+
+/// A request for one worker. It serializes without its token and secret environment.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct WorkerSpec {
+    /// Repeating a create with the same id gives the same worker.
+    #[serde(default = "WorkerId::random")]
+    pub id: WorkerId,
+    /// Whose plugins, defaults and limits apply.
+    #[serde(default)]
+    pub tenant: Name,
+    /// The container image.
+    pub image: String,
+    /// Replaces the image's entry point. It reaches the process as written, `$` included.
+    #[serde(default)]
+    pub command: Vec<String>,
+    /// Arguments, which reach the process as written.
+    #[serde(default)]
+    pub args: Vec<String>,
+    /// Variables, in order. `HODEI_OTP_TOKEN` here is treated as [`token`](Self::token).
+    #[serde(default, deserialize_with = "env::deserialize", serialize_with = "env::without_token")]
+    pub env: IndexMap<String, String>,
+    /// Variables that travel as the token does, and that no plugin sees.
+    #[serde(default, deserialize_with = "env::deserialize", skip_serializing)]
+    pub secret_env: IndexMap<String, Secret>,
+    /// Pod labels. A value that Kubernetes wouldn't take is shortened, and kept whole in an annotation.
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    /// Pod annotations.
+    #[serde(default)]
+    pub annotations: BTreeMap<String, String>,
+    /// What the worker needs, and may use at most.
+    #[serde(default)]
+    pub resources: Resources,
+    /// Volumes to mount in the worker.
+    #[serde(default)]
+    pub volumes: Vec<Volume>,
+    /// The processor that the image needs.
+    #[serde(default)]
+    pub architecture: Option<Architecture>,
+    /// Where the agent dials; the provider's `serverAddress` if unset.
+    #[serde(default)]
+    pub server_address: Option<String>,
+    /// The one-time token with which the agent registers.
+    #[serde(default, skip_serializing)]
+    pub token: Option<Secret>,
+    /// How long the worker may live once a node has it.
+    #[serde(default, with = "duration::optional")]
+    pub max_lifetime: Option<Duration>,
+    /// How long the worker may stay marked idle.
+    #[serde(default, with = "duration::optional")]
+    pub idle_timeout: Option<Duration>,
+    /// Which try this is, from 1. Plugins see it.
+    #[serde(default = "first_attempt")]
+    pub attempt: u32,
+    /// How the previous try ended. Plugins see it.
+    #[serde(default)]
+    pub previous_outcome: Option<Outcome>,
+}
+
+fn first_attempt() -> u32 {
+    1
+}
+
+impl WorkerSpec {
+    /// A request with a new id, for the `default` tenant.
+    pub fn new(image: impl Into<String>) -> Self {
+        Self {
+            id: WorkerId::random(),
+            tenant: Name::default(),
+            image: image.into(),
+            command: Vec::new(),
+            args: Vec::new(),
+            env: IndexMap::new(),
+            secret_env: IndexMap::new(),
+            labels: BTreeMap::new(),
+            annotations: BTreeMap::new(),
+            resources: Resources::default(),
+            volumes: Vec::new(),
+            architecture: None,
+            server_address: None,
+            token: None,
+            max_lifetime: None,
+            idle_timeout: None,
+            attempt: first_attempt(),
+            previous_outcome: None,
+        }
+    }
+
+    /// The next try of this request: a new id, the next attempt number, and no token.
+    #[must_use]
+    pub fn retry(&self, previous: &Outcome) -> Self {
+        let mut next = self.clone();
+        next.id = WorkerId::random();
+        next.attempt = self.attempt.saturating_add(1);
+        next.previous_outcome = Some(previous.clone());
+        next.token = None;
+        next.env.shift_remove(TOKEN_VAR);
+        next.secret_env.shift_remove(TOKEN_VAR);
+        next
+    }
+
+    /// Every secret variable, the token first, wherever in the request it was given.
+    pub(crate) fn secrets(&self) -> Vec<(&str, &str)> {
+        let token = self.tokens().next().map(|token| (TOKEN_VAR, token));
+        let others = self.secret_env.iter().filter(|(name, _)| *name != TOKEN_VAR);
+        token.into_iter().chain(others.map(|(name, value)| (name.as_str(), value.expose()))).collect()
+    }
+
+    fn tokens(&self) -> impl Iterator<Item = &str> {
+        let secret = self.token.iter().chain(self.secret_env.get(TOKEN_VAR)).map(Secret::expose);
+        secret.chain(self.env.get(TOKEN_VAR).map(String::as_str))
+    }
+}
+
+/// A processor architecture.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Architecture {
+    /// x86-64.
+    #[serde(alias = "x86_64")]
+    Amd64,
+    /// 64-bit Arm.
+    #[serde(alias = "aarch64")]
+    Arm64,
+}

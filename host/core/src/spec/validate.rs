@@ -1,0 +1,139 @@
+//! What a request must meet before a pod is drafted from it.
+
+use std::collections::HashSet;
+
+use super::{Amounts, Resources, WorkerSpec};
+use crate::{
+    pod::names::{self, TOKEN_VAR},
+    text::{one_line, quoted},
+    value::{duration, label},
+};
+
+/// The most that a request's secrets may hold together, in bytes: half of what a Secret takes.
+const MAX_SECRETS: usize = 512 << 10;
+
+/// A field of a request that can't be used as it is.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {fix}")]
+pub struct InvalidSpec {
+    field: String,
+    fix: String,
+}
+
+impl InvalidSpec {
+    pub(crate) fn new(field: &str, fix: impl Into<String>) -> Self {
+        Self { field: one_line(field, 200), fix: fix.into() }
+    }
+}
+
+fn require(holds: bool, field: &str, fix: &str) -> Result<(), InvalidSpec> {
+    if holds { Ok(()) } else { Err(InvalidSpec::new(field, fix)) }
+}
+
+const NO_NUL: &str = "a process can't be given a NUL byte: encode the value, as base64 for one";
+
+impl WorkerSpec {
+    pub(crate) fn validate(&self) -> Result<(), InvalidSpec> {
+        require(
+            !self.image.is_empty() && self.image.trim() == self.image,
+            "image",
+            "name an image, with no spaces around it",
+        )?;
+        require(self.attempt > 0, "attempt", "attempts count from 1")?;
+        for (field, words) in [("command", &self.command), ("args", &self.args)] {
+            require(!words.iter().any(|word| word.contains('\0')), field, NO_NUL)?;
+        }
+        for (field, time) in [("maxLifetime", self.max_lifetime), ("idleTimeout", self.idle_timeout)] {
+            let in_range = time.is_none_or(|time| time.as_secs() > 0 && time <= duration::MAX);
+            require(in_range, field, "use 1s to 3650d, or leave it out for no limit")?;
+        }
+        self.validate_environment()?;
+        check_keys("labels", self.labels.keys())?;
+        check_keys("annotations", self.annotations.keys())?;
+        self.resources.validate("resources")?;
+        let (mut names, mut paths) = (HashSet::new(), HashSet::new());
+        for volume in &self.volumes {
+            let field = format!("volumes[{}]", volume.name);
+            require(volume.mount_path.starts_with('/'), &field, "mountPath must begin with `/`")?;
+            require(names.insert(&volume.name), &field, "two volumes have this name: rename one")?;
+            require(paths.insert(&volume.mount_path), &field, "another volume has this mountPath: move one")?;
+        }
+        Ok(())
+    }
+
+    fn validate_environment(&self) -> Result<(), InvalidSpec> {
+        let plain = self.env.iter().map(|(name, value)| ("env", name, value.as_str()));
+        let secret = self.secret_env.iter().map(|(name, value)| ("secretEnv", name, value.expose()));
+        for (field, name, value) in plain.chain(secret) {
+            // A malformed name is often `NAME=value`, so the message stops at the first bad character.
+            let valid = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+            let field = format!("{field}.{}", name.split(|c| !valid(c)).next().unwrap_or_default());
+            let well_formed = name.starts_with(|c: char| !c.is_ascii_digit())
+                && name.chars().all(valid)
+                && name.len() <= 253;
+            require(
+                well_formed,
+                &field,
+                "a name is letters, digits and `_-.`, and doesn't begin with a digit",
+            )?;
+            require(
+                name == TOKEN_VAR || !names::VARIABLES.contains(&&**name),
+                &field,
+                "the provider sets this variable: remove it",
+            )?;
+            require(!value.contains('\0'), &field, NO_NUL)?;
+        }
+        if let Some(name) =
+            self.secret_env.keys().find(|name| *name != TOKEN_VAR && self.env.contains_key(*name))
+        {
+            return Err(InvalidSpec::new(&format!("secretEnv.{name}"), "`env` sets it too: keep one"));
+        }
+        let tokens: HashSet<&str> = self.tokens().collect();
+        require(tokens.len() < 2, "token", "HODEI_OTP_TOKEN gives a different token: keep one")?;
+        require(!tokens.iter().any(|token| token.contains('\0')), "token", NO_NUL)?;
+        let size: usize = self.secrets().iter().map(|(name, value)| name.len() + value.len()).sum();
+        require(
+            size <= MAX_SECRETS,
+            "secretEnv",
+            "secrets are over 512 KiB together: mount large ones as a volume",
+        )
+    }
+}
+
+/// Checks the keys of labels or annotations that someone other than the host gives.
+pub(crate) fn check_keys<'a>(field: &str, keys: impl Iterator<Item = &'a String>) -> Result<(), InvalidSpec> {
+    for key in keys {
+        if !label::is_key(key) {
+            return Err(InvalidSpec::new(
+                field,
+                format!("{} isn't a valid key: {}", quoted(key), label::KEY_RULE),
+            ));
+        }
+        if names::is_reserved_key(key) {
+            return Err(InvalidSpec::new(field, format!("`{key}` belongs to the provider: use another key")));
+        }
+    }
+    Ok(())
+}
+
+impl Resources {
+    pub(crate) fn validate(&self, field: &str) -> Result<(), InvalidSpec> {
+        for (name, (request, limit)) in Amounts::NAMES.into_iter().zip(self.ranges()) {
+            let refuse = |fix: String| InvalidSpec::new(&format!("{field}.{name}"), fix);
+            for amount in request.into_iter().chain(limit).filter(|_| name != "cpu") {
+                amount.check_bytes().map_err(|error| refuse(error.to_string()))?;
+            }
+            if let Some((request, limit)) = request.zip(limit).filter(|(request, limit)| request > limit) {
+                return Err(refuse(format!(
+                    "the request {request} is above the limit {limit}: raise the limit"
+                )));
+            }
+        }
+        let kind = self.gpu.as_ref().and_then(|gpu| gpu.kind.as_deref());
+        require(
+            kind.is_none_or(label::is_value),
+            &format!("{field}.gpu.type"),
+            "write it as the nodes' label has it, with no spaces",
+        )
+    }
+}

@@ -1,0 +1,183 @@
+//! Proposes a worker's status from what is known of its pod.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{
+    Activity, Outcome, PodEvent, PodFacts, Reason, WorkerState, WorkerStatus, ending,
+    facts::Run,
+    waiting::{self, Wait},
+};
+use crate::{config::Patience, value::duration};
+
+/// What is known of a pod's node.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum NodeHealth {
+    /// Nothing, so the pod's own conditions have to tell.
+    #[default]
+    Unknown,
+    /// Its kubelet reports.
+    Heard,
+    /// Its kubelet hasn't reported since this time.
+    Silent(Timestamp),
+}
+
+/// Everything that a status is decided on.
+#[derive(Debug, Clone, Copy)]
+pub struct Observation<'a> {
+    /// The pod.
+    pub pod: &'a PodFacts,
+    /// Its Events, oldest first.
+    pub events: &'a [PodEvent],
+    /// Its node.
+    pub node: NodeHealth,
+    /// Its tenant's time-outs.
+    pub patience: &'a Patience,
+    /// The time, or `None` while time-outs are paused.
+    pub now: Option<Timestamp>,
+}
+
+/// A proposed status.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Verdict {
+    /// The status.
+    pub status: WorkerStatus,
+    /// When it changes if nothing else does.
+    pub due: Option<Timestamp>,
+}
+
+/// A live status, and the outcome that follows if it lasts until a given time.
+struct Live {
+    status: WorkerStatus,
+    expiry: Option<(Timestamp, Outcome)>,
+}
+
+fn after(since: Timestamp, time: Duration) -> Timestamp {
+    since.checked_add(time).unwrap_or(Timestamp::MAX)
+}
+
+/// Decides a worker's status. An outcome recorded on the pod stands.
+pub fn classify(seen: Observation<'_>) -> Verdict {
+    let pod = seen.pod;
+    let over = |outcome: Outcome| {
+        let confirmed_stopped = outcome.confirmed_stopped || pod.has_stopped();
+        Verdict { status: Outcome { confirmed_stopped, ..outcome }.into(), due: None }
+    };
+    let Live { status, expiry } = match &pod.outcome {
+        Some(outcome) if outcome.reason != Reason::Destroyed => return over(outcome.clone()),
+        Some(destroyed) if pod.gone || pod.has_stopped() || pod.is_finished() => {
+            return over(Outcome { exit_code: pod.worker.exit_code(), ..destroyed.clone() });
+        }
+        Some(destroyed) => terminating(seen, destroyed.clone()),
+        None => match ending::outcome(pod) {
+            Some(outcome) => return over(outcome),
+            None => live(seen),
+        },
+    };
+    match expiry {
+        Some((due, outcome)) if due == Timestamp::MIN || seen.now.is_some_and(|now| now >= due) => {
+            over(outcome)
+        }
+        expiry => Verdict { status, due: expiry.map(|(due, _)| due) },
+    }
+}
+
+fn silent_since(seen: Observation<'_>) -> Option<Timestamp> {
+    match (seen.node, seen.pod.unready) {
+        (NodeHealth::Silent(since), _) => Some(since),
+        // Only the node controller marks a pod unready whose containers are all ready.
+        (NodeHealth::Unknown, Some((since, true))) => Some(since),
+        _ => None,
+    }
+}
+
+/// A pod that is being deleted ends as `outcome` even if its node never confirms that.
+fn terminating(seen: Observation<'_>, outcome: Outcome) -> Live {
+    let status = WorkerStatus::live(WorkerState::Terminating, Some(outcome.reason.clone()), &outcome.message);
+    let since = silent_since(seen).into_iter().chain(seen.pod.deletion.map(|deletion| deletion.due)).min();
+    let outcome = if outcome.reason == Reason::Destroyed || seen.node == NodeHealth::Heard {
+        outcome
+    } else {
+        Outcome::new(Reason::NodeLost, "The pod was deleted, and its node never confirmed that it stopped")
+    };
+    Live { status, expiry: since.map(|since| (after(since, seen.patience.node_lost), outcome)) }
+}
+
+fn live(seen: Observation<'_>) -> Live {
+    let pod = seen.pod;
+    let interruption = ending::interruption(pod).map(|interruption| interruption.outcome);
+    if let Some(outcome) = interruption.as_ref().filter(|_| pod.is_going()) {
+        return terminating(seen, outcome.clone());
+    }
+    let leaving = if pod.has_started() && pod.phase != "Unknown" {
+        WorkerState::Draining
+    } else {
+        WorkerState::Creating
+    };
+    let unknown = (pod.phase == "Unknown").then(|| pod.unready.map_or(pod.created, |(since, _)| since));
+    if let Some(since) = silent_since(seen).or(unknown) {
+        let message =
+            format!("Node {} has been silent since {since}", pod.node.as_deref().unwrap_or_default());
+        let expiry = (after(since, seen.patience.node_lost), Outcome::new(Reason::NodeLost, &message));
+        return Live {
+            status: WorkerStatus::live(leaving, Some(Reason::NodeLost), message),
+            expiry: Some(expiry),
+        };
+    }
+    match (pod.worker.run, interruption) {
+        (Run::Running { .. }, Some(outcome)) => {
+            Live { status: WorkerStatus::live(leaving, Some(outcome.reason), outcome.message), expiry: None }
+        }
+        (Run::Running { since, ready }, None) => running(seen, since, ready),
+        _ => {
+            let is_own = |event: &&PodEvent| event.pod_uid.is_empty() || event.pod_uid == pod.uid;
+            let events: Vec<&PodEvent> = seen.events.iter().filter(is_own).collect();
+            waits(WorkerState::Creating, waiting::wait(pod, &events, seen.patience))
+        }
+    }
+}
+
+fn waits(state: WorkerState, wait: Wait) -> Live {
+    let status = WorkerStatus::live(state, wait.is_problem.then(|| wait.reason.clone()), &wait.message);
+    let expiry = match wait.patience {
+        Duration::ZERO => (Timestamp::MIN, Outcome::new(wait.reason, wait.message)),
+        patience => {
+            let message = format!("{} (given up after {})", wait.message, duration::print(patience));
+            (after(wait.since, patience), Outcome::new(wait.reason, message))
+        }
+    };
+    Live { status, expiry: Some(expiry) }
+}
+
+fn running(seen: Observation<'_>, since: Timestamp, ready: bool) -> Live {
+    const UNREADY: &str = "The worker runs, and isn't ready";
+    let pod = seen.pod;
+    // A worker that has ever been ready may have a job, which no default may end.
+    let never_ready =
+        !pod.was_ready && pod.activity.is_none() && pod.unready.is_some_and(|(unready, _)| unready <= since);
+    let (state, message) = match pod.activity {
+        _ if never_ready => {
+            let (since, patience) = (pod.bound_at(), seen.patience.start);
+            let wait = Wait {
+                reason: Reason::StartTimeout,
+                is_problem: false,
+                message: UNREADY.into(),
+                since,
+                patience,
+            };
+            return waits(WorkerState::Connecting, wait);
+        }
+        _ if !ready => (WorkerState::Connecting, UNREADY),
+        Some(Activity::Busy) => (WorkerState::Busy, "The worker has a job"),
+        _ => (WorkerState::Ready, "The worker is ready"),
+    };
+    let expiry = match (pod.activity, pod.idle_timeout) {
+        (Some(Activity::Idle(since)), Some(timeout)) => {
+            let message = format!("The worker was idle for {}", duration::print(timeout));
+            Some((after(since, timeout), Outcome::new(Reason::IdleTimeout, message)))
+        }
+        _ => None,
+    };
+    Live { status: WorkerStatus::live(state, None, message), expiry }
+}

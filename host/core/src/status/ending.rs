@@ -1,0 +1,143 @@
+//! Why a pod ended: by itself, or because something interrupted it first.
+
+use jiff::Timestamp;
+
+use super::{
+    Outcome, Reason,
+    facts::{ContainerFacts, PodFacts},
+};
+
+pub(super) const BY_POD_GC: &str = "DeletionByPodGC";
+const OOM_KILLED: &str = "OOMKilled";
+
+/// How the kubelet words an eviction for a pod's own storage limits, as against pressure on the node.
+const OWN_STORAGE: [&str; 3] = [
+    "ephemeral local storage usage exceeds",
+    "exceeded its local ephemeral storage limit",
+    "Usage of EmptyDir volume",
+];
+
+/// Something outside the job that ends a pod.
+pub(super) struct Interruption {
+    pub outcome: Outcome,
+    /// When it began, if that is known.
+    since: Option<Timestamp>,
+}
+
+fn detailed(what: &str, detail: &str) -> String {
+    if detail.is_empty() { what.to_owned() } else { format!("{what}: {detail}") }
+}
+
+/// The pod's own reason comes first, then its `DisruptionTarget` condition, then its deletion.
+pub(super) fn interruption(pod: &PodFacts) -> Option<Interruption> {
+    let found = |reason, what: &str, detail: &str, since| {
+        Some(Interruption { outcome: Outcome::new(reason, detailed(what, detail)), since })
+    };
+    let ran_to_deadline =
+        pod.deadline.zip(pod.worker.exited_at()).is_some_and(|(deadline, at)| at >= deadline);
+    match &*pod.reason {
+        _ if pod.message.starts_with("Pod was rejected") => {
+            return found(
+                Reason::NodeRejected,
+                &format!("The node refused the pod ({})", pod.reason),
+                &pod.message,
+                None,
+            );
+        }
+        reason if reason == "DeadlineExceeded" || ran_to_deadline => {
+            return found(
+                Reason::DeadlineExceeded,
+                "The worker outlived its maximum lifetime",
+                "",
+                pod.deadline,
+            );
+        }
+        "Evicted" if OWN_STORAGE.iter().any(|words| pod.message.contains(words)) => {
+            return found(Reason::Evicted, "The worker overran its storage limit", &pod.message, None);
+        }
+        "Evicted" | "Preempting" | "Terminated" | "Shutdown" | "NodeShutdown" => {
+            return found(Reason::Disrupted, "The node ended the pod", &pod.message, None);
+        }
+        _ => {}
+    }
+    match (&pod.disruption, pod.deletion) {
+        (Some(target), _) if target.reason == BY_POD_GC => {
+            found(Reason::NodeLost, "The worker's node is gone", &target.message, Some(target.since))
+        }
+        (Some(target), _) => {
+            // The kubelet adds its condition only once the containers have stopped.
+            let since = Some(target.since).filter(|_| target.reason != "TerminationByKubelet");
+            found(
+                Reason::Disrupted,
+                &format!("The pod was disrupted ({})", target.reason),
+                &target.message,
+                since,
+            )
+        }
+        (None, deletion) if pod.is_going() => {
+            let since = deletion.map_or(Timestamp::MAX, |deletion| deletion.began);
+            found(Reason::Gone, "Someone else deleted the worker's pod", "", Some(since))
+        }
+        (None, _) => None,
+    }
+}
+
+/// An init container that keeps the worker from starting, or was killed for memory. Sidecars don't decide.
+pub(super) fn failed_init(pod: &PodFacts) -> Option<&ContainerFacts> {
+    let failed =
+        |init: &&ContainerFacts| init.reason == OOM_KILLED || init.exit_code().is_some_and(|code| code != 0);
+    pod.inits.iter().filter(|init| !init.is_sidecar).find(failed)
+}
+
+/// How the job itself ended, and when.
+fn own_end(pod: &PodFacts) -> Option<(Outcome, Option<Timestamp>)> {
+    let container = failed_init(pod).unwrap_or(&pod.worker);
+    let code = container.exit_code()?;
+    let is_worker = std::ptr::eq(container, &pod.worker);
+    let who =
+        if is_worker { "The worker".to_owned() } else { format!("Init container `{}`", container.name) };
+    let (reason, what) = match &*container.reason {
+        OOM_KILLED => (
+            Reason::OutOfMemory,
+            format!("{who}, or a process in it, was killed for passing its memory limit"),
+        ),
+        "StartError" | "ContainerCannotRun" => {
+            let reason = if is_worker { Reason::StartError } else { Reason::InitFailed };
+            (reason, detailed(&format!("{who} couldn't start"), &container.message))
+        }
+        _ if !is_worker => (Reason::InitFailed, format!("{who} exited with code {code}")),
+        _ => (
+            if code == 0 { Reason::Completed } else { Reason::Failed },
+            format!("{who} exited with code {code}"),
+        ),
+    };
+    Some((Outcome::new(reason, what), container.exited_at()))
+}
+
+pub(super) fn ended_undisturbed(pod: &PodFacts) -> bool {
+    own_end(pod).is_some() && interruption(pod).is_none()
+}
+
+/// The pod's outcome, if it is over.
+pub(super) fn outcome(pod: &PodFacts) -> Option<Outcome> {
+    let is_over = pod.gone || pod.is_finished() || pod.has_stopped();
+    let outcome = match (own_end(pod), interruption(pod)) {
+        (Some((own, _)), None) => own,
+        (Some((own, at)), Some(cut))
+            if pod.ended_first || at.zip(cut.since).is_some_and(|(at, since)| at < since) =>
+        {
+            own
+        }
+        (own, Some(cut)) if is_over || own.is_some() => cut.outcome,
+        (None, None) if is_over && pod.has_started() => Outcome::new(
+            Reason::Disrupted,
+            "The node lost track of the worker's container, as after a reboot",
+        ),
+        (None, None) if is_over => Outcome::new(
+            Reason::NodeRejected,
+            detailed(&format!("The pod ended before its worker started ({})", pod.reason), &pod.message),
+        ),
+        _ => return None,
+    };
+    Some(Outcome { exit_code: pod.worker.exit_code(), ..outcome })
+}

@@ -1,0 +1,69 @@
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::timestamp;
+use crate::text::{message, one_line};
+
+/// The most Events kept for one pod, each the latest of its reason and source.
+const MAX_EVENTS: usize = 12;
+
+/// What is kept of a Kubernetes Event about a pod.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, serde::Deserialize)]
+pub struct PodEvent {
+    /// Its reason, such as `FailedMount`.
+    pub reason: String,
+    /// Its message.
+    pub message: String,
+    /// The component that reported it.
+    pub source: String,
+    /// When it last happened.
+    pub time: Timestamp,
+    /// The pod's UID, since a name can be used again.
+    #[serde(skip)]
+    pub pod_uid: String,
+}
+
+impl PodEvent {
+    /// Reads an Event of either `v1` or `events.k8s.io/v1`.
+    pub fn read(event: &Value) -> Self {
+        let first = |values: &[&Value]| {
+            values.iter().find_map(|v| v.as_str().filter(|t| !t.is_empty())).unwrap_or_default().to_owned()
+        };
+        let times = [
+            &event["series"]["lastObservedTime"],
+            &event["lastTimestamp"],
+            &event["eventTime"],
+            &event["metadata"]["creationTimestamp"],
+        ];
+        Self {
+            reason: one_line(&first(&[&event["reason"]]), 128),
+            message: message(&first(&[&event["message"], &event["note"]])),
+            source: one_line(
+                &first(&[
+                    &event["source"]["component"],
+                    &event["reportingComponent"],
+                    &event["reportingController"],
+                ]),
+                128,
+            ),
+            time: times.into_iter().filter_map(timestamp).max().unwrap_or_default(),
+            pod_uid: first(&[&event["involvedObject"]["uid"], &event["regarding"]["uid"]]),
+        }
+    }
+
+    /// Adds this to a pod's `events`, which stay few and in order of time.
+    pub fn add_to(self, events: &mut Vec<Self>) {
+        let is_same = |other: &Self| {
+            other.reason == self.reason && other.source == self.source && other.pod_uid == self.pod_uid
+        };
+        if events.iter().any(|other| is_same(other) && other.time > self.time) {
+            return;
+        }
+        events.retain(|other| !is_same(other));
+        events.insert(events.partition_point(|other| other.time <= self.time), self);
+        if events.len() > MAX_EVENTS {
+            events.remove(0);
+        }
+    }
+}

@@ -1,0 +1,347 @@
+//! What is kept of a pod: enough to classify it, and nothing secret.
+
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::{Outcome, ending};
+use crate::{
+    pod::{Container, containers, fields, items, names},
+    tenant::Usage,
+    text::message,
+    value::{Name, WorkerId},
+};
+
+/// A Kubernetes time, if `value` is one.
+pub fn timestamp(value: &Value) -> Option<Timestamp> {
+    value.as_str()?.parse().ok()
+}
+
+fn text(value: &Value) -> String {
+    message(value.as_str().unwrap_or_default())
+}
+
+/// A worker's pod, in brief.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct PodFacts {
+    /// The worker, if the pod is named and labelled as one.
+    pub id: Option<WorkerId>,
+    /// The provider that made it.
+    pub provider: String,
+    /// Its tenant.
+    pub tenant: Name,
+    /// Its namespace.
+    pub namespace: Name,
+    /// Its UID.
+    pub uid: String,
+    /// Its resource version.
+    pub version: String,
+    /// When it was created.
+    pub created: Timestamp,
+    /// The node that it is bound to.
+    pub node: Option<String>,
+    /// Its labels, the provider's own aside.
+    pub labels: BTreeMap<String, String>,
+    /// What it requests.
+    pub usage: Usage,
+    /// See [`names::REQUEST_HASH`].
+    pub request_hash: String,
+    /// See [`names::CREATION`].
+    pub creation: String,
+    /// See [`names::PLUGINS`].
+    pub plugins: Vec<String>,
+    /// See [`names::CONFIG_MAPS`].
+    pub config_maps: Vec<String>,
+    /// Its variables that come from its own Secret.
+    pub secret_keys: Vec<String>,
+    /// Which try it is.
+    pub attempt: u32,
+    /// What the control plane last marked it as.
+    pub activity: Option<Activity>,
+    /// The outcome that was settled for it.
+    pub outcome: Option<Outcome>,
+    /// Whether it has been removed from the API.
+    pub gone: bool,
+    pub(super) idle_timeout: Option<Duration>,
+    pub(super) phase: String,
+    pub(super) reason: String,
+    pub(super) message: String,
+    pub(super) started: Option<Timestamp>,
+    pub(super) deadline: Option<Timestamp>,
+    pub(super) deletion: Option<Deletion>,
+    pub(super) scheduled: Option<Condition>,
+    pub(super) disruption: Option<Condition>,
+    /// Since when the pod isn't ready, and whether that is so although all its containers are.
+    pub(super) unready: Option<(Timestamp, bool)>,
+    pub(super) has_sandbox: bool,
+    pub(super) worker: ContainerFacts,
+    pub(super) inits: Vec<ContainerFacts>,
+    /// Known only from having watched it: the worker has been ready.
+    pub(super) was_ready: bool,
+    /// Known only from having watched it: it ended by itself before anything interrupted it.
+    pub(super) ended_first: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Deletion {
+    pub began: Timestamp,
+    pub due: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Condition {
+    pub holds: bool,
+    pub reason: String,
+    pub message: String,
+    pub since: Timestamp,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct ContainerFacts {
+    pub name: String,
+    pub is_sidecar: bool,
+    pub run: Run,
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(super) enum Run {
+    #[default]
+    Waiting,
+    Running {
+        since: Timestamp,
+        ready: bool,
+    },
+    Exited {
+        code: i32,
+        at: Option<Timestamp>,
+    },
+}
+
+/// What the control plane says a worker is doing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Activity {
+    /// It has a job.
+    Busy,
+    /// It has had none since this time.
+    Idle(Timestamp),
+}
+
+impl fmt::Display for Activity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Busy => f.write_str("busy"),
+            Self::Idle(since) => write!(f, "idle since {since:.3}"),
+        }
+    }
+}
+
+impl PodFacts {
+    /// Reads a pod as the API server sends it.
+    pub fn read(pod: &Value) -> Self {
+        let (metadata, spec, status) = (&pod["metadata"], &pod["spec"], &pod["status"]);
+        let label = |key: &str| metadata["labels"][key].as_str().unwrap_or_default();
+        let note = |key: &str| metadata["annotations"][key].as_str().unwrap_or_default();
+        let list = |key: &str| note(key).split_terminator(',').map(message).collect();
+        let created = timestamp(&metadata["creationTimestamp"]).unwrap_or_default();
+        let condition = |kind: &str| {
+            items(&status["conditions"]).find(|condition| condition["type"] == kind).map(|condition| {
+                Condition {
+                    holds: condition["status"] == "True",
+                    reason: text(&condition["reason"]),
+                    message: text(&condition["message"]),
+                    since: timestamp(&condition["lastTransitionTime"]).unwrap_or(created),
+                }
+            })
+        };
+        let holds = |kind: &str| condition(kind).is_some_and(|condition| condition.holds);
+        let id = label(names::WORKER_ID).parse().ok().filter(|id| metadata["name"] == names::pod(*id));
+        let worker = containers(pod).find(|container| container.name() == names::WORKER);
+        let secret = id.map(|id| names::secret(id, note(names::CREATION))).unwrap_or_default();
+        let variables = worker.into_iter().flat_map(|worker| items(&worker.value["env"]));
+        let started = timestamp(&status["startTime"]);
+        let lifetime = spec["activeDeadlineSeconds"].as_i64().map(SignedDuration::from_secs);
+        let mut facts = Self {
+            id,
+            provider: label(names::PROVIDER_ID).to_owned(),
+            tenant: label(names::TENANT).parse().unwrap_or_default(),
+            namespace: text(&metadata["namespace"]).parse().unwrap_or_default(),
+            uid: text(&metadata["uid"]),
+            version: text(&metadata["resourceVersion"]),
+            created,
+            node: spec["nodeName"].as_str().map(message),
+            labels: fields(&metadata["labels"])
+                .filter(|(key, _)| !names::is_reserved_key(key))
+                .map(|(key, value)| (key.clone(), text(value)))
+                .collect(),
+            usage: Usage::of(pod),
+            request_hash: note(names::REQUEST_HASH).to_owned(),
+            creation: note(names::CREATION).to_owned(),
+            plugins: list(names::PLUGINS),
+            config_maps: list(names::CONFIG_MAPS),
+            secret_keys: variables
+                .filter(|v| v["valueFrom"]["secretKeyRef"]["name"] == secret)
+                .map(|v| text(&v["name"]))
+                .collect(),
+            attempt: note(names::ATTEMPT).parse().unwrap_or(1),
+            activity: match note(names::ACTIVITY) {
+                "busy" => Some(Activity::Busy),
+                other => {
+                    other.strip_prefix("idle since ").and_then(|time| time.parse().ok()).map(Activity::Idle)
+                }
+            },
+            outcome: Outcome::recorded_in(metadata),
+            idle_timeout: note(names::IDLE_TIMEOUT).parse().ok().map(Duration::from_secs),
+            phase: text(&status["phase"]),
+            reason: text(&status["reason"]),
+            message: text(&status["message"]),
+            started,
+            deadline: started
+                .zip(lifetime)
+                .and_then(|(started, lifetime)| started.checked_add(lifetime).ok()),
+            deletion: Deletion::read(metadata),
+            scheduled: condition("PodScheduled"),
+            disruption: condition("DisruptionTarget").filter(|condition| condition.holds),
+            unready: condition("Ready")
+                .filter(|ready| !ready.holds)
+                .map(|ready| (ready.since, holds("ContainersReady") && spec["readinessGates"].is_null())),
+            has_sandbox: holds("PodReadyToStartContainers"),
+            worker: ContainerFacts::read(names::WORKER, false, &status["containerStatuses"]),
+            inits: containers(pod)
+                .filter(|container| container.list == "initContainers")
+                .map(|init: Container<'_>| {
+                    ContainerFacts::read(init.name(), init.is_sidecar(), &status["initContainerStatuses"])
+                })
+                .collect(),
+            ..Self::default()
+        };
+        facts.was_ready = matches!(facts.worker.run, Run::Running { ready: true, .. });
+        facts
+    }
+
+    /// Carries over from the same pod's `earlier` facts what its later versions no longer show.
+    pub fn follow(&mut self, earlier: &Self) {
+        self.was_ready |= earlier.was_ready;
+        self.ended_first = earlier.ended_first || ending::ended_undisturbed(earlier);
+        self.outcome = earlier.outcome.clone().or(self.outcome.take());
+        if let Some((now, before)) = self.deletion.as_mut().zip(earlier.deletion) {
+            now.began = before.began;
+        }
+    }
+
+    /// Whether these facts are of a later version than `other`.
+    pub fn is_newer_than(&self, other: &Self) -> bool {
+        // Resource versions of one kind are decimal numbers that only grow.
+        (self.version.len(), &self.version) > (other.version.len(), &other.version)
+    }
+
+    /// Whether the worker's process has begun.
+    pub fn has_started(&self) -> bool {
+        self.worker.run != Run::Waiting
+    }
+
+    /// Whether the worker's process is known not to run, now or later.
+    pub fn has_stopped(&self) -> bool {
+        let collected =
+            self.disruption.as_ref().is_some_and(|condition| condition.reason == ending::BY_POD_GC);
+        match self.worker.run {
+            Run::Exited { .. } => true,
+            Run::Running { .. } => false,
+            Run::Waiting if self.node.is_none() => self.is_going() || self.is_finished(),
+            // The garbage collector fails a lost node's pods without knowing what runs there.
+            Run::Waiting => self.is_finished() && !collected,
+        }
+    }
+
+    /// Whether the pod has reached its last phase, and holds no resources.
+    pub fn is_finished(&self) -> bool {
+        self.phase == "Succeeded" || self.phase == "Failed"
+    }
+
+    /// Whether its deletion has begun, or is over.
+    pub fn is_going(&self) -> bool {
+        self.gone || self.deletion.is_some()
+    }
+
+    /// When the worker, or else its last init container, exited.
+    pub fn finished_at(&self) -> Option<Timestamp> {
+        self.worker.exited_at().or_else(|| self.inits.iter().filter_map(ContainerFacts::exited_at).max())
+    }
+
+    /// The container whose log says why the worker failed.
+    pub fn telling_container(&self) -> Option<&str> {
+        let failed = ending::failed_init(self).or(Some(&self.worker).filter(|_| self.has_started()));
+        failed.map(|container| container.name.as_str())
+    }
+}
+
+impl Outcome {
+    /// The outcome in the annotations of a pod's or an Event's `metadata`.
+    pub fn recorded_in(metadata: &Value) -> Option<Self> {
+        let mut outcome: Self =
+            serde_json::from_str(metadata["annotations"][names::OUTCOME].as_str()?).ok()?;
+        outcome.message = message(&outcome.message);
+        Some(outcome)
+    }
+}
+
+impl Deletion {
+    fn read(metadata: &Value) -> Option<Self> {
+        let due = timestamp(&metadata["deletionTimestamp"])?;
+        // The kubelet's last call resets the grace period to 0 and the time to the present, a
+        // little after the containers have stopped.
+        let grace =
+            metadata["deletionGracePeriodSeconds"].as_i64().filter(|seconds| *seconds > 0).unwrap_or(3);
+        Some(Self { began: due.checked_sub(SignedDuration::from_secs(grace)).unwrap_or(due), due })
+    }
+}
+
+impl ContainerFacts {
+    fn read(name: &str, is_sidecar: bool, statuses: &Value) -> Self {
+        let status = items(statuses).find(|status| status["name"] == name).unwrap_or(&Value::Null);
+        let state = &status["state"];
+        let (run, detail) = if let Some(exited) = state.get("terminated") {
+            let code = exited["exitCode"].as_i64().and_then(|code| code.try_into().ok()).unwrap_or(-1);
+            (Run::Exited { code, at: timestamp(&exited["finishedAt"]) }, exited)
+        } else if let Some(running) = state.get("running") {
+            (
+                Run::Running {
+                    since: timestamp(&running["startedAt"]).unwrap_or_default(),
+                    ready: status["ready"] == true,
+                },
+                running,
+            )
+        } else {
+            (Run::Waiting, &state["waiting"])
+        };
+        Self {
+            name: message(name),
+            is_sidecar,
+            run,
+            reason: text(&detail["reason"]),
+            message: text(&detail["message"]),
+        }
+    }
+
+    pub(super) fn exited_at(&self) -> Option<Timestamp> {
+        match self.run {
+            Run::Exited { at, .. } => at,
+            _ => None,
+        }
+    }
+
+    pub(super) fn exit_code(&self) -> Option<i32> {
+        match self.run {
+            Run::Exited { code, .. } if !self.was_lost() => Some(code),
+            _ => None,
+        }
+    }
+
+    /// Whether the kubelet lost track of it, and made its exit code up.
+    pub(super) fn was_lost(&self) -> bool {
+        matches!(self.run, Run::Exited { .. })
+            && matches!(&*self.reason, "ContainerStatusUnknown" | "Unknown")
+    }
+}

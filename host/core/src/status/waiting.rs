@@ -1,0 +1,151 @@
+//! What a worker that hasn't started waits for, and until when.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{
+    PodEvent, Reason,
+    facts::{ContainerFacts, PodFacts, Run},
+};
+use crate::{config::Patience, pod::names};
+
+/// Something that a worker waits for, and that ends it if it lasts.
+pub(super) struct Wait {
+    /// The reason that the worker then ends with.
+    pub reason: Reason,
+    /// Whether anything is wrong already.
+    pub is_problem: bool,
+    pub message: String,
+    pub since: Timestamp,
+    pub patience: Duration,
+}
+
+/// The Events in which schedulers and autoscalers say what they do about a pending pod.
+const SCHEDULING_EVENTS: [&str; 6] = [
+    "FailedScheduling",
+    "TriggeredScaleUp",
+    "NotTriggerScaleUp",
+    "FailedScaleUp",
+    "ScaleUpTimedOut",
+    "Nominated",
+];
+
+pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) -> Wait {
+    if pod.node.is_none() {
+        return for_node(pod, events, patience);
+    }
+    let problem =
+        |reason, message, since, patience| Wait { reason, is_problem: true, message, since, patience };
+    let bound = pod.bound_at();
+    // A container's turn comes when the init containers before it are done.
+    let turn = pod
+        .inits
+        .iter()
+        .filter(|init| !init.is_sidecar)
+        .filter_map(ContainerFacts::exited_at)
+        .fold(bound, Ord::max);
+    for container in pod.inits.iter().chain([&pod.worker]).filter(|container| container.run == Run::Waiting) {
+        let about = |what: &str| format!("Container `{}` {what}: {}", container.name, container.message);
+        return match &*container.reason {
+            "InvalidImageName" | "ErrImageNeverPull" => problem(
+                Reason::ImageInvalid,
+                about("has an image that can never be pulled"),
+                turn,
+                Duration::ZERO,
+            ),
+            "ErrImagePull"
+            | "ImagePullBackOff"
+            | "RegistryUnavailable"
+            | "ImageInspectError"
+            | "SignatureValidationFailed" => {
+                problem(Reason::ImageUnavailable, about("can't get its image"), turn, patience.image_pull)
+            }
+            "CreateContainerConfigError" if is_about_own_object(&container.message) => {
+                cut_short(bound, patience)
+            }
+            "CreateContainerConfigError" => {
+                problem(Reason::ConfigError, about("can't be set up"), turn, patience.setup)
+            }
+            "CreateContainerError" | "RunContainerError" | "CrashLoopBackOff" => {
+                problem(Reason::StartTimeout, about("doesn't start"), bound, patience.start)
+            }
+            _ => continue,
+        };
+    }
+
+    // A mount that failed and then worked is followed by other Events from the kubelet.
+    let last =
+        events.iter().rev().find(|event| event.source == "kubelet" || event.reason.starts_with("Failed"));
+    let last = last.filter(|event| event.reason != "FailedScheduling");
+    let running = pod.inits.iter().find(|init| matches!(init.run, Run::Running { .. }) && !init.is_sidecar);
+    let untouched = !pod.has_sandbox && pod.inits.iter().all(|init| init.run == Run::Waiting);
+    if untouched && last.is_some_and(|event| event.reason == "FailedMount") {
+        // The vaguer "Unable to attach or mount volumes" may only mean a slow attach.
+        let exact = events
+            .iter()
+            .find(|event| event.reason == "FailedMount" && event.message.starts_with("MountVolume."));
+        match exact {
+            Some(event) if is_about_own_object(&event.message) => return cut_short(bound, patience),
+            Some(event) => {
+                return problem(
+                    Reason::MountFailed,
+                    format!("A volume can't be mounted: {}", event.message),
+                    bound,
+                    patience.setup,
+                );
+            }
+            None => {}
+        }
+    }
+    let message = match (running, last) {
+        (Some(init), _) => format!("Init container `{}` is still running", init.name),
+        (None, Some(event)) if event.reason.starts_with("Failed") || event.reason == "Pulling" => {
+            format!("The node is starting the pod: {}", event.message)
+        }
+        (None, _) => "The node is starting the pod".to_owned(),
+    };
+    Wait { reason: Reason::StartTimeout, is_problem: false, message, since: bound, patience: patience.start }
+}
+
+fn is_about_own_object(message: &str) -> bool {
+    message.contains(&format!("\"{}", names::PREFIX)) && message.ends_with("not found")
+}
+
+/// The pod's own Secret or ConfigMap is missing: it is on its way, or the create was cut short.
+fn cut_short(since: Timestamp, patience: &Patience) -> Wait {
+    let message =
+        "The worker's own Secret or ConfigMap isn't there yet, which repeating the create mends".to_owned();
+    Wait { reason: Reason::StartTimeout, is_problem: false, message, since, patience: patience.start }
+}
+
+fn for_node(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) -> Wait {
+    let refusal = pod.scheduled.as_ref().filter(|condition| !condition.holds);
+    let (reason, mut message) = match refusal {
+        Some(gate) if gate.reason == "SchedulingGated" => {
+            (Reason::Gated, "A scheduling gate holds the pod".to_owned())
+        }
+        Some(refusal) => (
+            Reason::Unschedulable,
+            format!("No node takes the pod: the scheduler says \"{}\"", refusal.message),
+        ),
+        None => (Reason::Unschedulable, "No scheduler has looked at the pod yet".to_owned()),
+    };
+    let mut quoted = Vec::new();
+    for event in events.iter().rev().filter(|event| SCHEDULING_EVENTS.contains(&&*event.reason)) {
+        if !quoted.contains(&&event.source) && !message.contains(&event.message) {
+            message = format!("{message}, and {} says \"{}\"", event.source, event.message);
+        }
+        quoted.push(&event.source);
+    }
+    Wait { reason, is_problem: refusal.is_some(), message, since: pod.created, patience: patience.schedule }
+}
+
+impl PodFacts {
+    /// When a node got the pod.
+    pub(super) fn bound_at(&self) -> Timestamp {
+        let scheduled =
+            self.scheduled.as_ref().filter(|condition| condition.holds).map(|condition| condition.since);
+        self.started.or(scheduled).unwrap_or(self.created)
+    }
+}

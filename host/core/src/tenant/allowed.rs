@@ -1,0 +1,168 @@
+//! Allow-lists that can only get tighter on the way down the forest.
+
+use std::sync::Arc;
+
+use crate::{
+    config::Limits,
+    text::{glob, quoted},
+    value::ImageRef,
+};
+
+/// Keys that make well-known admission webhooks add containers, identities or networks to a pod.
+#[rustfmt::skip]
+const STEERING_KEYS: &[&str] = &[
+    "!istio.io/*", "!*.istio.io/*", "!linkerd.io/*", "!*.linkerd.io/*", "!kuma.io/*", "!*.kuma.io/*",
+    "!vault.hashicorp.com/*", "!consul.hashicorp.com/*", "!*.banzaicloud.io/*", "!dapr.io/*",
+    "!*.opentelemetry.io/*", "!admission.datadoghq.com/*", "!azure.workload.identity/*", "!aadpodidbinding",
+    "!iam.amazonaws.com/*", "!eks.amazonaws.com/*", "!appmesh.k8s.aws/*", "!gke-gcsfuse/*",
+    "!*.cni.cncf.io/*", "!*.multus-cni.io/*", "!cni.projectcalico.org/*",
+];
+
+/// The empty key, a lone `!`, tolerates every taint.
+const RESERVED_TAINTS: &[&str] = &[
+    "!",
+    "!node-role.kubernetes.io/control-plane",
+    "!node-role.kubernetes.io/master",
+    "!CriticalAddonsOnly",
+];
+
+/// One of the lists in a tenant's limits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum List {
+    Images,
+    Labels,
+    Annotations,
+    Secrets,
+    ConfigMaps,
+    Claims,
+    ServiceAccounts,
+    Tolerations,
+    PriorityClasses,
+    RuntimeClasses,
+}
+
+impl List {
+    pub const ALL: [Self; 10] = [
+        Self::Images,
+        Self::Labels,
+        Self::Annotations,
+        Self::Secrets,
+        Self::ConfigMaps,
+        Self::Claims,
+        Self::ServiceAccounts,
+        Self::Tolerations,
+        Self::PriorityClasses,
+        Self::RuntimeClasses,
+    ];
+
+    /// The list's field in `limits`, and what one of its entries is called.
+    pub fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Images => ("images", "image"),
+            Self::Labels => ("labels", "label"),
+            Self::Annotations => ("annotations", "annotation"),
+            Self::Secrets => ("secrets", "Secret"),
+            Self::ConfigMaps => ("configMaps", "ConfigMap"),
+            Self::Claims => ("claims", "claim"),
+            Self::ServiceAccounts => ("serviceAccounts", "service account"),
+            Self::Tolerations => ("tolerations", "toleration of"),
+            Self::PriorityClasses => ("priorityClasses", "priority class"),
+            Self::RuntimeClasses => ("runtimeClasses", "runtime class"),
+        }
+    }
+
+    /// Whether it lists objects of a namespace.
+    pub fn is_namespaced(self) -> bool {
+        matches!(self, Self::Secrets | Self::ConfigMaps | Self::Claims | Self::ServiceAccounts)
+    }
+
+    /// The list as `limits` gives it, if it does.
+    pub(super) fn given(self, limits: &Limits) -> Option<Level> {
+        let patterns = match self {
+            Self::Images => &limits.images,
+            Self::Labels => &limits.labels,
+            Self::Annotations => &limits.annotations,
+            Self::Secrets => &limits.secrets,
+            Self::ConfigMaps => &limits.config_maps,
+            Self::Claims => &limits.claims,
+            Self::ServiceAccounts => &limits.service_accounts,
+            Self::Tolerations => &limits.tolerations,
+            Self::PriorityClasses => &limits.priority_classes,
+            Self::RuntimeClasses => &limits.runtime_classes,
+        };
+        Some(self.level(patterns.as_ref()?.iter().map(String::as_str)))
+    }
+
+    /// The list of a top-level tenant that doesn't give it.
+    pub(super) fn default_level(self) -> Level {
+        let patterns = match self {
+            Self::Images => &["*"],
+            Self::Labels | Self::Annotations => STEERING_KEYS,
+            Self::Tolerations => RESERVED_TAINTS,
+            _ => &[],
+        };
+        self.level(patterns.iter().copied())
+    }
+
+    fn level<'a>(self, patterns: impl Iterator<Item = &'a str>) -> Level {
+        let normal = |pattern: &str| {
+            if self == Self::Images { ImageRef::qualify(pattern) } else { pattern.to_owned() }
+        };
+        let mut level = Level::default();
+        for pattern in patterns {
+            match pattern.strip_prefix('!') {
+                Some(excluded) => level.excluded.push(normal(excluded)),
+                None => level.included.push(normal(pattern)),
+            }
+        }
+        level
+    }
+}
+
+/// One tenant's list. One that only excludes allows everything else.
+#[derive(Debug, Default)]
+pub(super) struct Level {
+    included: Vec<String>,
+    excluded: Vec<String>,
+}
+
+impl Level {
+    fn allows(&self, spellings: &[impl AsRef<str>]) -> bool {
+        let any = |patterns: &[String]| {
+            patterns.iter().any(|p| spellings.iter().any(|text| glob(p, text.as_ref())))
+        };
+        let only_excludes = self.included.is_empty() && !self.excluded.is_empty();
+        (only_excludes || any(&self.included)) && !any(&self.excluded)
+    }
+}
+
+/// What every tenant from the top down allows.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Allowed(Vec<Arc<Level>>);
+
+impl Allowed {
+    /// Whether the thing that goes by any of `spellings` is allowed.
+    pub fn allows(&self, spellings: &[impl AsRef<str>]) -> bool {
+        self.0.iter().all(|level| level.allows(spellings))
+    }
+
+    pub fn allows_everything(&self) -> bool {
+        self.0
+            .iter()
+            .all(|level| level.excluded.is_empty() && level.included.iter().any(|pattern| pattern == "*"))
+    }
+
+    /// This with `level` on top, and those of its patterns that reach beyond this.
+    pub(super) fn tighten(&self, list: List, level: Level) -> (Self, Vec<String>) {
+        let within = |pattern: &String| {
+            // A repository covers each of its tags.
+            let repository =
+                pattern.rsplit_once('@').or_else(|| pattern.rsplit_once(':')).map(|(name, _)| name);
+            let repository = repository.filter(|name| list == List::Images && name.contains('/'));
+            self.allows(&[pattern, repository.unwrap_or(pattern)])
+        };
+        let beyond =
+            level.included.iter().filter(|pattern| !within(pattern)).map(|pattern| quoted(pattern)).collect();
+        (Self(self.0.iter().cloned().chain([Arc::new(level)]).collect()), beyond)
+    }
+}

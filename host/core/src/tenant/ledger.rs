@@ -1,0 +1,105 @@
+//! What each tenant's workers use, counted at every ancestor.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::EffectiveTenant;
+use crate::{
+    config::Quota,
+    pod::resources::{Resource, Side, total},
+    value::{Name, Quantity, WorkerId},
+};
+
+const NAMES: [&str; 4] = ["workers", "cpu", "memory", "gpus"];
+
+/// Workers, cores, bytes of memory and GPUs, each in thousandths.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Usage([u128; 4]);
+
+impl Usage {
+    /// What `pod` requests.
+    pub fn of(pod: &Value) -> Self {
+        let [cpu, memory, gpus] = [Resource::Cpu, Resource::Memory, Resource::Gpus]
+            .map(|what| total(pod, what, Side::Request, |_| true));
+        Self([1000, cpu, memory, gpus])
+    }
+}
+
+fn bounds(quota: &Quota) -> [Option<Quantity>; 4] {
+    [
+        quota.workers.map(Quantity::from),
+        quota.cpu.clone(),
+        quota.memory.clone(),
+        quota.gpus.map(Quantity::from),
+    ]
+}
+
+/// A worker doesn't fit in a quota.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "tenant {tenant} would pass its quota of {bound} {what}: wait for a worker to end, or raise `quota.{what}`"
+)]
+pub struct OverQuota {
+    tenant: Name,
+    what: &'static str,
+    bound: Quantity,
+}
+
+/// The charge of every worker that holds resources.
+#[derive(Debug, Default)]
+pub struct Ledger {
+    charges: HashMap<WorkerId, (Vec<Name>, Usage)>,
+    totals: HashMap<Name, Usage>,
+}
+
+impl Ledger {
+    /// Charges a worker that doesn't exist yet, if it fits at every level.
+    pub fn reserve(&mut self, id: WorkerId, tenant: &EffectiveTenant, usage: Usage) -> Result<(), OverQuota> {
+        for (name, quota) in &tenant.lineage {
+            let used = self.totals.get(name).copied().unwrap_or_default();
+            let held = self
+                .charges
+                .get(&id)
+                .filter(|(path, _)| path.contains(name))
+                .map_or(Usage::default(), |c| c.1);
+            for (i, bound) in bounds(quota).into_iter().enumerate() {
+                if let Some(bound) = bound.filter(|bound| used.0[i] - held.0[i] + usage.0[i] > bound.milli())
+                {
+                    return Err(OverQuota { tenant: name.clone(), what: NAMES[i], bound });
+                }
+            }
+        }
+        self.charge(id, tenant, usage);
+        Ok(())
+    }
+
+    /// Sets the charge of a worker that exists, whether or not it fits.
+    pub fn charge(&mut self, id: WorkerId, tenant: &EffectiveTenant, usage: Usage) {
+        self.release(id);
+        for name in tenant.path() {
+            let total = self.totals.entry(name.clone()).or_default();
+            total.0 = std::array::from_fn(|i| total.0[i] + usage.0[i]);
+        }
+        self.charges.insert(id, (tenant.path().cloned().collect(), usage));
+    }
+
+    /// Ends a worker's charge, if it has one.
+    pub fn release(&mut self, id: WorkerId) {
+        let Some((path, usage)) = self.charges.remove(&id) else { return };
+        for name in path {
+            self.totals
+                .entry(name)
+                .and_modify(|total| total.0 = std::array::from_fn(|i| total.0[i] - usage.0[i]));
+        }
+    }
+
+    /// The tenant's own quota and what counts against it, as plugins are shown them.
+    pub fn report(&self, tenant: &EffectiveTenant) -> Value {
+        let used = self.totals.get(&tenant.name).copied().unwrap_or_default();
+        let bounds = tenant.lineage.last().map(|(_, quota)| bounds(quota)).unwrap_or_default();
+        let number = |milli: u128| milli as f64 / 1000.0;
+        let line = |i: usize| json!({"used": number(used.0[i]), "limit": bounds[i].as_ref().map(|b| number(b.milli()))});
+        NAMES.iter().enumerate().map(|(i, name)| (*name, line(i))).collect()
+    }
+}

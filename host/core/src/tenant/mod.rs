@@ -1,0 +1,224 @@
+//! The forest of tenants, and what each inherits.
+
+mod allowed;
+mod ledger;
+mod policy;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
+
+pub(crate) use allowed::{Allowed, List};
+pub use ledger::{Ledger, OverQuota, Usage};
+pub(crate) use policy::Policy;
+
+use crate::{
+    config::{ConfigErrors, Configuration, Defaults, OnFailure, Patience, Plugin, Quota, Tenant},
+    draft::{Author, Grants},
+    text::suggest,
+    value::Name,
+};
+
+/// The longest chain of tenants, from a top-level one down.
+const MAX_DEPTH: usize = 16;
+
+/// A tenant with everything that it inherits.
+#[derive(Debug)]
+pub struct EffectiveTenant {
+    /// Its name.
+    pub name: Name,
+    /// Each tenant from the top down to this one, with its quota.
+    pub lineage: Vec<(Name, Quota)>,
+    /// Where its workers run.
+    pub namespace: Name,
+    /// Whether no other tenant names that namespace, and it isn't the provider's.
+    pub owns_namespace: bool,
+    /// When its workers are given up on.
+    pub patience: Patience,
+    /// The provider's defaults, then each tenant's from the top down.
+    pub(crate) defaults: Vec<Arc<(Author, Defaults)>>,
+    pub(crate) policy: Policy,
+}
+
+impl EffectiveTenant {
+    /// Each name from the top-level tenant down to this one.
+    pub fn path(&self) -> impl DoubleEndedIterator<Item = &Name> {
+        self.lineage.iter().map(|(name, _)| name)
+    }
+
+    /// The top-level tenant, with which this one shares the sandbox.
+    pub fn top(&self) -> &Name {
+        self.path().next().unwrap_or(&self.name)
+    }
+
+    fn child(&self, tenant: &Tenant, owns_namespace: bool, problems: &mut Vec<String>) -> Self {
+        let names = ["defaults.labels", "defaults.annotations", "defaults.resources"];
+        problems.extend(tenant.defaults.validate(names).err().map(|error| tenant.problem(error)));
+        let (policy, loosened) = self.policy.tighten(tenant, owns_namespace);
+        problems.extend(loosened.into_iter().map(|what| tenant.problem(what)));
+        let defaults = Arc::new((Author::Tenant(tenant.name.clone()), tenant.defaults.clone()));
+        Self {
+            name: tenant.name.clone(),
+            lineage: self
+                .lineage
+                .iter()
+                .cloned()
+                .chain([(tenant.name.clone(), tenant.quota.clone())])
+                .collect(),
+            namespace: tenant.namespace.as_ref().unwrap_or(&self.namespace).clone(),
+            owns_namespace,
+            patience: self.patience.with(&tenant.timeouts),
+            defaults: self.defaults.iter().cloned().chain([defaults]).collect(),
+            policy,
+        }
+    }
+}
+
+/// Every tenant of a configuration.
+#[derive(Debug)]
+pub struct Forest {
+    tenants: BTreeMap<Name, Arc<EffectiveTenant>>,
+}
+
+/// A name that is no tenant's.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("there is no tenant `{name}`; {hint}")]
+pub struct UnknownTenant {
+    name: Name,
+    hint: String,
+}
+
+fn unknown<'a>(name: &Name, known: impl Iterator<Item = &'a Name>) -> UnknownTenant {
+    UnknownTenant { name: name.clone(), hint: suggest(name.as_str(), known.map(Name::as_str)) }
+}
+
+impl Forest {
+    /// Checks `config`, plugins' code aside, and works out what each tenant inherits.
+    pub fn resolve(config: &Configuration) -> Result<Self, ConfigErrors> {
+        let provider = &config.provider;
+        let defaults = Defaults::of(provider);
+        let invalid = defaults.validate(["baseLabels", "baseAnnotations", "defaultResources"]).err();
+        let invalid = invalid.iter().map(ToString::to_string).chain(provider.sandbox.problems());
+        let mut problems: Vec<String> = invalid.map(|what| config.problem(what)).collect();
+        let root = EffectiveTenant {
+            name: Name::default(),
+            lineage: Vec::new(),
+            namespace: provider.namespace.clone(),
+            owns_namespace: false,
+            patience: Patience::default().with(&provider.timeouts),
+            defaults: vec![Arc::new((Author::Provider, defaults))],
+            policy: Policy::of(provider),
+        };
+
+        let implicit = Tenant::default();
+        let mut declared = BTreeMap::new();
+        let mut namers: HashMap<&Name, usize> = HashMap::from([(&provider.namespace, 1)]);
+        for tenant in &config.tenants {
+            if declared.insert(&tenant.name, tenant).is_some() {
+                problems.push(tenant.problem("it is defined twice: keep one"));
+            }
+            tenant.namespace.iter().for_each(|namespace| *namers.entry(namespace).or_default() += 1);
+        }
+        declared.entry(&implicit.name).or_insert(&implicit);
+
+        let mut tenants: BTreeMap<Name, Arc<EffectiveTenant>> = BTreeMap::new();
+        for tenant in declared.values() {
+            let chain = ancestry(tenant, &declared).unwrap_or_else(|why| {
+                problems.push(tenant.problem(why));
+                Vec::new()
+            });
+            for tenant in chain.into_iter().rev() {
+                if !tenants.contains_key(&tenant.name) {
+                    let parent =
+                        tenant.parent.as_ref().and_then(|name| tenants.get(name)).map_or(&root, |p| p);
+                    let owns = tenant.namespace.as_ref().is_some_and(|namespace| namers[namespace] == 1);
+                    tenants.insert(tenant.name.clone(), Arc::new(parent.child(tenant, owns, &mut problems)));
+                }
+            }
+        }
+        problems.extend(plugin_problems(&config.plugins, &declared));
+        ConfigErrors::check(problems).map(|()| Self { tenants })
+    }
+
+    /// The tenant called `name`.
+    pub fn get(&self, name: &Name) -> Result<&Arc<EffectiveTenant>, UnknownTenant> {
+        self.tenants.get(name).ok_or_else(|| unknown(name, self.tenants.keys()))
+    }
+
+    /// Every tenant, by name.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<EffectiveTenant>> {
+        self.tenants.values()
+    }
+
+    /// The grants that `plugin` gets: those that it asks for, narrowed by its document.
+    ///
+    /// It is an error if its tenant's `grantable` doesn't cover them.
+    pub fn grant(&self, plugin: &Plugin, asked: Grants) -> Result<Grants, String> {
+        let grants = plugin.grants.narrow(asked);
+        let Some(name) = &plugin.tenant else { return Ok(grants) };
+        match &grants.beyond(&self.get(name).map_err(|error| error.to_string())?.policy.grantable)[..] {
+            [] => Ok(grants),
+            beyond => Err(format!(
+                "it asks for {}, which tenant {name} can't grant: add that to the tenant's `grantable`",
+                beyond[..beyond.len().min(10)].join(", ")
+            )),
+        }
+    }
+}
+
+/// `tenant`, then its parent, and so on to the top.
+fn ancestry<'a>(
+    tenant: &'a Tenant,
+    declared: &BTreeMap<&Name, &'a Tenant>,
+) -> Result<Vec<&'a Tenant>, String> {
+    let mut chain = vec![tenant];
+    while let Some(name) = &chain[chain.len() - 1].parent {
+        let parent = declared
+            .get(name)
+            .ok_or_else(|| format!("parent: {}", unknown(name, declared.keys().copied())))?;
+        if chain.iter().any(|link| link.name == *name) {
+            return Err(format!("parent: the chain of parents comes back to {name}: break the cycle"));
+        }
+        if chain.len() == MAX_DEPTH {
+            return Err(format!("parent: tenants nest at most {MAX_DEPTH} deep"));
+        }
+        chain.push(parent);
+    }
+    Ok(chain)
+}
+
+fn plugin_problems(plugins: &[Plugin], declared: &BTreeMap<&Name, &Tenant>) -> Vec<String> {
+    let mut problems = Vec::new();
+    let mut seen = HashSet::new();
+    for plugin in plugins {
+        if !seen.insert(plugin.id()) {
+            problems.push(plugin.problem("it is defined twice: keep one, or rename the other"));
+        }
+        if let Some(name) = plugin.tenant.as_ref().filter(|name| !declared.contains_key(name)) {
+            problems.push(plugin.problem(format!("tenant: {}", unknown(name, declared.keys().copied()))));
+        }
+        if plugin.is_enforcing() && plugin.on_failure == OnFailure::Skip {
+            problems.push(
+                plugin.problem("an enforcing or trusted plugin can't be skipped: remove `onFailure: skip`"),
+            );
+        }
+    }
+    problems
+}
+
+/// Puts the plugins that apply to `tenant` in the order in which they run.
+///
+/// Ordinary plugins run from the provider down, then enforcing ones from the tenant up, so that the
+/// highest authority has the last word.
+pub fn run_order<T>(tenant: &EffectiveTenant, plugins: &mut [T], document: impl Fn(&T) -> &Plugin) {
+    plugins.sort_by_cached_key(|item| {
+        let plugin = document(item);
+        let depth =
+            tenant.path().position(|name| Some(name) == plugin.tenant.as_ref()).map_or(0, |index| index + 1);
+        let turn = if plugin.is_enforcing() { 2 * MAX_DEPTH + 1 - depth } else { depth };
+        (turn, plugin.order, plugin.name.clone())
+    });
+}

@@ -1,0 +1,103 @@
+//! A tenant's limits, with its ancestors' worked in.
+
+use std::time::Duration;
+
+use super::{Allowed, List};
+use crate::{
+    config::{Ceiling, KubernetesConfig, PodSecurity, Tenant},
+    draft::{ClusterGrant, Grants, Path, WriteGrant},
+    value::duration,
+};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Policy {
+    pub pod_security: PodSecurity,
+    pub ceiling: Ceiling,
+    pub max_lifetime: Option<Duration>,
+    pub grantable: Grants,
+    lists: [Allowed; List::ALL.len()],
+}
+
+impl Policy {
+    /// What top-level tenants start from.
+    pub(super) fn of(provider: &KubernetesConfig) -> Self {
+        let write =
+            [Path::of(["metadata", "labels"]), Path::of(["metadata", "annotations"]), Path::of(["spec"])];
+        Self {
+            pod_security: PodSecurity::Baseline,
+            ceiling: provider.max_resources.clone(),
+            max_lifetime: provider.max_lifetime,
+            grantable: Grants {
+                write: write.map(WriteGrant).into(),
+                cluster: ["nodes", "workers", "events"].map(|name| ClusterGrant(name.to_owned())).into(),
+            },
+            lists: Default::default(),
+        }
+    }
+
+    pub fn list(&self, list: List) -> &Allowed {
+        &self.lists[list as usize]
+    }
+
+    /// The policy of `tenant`, whose parent has this one, and each way in which it tries to loosen it.
+    pub(super) fn tighten(&self, tenant: &Tenant, owns_namespace: bool) -> (Self, Vec<String>) {
+        let limits = &tenant.limits;
+        let is_top = tenant.parent.is_none();
+        let above =
+            tenant.parent.as_ref().map_or_else(|| "the provider".to_owned(), |name| format!("tenant {name}"));
+        let mut loosened = Vec::new();
+        let mut refuse = |field: &str, what: String| {
+            loosened.push(format!(
+                "{field}: {what} goes beyond what {above} allows: tighten it, or loosen it there"
+            ));
+        };
+
+        let mut policy = self.clone();
+        match limits.pod_security {
+            Some(level) if level < self.pod_security && !is_top => {
+                refuse("limits.podSecurity", format!("`{level}`"))
+            }
+            level => policy.pod_security = level.unwrap_or(self.pod_security),
+        }
+        let (ceiling, given) = (&mut policy.ceiling, &limits.resources);
+        for (name, bound, given) in [
+            ("cpu", &mut ceiling.cpu, &given.cpu),
+            ("memory", &mut ceiling.memory, &given.memory),
+            ("disk", &mut ceiling.disk, &given.disk),
+            ("gpus", &mut ceiling.gpus, &given.gpus),
+        ] {
+            if let Err(amount) = lower(bound, given) {
+                refuse(&format!("limits.resources.{name}"), amount.to_string());
+            }
+        }
+        if let Err(time) = lower(&mut policy.max_lifetime, &limits.max_lifetime) {
+            refuse("limits.maxLifetime", duration::print(time));
+        }
+        for list in List::ALL {
+            let Some(level) = list.given(limits).or_else(|| is_top.then(|| list.default_level())) else {
+                continue;
+            };
+            let inherited =
+                if owns_namespace && list.is_namespaced() { &Allowed::default() } else { self.list(list) };
+            let beyond;
+            (policy.lists[list as usize], beyond) = inherited.tighten(list, level);
+            beyond.into_iter().for_each(|pattern| refuse(&format!("limits.{}", list.names().0), pattern));
+        }
+        tenant.grantable.write.iter().for_each(|write| policy.grantable.write.clone_from(write));
+        tenant.grantable.cluster.iter().for_each(|cluster| policy.grantable.cluster.clone_from(cluster));
+        if !is_top {
+            policy.grantable.beyond(&self.grantable).into_iter().for_each(|grant| refuse("grantable", grant));
+        }
+        (policy, loosened)
+    }
+}
+
+/// Lowers `bound` to `given`, or returns `given` if that is higher.
+fn lower<T: Ord + Clone>(bound: &mut Option<T>, given: &Option<T>) -> Result<(), T> {
+    match given {
+        Some(given) if bound.as_ref().is_some_and(|bound| given > bound) => return Err(given.clone()),
+        Some(given) => *bound = Some(given.clone()),
+        None => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! What goes into a call, and what comes out.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use hodei_k8s_core::{
+    draft::Writer,
+    status::Outcome,
+    value::{Name, WorkerId},
+};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::ClusterView;
+
+/// What all plugins of one worker are told. It holds no secret.
+pub struct Context {
+    /// The worker.
+    pub worker: WorkerId,
+    /// Its request, as JSON.
+    pub request: String,
+    /// Its tenant, after that tenant's ancestors.
+    pub tenant_path: Vec<Name>,
+    /// The time.
+    pub now: Timestamp,
+    /// Which try this is.
+    pub attempt: u32,
+    /// How the previous try ended.
+    pub previous: Option<Outcome>,
+    /// What its plugins may see of the cluster.
+    pub cluster: Arc<dyn ClusterView>,
+}
+
+/// One call of one plugin.
+#[derive(Clone)]
+pub struct Call {
+    /// The worker's side of it.
+    pub context: Arc<Context>,
+    /// The plugin's name and grants.
+    pub writer: Arc<Writer>,
+    /// The plugin's settings, as JSON.
+    pub settings: Arc<str>,
+    /// Its place in the order in which the worker's plugins run.
+    pub rank: usize,
+}
+
+/// A write that a plugin asked for, which the host makes once the pod exists.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Effect {
+    /// An Event about the pod.
+    Event {
+        /// Its reason.
+        reason: String,
+        /// Its message, which names the plugin.
+        message: String,
+    },
+    /// A ConfigMap that the pod owns.
+    ConfigMap {
+        /// The name that the host gave it.
+        name: String,
+        /// Its data.
+        data: BTreeMap<String, String>,
+    },
+}
+
+/// A plugin's deliberate no.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Refusal {
+    /// The worker must not be made.
+    Reject(String),
+    /// The worker should be asked for again after this long.
+    Defer(String, Duration),
+}
+
+/// What a plugin says of itself.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub struct Manifest {
+    /// Its own name.
+    pub name: String,
+    /// Its version.
+    pub version: String,
+}

@@ -1,0 +1,230 @@
+//! A linked module, and the calls into it. Each call gets a new instance.
+
+use std::{sync::Arc, time::Duration};
+
+use hodei_k8s_core::{
+    draft::{Draft, Grants},
+    pod::Placement,
+    status::{Refinement, WorkerStatus},
+    text,
+    value::Digest,
+};
+use serde::de::DeserializeOwned;
+use wasmtime::{
+    Store,
+    component::{Component, ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Lower, Resource},
+};
+
+use crate::{
+    Call, Effect, Failure, LoadError, Manifest, Refusal,
+    engine::Runtime,
+    host::{
+        State,
+        hodei::provider::{call, pod},
+    },
+};
+
+/// The longest that a plugin may ask a caller to wait.
+const MAX_DEFERRAL: Duration = Duration::from_hours(1);
+
+/// A question that a plugin can answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Hook {
+    /// What should the pod look like?
+    Customize,
+    /// Where should it run?
+    Place,
+    /// What does its status mean?
+    MapState,
+}
+
+impl Hook {
+    /// Every hook.
+    pub const ALL: [Self; 3] = [Self::Customize, Self::Place, Self::MapState];
+
+    /// Its name in the WIT contract.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Customize => "customize",
+            Self::Place => "place",
+            Self::MapState => "map-state",
+        }
+    }
+}
+
+/// A compiled and linked plugin. Its methods must run within [`Sandbox::run`](crate::Sandbox::run).
+pub struct Code {
+    runtime: Arc<Runtime>,
+    digest: Digest,
+    pre: InstancePre<State>,
+    describe: ComponentExportIndex,
+    configure: ComponentExportIndex,
+    hooks: [Option<ComponentExportIndex>; 3],
+}
+
+type Handles = (Resource<call::Context>, Resource<pod::Draft>);
+
+/// A call has one context and one draft, so the handles needn't point anywhere.
+fn handles() -> Handles {
+    (Resource::new_borrow(0), Resource::new_borrow(0))
+}
+
+fn parse<T: DeserializeOwned>(json: &str, what: &str) -> Result<T, Failure> {
+    serde_json::from_str(json)
+        .map_err(|error| Failure::Contract(text::message(&format!("its {what} isn't valid: {error}"))))
+}
+
+impl Code {
+    pub(crate) fn link(
+        runtime: Arc<Runtime>,
+        digest: Digest,
+        component: &Component,
+    ) -> Result<Self, LoadError> {
+        let export = |interface: &str, function: &str| {
+            let interface =
+                component.get_export_index(None, format!("hodei:provider/{interface}@0.1.0").as_str())?;
+            component.get_export_index(Some(&interface), function)
+        };
+        let missing = |what: &str| {
+            LoadError::NotAPlugin(format!(
+                "it exports {what} of hodei:provider@0.1.0: build it with hodei-plugin-sdk"
+            ))
+        };
+        let (describe, configure) = export("setup", "describe")
+            .zip(export("setup", "configure"))
+            .ok_or_else(|| missing("no `setup`"))?;
+        let hooks = Hook::ALL.map(|hook| export(hook.name(), hook.name()));
+        if hooks.iter().all(Option::is_none) {
+            return Err(missing("no hook"));
+        }
+        let pre = runtime.linker.instantiate_pre(component).map_err(|error| {
+            LoadError::NotAPlugin(text::message(&format!(
+                "it imports what this host doesn't offer: {error:#}"
+            )))
+        })?;
+        Ok(Self { runtime, digest, pre, describe, configure, hooks })
+    }
+
+    /// The digest of the `.wasm` file.
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// Whether the plugin exports `hook`.
+    pub fn has(&self, hook: Hook) -> bool {
+        self.hooks[hook as usize].is_some()
+    }
+
+    /// Asks the plugin what it is.
+    pub async fn describe(&self) -> Result<Manifest, Failure> {
+        let mut store = State::new(&self.runtime, None).into_store();
+        let (json,): (String,) = self.invoke(&mut store, Some(&self.describe), ()).await?;
+        let Manifest { name, version } = parse(&json, "manifest")?;
+        Ok(Manifest { name: text::one_line(&name, 63), version: text::one_line(&version, 63) })
+    }
+
+    /// Has the plugin check `settings`, and returns the grants that it asks for.
+    pub async fn configure(&self, settings: &str) -> Result<Grants, Failure> {
+        let mut store = State::new(&self.runtime, None).into_store();
+        let (answer,): (Result<String, String>,) =
+            self.invoke(&mut store, Some(&self.configure), (settings,)).await?;
+        parse(&answer.map_err(|why| Failure::Reported(text::message(&why)))?, "list of grants")
+    }
+
+    /// Calls `customize`. Unless it succeeds, `draft` and `effects` stay as they were.
+    pub async fn customize(
+        &self,
+        call: Call,
+        draft: &mut Draft,
+        effects: &mut Vec<Effect>,
+    ) -> Result<Option<Refusal>, Failure> {
+        let mut store = self.store(Hook::Customize, call, draft);
+        let answer = self
+            .invoke::<_, (Result<(), call::Refusal>,)>(&mut store, self.export(Hook::Customize), handles())
+            .await;
+        let verdict = answer.and_then(|(answer,)| answer.err().map(refusal).transpose());
+        store.into_data().finish(matches!(verdict, Ok(None)), draft, effects);
+        verdict
+    }
+
+    /// Calls `place`, and writes its answer into `draft`. Unless it succeeds, `draft` and `effects` stay as they were.
+    pub async fn place(
+        &self,
+        call: Call,
+        draft: &mut Draft,
+        effects: &mut Vec<Effect>,
+    ) -> Result<Option<Refusal>, Failure> {
+        let mut store = self.store(Hook::Place, call, draft);
+        let answer = self
+            .invoke::<_, (Result<String, call::Refusal>,)>(&mut store, self.export(Hook::Place), handles())
+            .await;
+        let mut state = store.into_data();
+        let verdict = answer.and_then(|(answer,)| match answer {
+            Ok(json) => Ok(parse::<Placement>(&json, "placement")?
+                .apply(&mut state.scope()?.editor)
+                .map(|()| None)?),
+            Err(no) => refusal(no).map(Some),
+        });
+        state.finish(matches!(verdict, Ok(None)), draft, effects);
+        verdict
+    }
+
+    /// Calls `map-state`, and returns the refined status.
+    pub async fn map_state(
+        &self,
+        call: Call,
+        pod: &mut Draft,
+        proposed: &WorkerStatus,
+        effects: &mut Vec<Effect>,
+    ) -> Result<WorkerStatus, Failure> {
+        let mut store = self.store(Hook::MapState, call, pod);
+        let ((context, draft), json) = (handles(), serde_json::json!(proposed).to_string());
+        let answer = self.invoke(&mut store, self.export(Hook::MapState), (context, draft, json)).await;
+        let status = answer.and_then(|(answer,): (Result<Option<String>, String>,)| match answer {
+            Ok(Some(json)) => parse::<Refinement>(&json, "refinement")?
+                .apply(proposed)
+                .map_err(|why| Failure::Contract(why.into())),
+            Ok(None) => Ok(proposed.clone()),
+            Err(why) => Err(Failure::Reported(text::message(&why))),
+        });
+        store.into_data().finish(status.is_ok(), pod, effects);
+        status
+    }
+
+    fn export(&self, hook: Hook) -> Option<&ComponentExportIndex> {
+        self.hooks[hook as usize].as_ref()
+    }
+
+    fn store(&self, hook: Hook, call: Call, draft: &mut Draft) -> Store<State> {
+        State::new(&self.runtime, Some((hook, call, std::mem::take(draft)))).into_store()
+    }
+
+    async fn invoke<P, R>(
+        &self,
+        store: &mut Store<State>,
+        export: Option<&ComponentExportIndex>,
+        params: P,
+    ) -> Result<R, Failure>
+    where
+        P: ComponentNamedList + Lower + Send + Sync,
+        R: ComponentNamedList + Lift + Send + Sync + 'static,
+    {
+        let export = export.ok_or_else(|| Failure::Contract("it doesn't export this hook".into()))?;
+        let result = async {
+            let instance = self.pre.instantiate_async(&mut *store).await?;
+            instance.get_typed_func::<P, R>(&mut *store, export)?.call_async(&mut *store, params).await
+        };
+        result.await.map_err(|error| Failure::of(&error, store.data()))
+    }
+}
+
+fn refusal(refusal: call::Refusal) -> Result<Refusal, Failure> {
+    match refusal {
+        call::Refusal::Reject(why) => Ok(Refusal::Reject(text::message(&why))),
+        call::Refusal::Defer(call::Deferral { message, retry_after_seconds }) => Ok(Refusal::Defer(
+            text::message(&message),
+            Duration::from_secs(retry_after_seconds.into()).min(MAX_DEFERRAL),
+        )),
+        call::Refusal::Fail(why) => Err(Failure::Reported(text::message(&why))),
+    }
+}

@@ -1,0 +1,128 @@
+//! From WebAssembly to native code: from the cache, in a child process, or here.
+
+mod cache;
+mod child;
+
+use std::{path::PathBuf, sync::Arc};
+
+use hodei_k8s_core::{
+    config::{KubernetesConfig, SandboxLimits},
+    text,
+    value::{Digest, duration},
+};
+use wasmtime::{Engine, component::Component};
+
+pub use child::{CHILD_COMMAND, serve_child};
+
+use crate::{LoadError, engine::Runtime};
+use cache::Cache;
+
+const MAGIC: &[u8] = b"\0asm";
+const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
+
+/// Where plugins are compiled, and where the result is kept.
+#[derive(Debug)]
+pub struct Compiler {
+    binary: Option<PathBuf>,
+    cache_dir: Option<PathBuf>,
+}
+
+impl Compiler {
+    /// As the provider's `compiler` and `cacheDir` say.
+    pub fn of(provider: &KubernetesConfig) -> Self {
+        Self {
+            binary: provider.compiler.clone(),
+            cache_dir: provider.cache_dir.clone().or_else(cache::default_dir),
+        }
+    }
+
+    /// The refusals that need no compiling.
+    pub(crate) fn admit(
+        &self,
+        wasm: &[u8],
+        is_upload: bool,
+        limits: &SandboxLimits,
+    ) -> Result<(), LoadError> {
+        if !wasm.starts_with(MAGIC) {
+            Err(LoadError::NotAPlugin(
+                "this isn't WebAssembly: name the .wasm file that the plugin's build left".into(),
+            ))
+        } else if wasm.len() > limits.module_size {
+            Err(LoadError::TooLarge(limits.module_size))
+        } else if is_upload && self.binary.is_none() {
+            Err(LoadError::NoCompiler)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) async fn compile(
+        &self,
+        runtime: &Runtime,
+        digest: Digest,
+        wasm: Arc<[u8]>,
+    ) -> Result<Component, LoadError> {
+        let (engine, folder) = (runtime.engine.clone(), self.cache_dir.clone());
+        let (cache, cached) = blocking(move || {
+            let cache = folder.and_then(|folder| Cache::open(&folder, &engine));
+            let cached = cache.as_ref().and_then(|cache| revive(&engine, &cache.get(digest)?).ok());
+            Ok((cache, cached))
+        })
+        .await?;
+        if let Some(component) = cached {
+            return Ok(component);
+        }
+
+        let (engine, limits) = (runtime.engine.clone(), &runtime.limits);
+        let compiling = async {
+            match &self.binary {
+                Some(binary) => child::compile(binary, &wasm, limits).await,
+                // Only the operator's own code gets here, since a thread can't be stopped or limited.
+                None => blocking(move || precompile(&engine, &wasm).map_err(LoadError::NotAPlugin)).await,
+            }
+        };
+        let too_slow = |_| {
+            LoadError::Compile(format!(
+                "it took longer than `sandbox.compileTime` ({})",
+                duration::print(limits.compile_time)
+            ))
+        };
+        let native = tokio::time::timeout(limits.compile_time, compiling).await.map_err(too_slow)??;
+        let engine = runtime.engine.clone();
+        blocking(move || {
+            let component = revive(&engine, &native)?;
+            cache.inspect(|cache| cache.put(digest, &native));
+            Ok(component)
+        })
+        .await
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, LoadError> + Send + 'static,
+) -> Result<T, LoadError> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| LoadError::Compile(error.to_string()))?
+}
+
+/// Compiles a component, or a core module that wit-bindgen has described.
+fn precompile(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>, String> {
+    let wrapped;
+    let component = if wasm.starts_with(CORE_MODULE) {
+        let encoder = wit_component::ComponentEncoder::default().validate(true).module(wasm);
+        wrapped = encoder
+            .and_then(|mut encoder| encoder.encode())
+            .map_err(|error| text::message(&format!("{error:#}")))?;
+        &wrapped
+    } else {
+        wasm
+    };
+    engine.precompile_component(component).map_err(|error| text::message(&format!("{error:#}")))
+}
+
+#[expect(unsafe_code, reason = "wasmtime can't check native code")]
+fn revive(engine: &Engine, native: &[u8]) -> Result<Component, LoadError> {
+    // SAFETY: these bytes are what `precompile` made, here or in the operator's own binary. Those
+    // from the cache have passed their checksum, in a folder that only this user can write.
+    unsafe { Component::deserialize(engine, native) }
+        .map_err(|error| LoadError::Compile(text::message(&format!("{error:#}"))))
+}

@@ -1,0 +1,131 @@
+//! The host's side of the WIT contract, and the state of one call.
+
+mod cluster;
+mod context;
+mod log;
+mod pod;
+
+use std::{sync::Arc, time::Instant};
+
+use hodei_k8s_core::draft::{Draft, Editor};
+use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
+
+use crate::{
+    Call, Effect, Failure, Hook,
+    engine::{MAX_INSTANCES, MAX_MEMORIES, MAX_TABLES, Runtime},
+};
+
+wasmtime::component::bindgen!({
+    path: "wit",
+    world: "host",
+    imports: { "hodei:provider/cluster": async | trappable, default: trappable },
+});
+
+/// What a hook works on. `setup` has none of it.
+pub(crate) struct Scope {
+    hook: Hook,
+    call: Call,
+    pub editor: Editor,
+    effects: Vec<Effect>,
+}
+
+pub(crate) struct State {
+    pub runtime: Arc<Runtime>,
+    /// What the guest said of its own panic.
+    pub panic: Option<String>,
+    scope: Option<Scope>,
+    deadline: Instant,
+    memory: usize,
+    table_elements: usize,
+    log_lines: usize,
+    cluster_calls: usize,
+}
+
+impl State {
+    pub fn new(runtime: &Arc<Runtime>, hook: Option<(Hook, Call, Draft)>) -> Self {
+        let scope = hook.map(|(hook, call, draft)| Scope {
+            hook,
+            editor: draft.edit(call.writer.clone(), call.rank),
+            call,
+            effects: Vec::new(),
+        });
+        Self {
+            runtime: runtime.clone(),
+            panic: None,
+            scope,
+            deadline: Instant::now() + runtime.limits.time,
+            memory: 0,
+            table_elements: 0,
+            log_lines: 0,
+            cluster_calls: 0,
+        }
+    }
+
+    pub fn into_store(self) -> Store<Self> {
+        let runtime = self.runtime.clone();
+        let mut store = Store::new(&runtime.engine, self);
+        store.limiter(|state| state);
+        store.set_hostcall_fuel(runtime.limits.value_size);
+        store.set_max_component_handles(runtime.limits.handles);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|store| {
+            Ok(store.data().check_time().map(|()| UpdateDeadline::Yield(1))?)
+        });
+        store
+    }
+
+    /// Hands back the draft and the effects, with this call's work if it is to be kept.
+    pub fn finish(self, keep: bool, draft: &mut Draft, effects: &mut Vec<Effect>) {
+        let Some(mut scope) = self.scope else { return };
+        *draft = if keep { scope.editor.commit() } else { scope.editor.roll_back() };
+        if keep {
+            effects.append(&mut scope.effects);
+        }
+    }
+
+    pub fn scope(&mut self) -> Result<&mut Scope, Failure> {
+        self.scope.as_mut().ok_or_else(|| Failure::Contract("`setup` has no pod and no cluster".into()))
+    }
+
+    fn check_time(&self) -> Result<(), Failure> {
+        if Instant::now() < self.deadline { Ok(()) } else { Err(Failure::Timeout(self.runtime.limits.time)) }
+    }
+}
+
+/// Adds a growth to `used`. Passing the limit traps, so that the failure can name it.
+fn grow(
+    used: &mut usize,
+    (current, desired): (usize, usize),
+    setting: &'static str,
+    limit: usize,
+) -> wasmtime::Result<bool> {
+    *used = used.saturating_add(desired.saturating_sub(current));
+    if *used > limit { Err(Failure::Limit(setting, limit).into()) } else { Ok(true) }
+}
+
+impl ResourceLimiter for State {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        grow(&mut self.memory, (current, desired), "memory", self.runtime.limits.memory)
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        grow(
+            &mut self.table_elements,
+            (current, desired),
+            "tableElements",
+            self.runtime.limits.table_elements,
+        )
+    }
+
+    fn instances(&self) -> usize {
+        MAX_INSTANCES as usize
+    }
+
+    fn tables(&self) -> usize {
+        MAX_TABLES as usize
+    }
+
+    fn memories(&self) -> usize {
+        MAX_MEMORIES as usize
+    }
+}

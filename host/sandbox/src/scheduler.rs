@@ -1,0 +1,238 @@
+//! Shares the sandbox's threads between top-level tenants.
+//!
+//! Tenants with work take turns, a guest yields at each tick, and one tenant never holds every thread.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    io,
+    panic::{AssertUnwindSafe, resume_unwind},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
+    thread::{self, Thread},
+};
+
+use async_task::Runnable;
+use futures::FutureExt;
+use hodei_k8s_core::value::Name;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tracing::{Instrument, instrument::WithSubscriber};
+
+use crate::engine::{Runtime, SLOTS, TICK};
+
+const MAX_THREADS: usize = 16;
+/// Modules compiled at once: two, so that one tenant's slow module doesn't hold up the others.
+const COMPILERS: usize = 2;
+/// Ticks without a call after which the ticker sleeps.
+const IDLE_TICKS: u32 = 1000;
+
+/// A tenant has too many plugin calls waiting.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("tenant {0} has too many plugin calls waiting: slow down, or raise `sandbox.queuedCalls`")]
+pub struct Overloaded(Name);
+
+/// One top-level tenant's share.
+struct Lane {
+    /// Taken by calls that wait or run.
+    places: Semaphore,
+    /// Taken by calls that run.
+    turns: Arc<Semaphore>,
+    compiling: Arc<Semaphore>,
+}
+
+#[derive(Default)]
+struct Queues {
+    /// The tenants that have work ready, in the order of their turns.
+    ready: VecDeque<(Name, VecDeque<Runnable>)>,
+    /// The tenant on each busy thread.
+    running: Vec<Name>,
+}
+
+#[derive(Default)]
+struct Shared {
+    queues: Mutex<Queues>,
+    work: Condvar,
+    stopped: AtomicBool,
+    /// Counts polls, by which the ticker knows that it is needed.
+    polls: AtomicUsize,
+    ticker_asleep: AtomicBool,
+}
+
+pub(crate) struct Scheduler {
+    shared: Arc<Shared>,
+    runtime: Arc<Runtime>,
+    ticker: Thread,
+    lanes: Mutex<HashMap<Name, Arc<Lane>>>,
+    slots: Arc<Semaphore>,
+    compilers: Arc<Semaphore>,
+}
+
+impl Scheduler {
+    pub fn start(runtime: &Arc<Runtime>) -> io::Result<Self> {
+        let shared = Arc::new(Shared::default());
+        let (ticking, engine) = (shared.clone(), runtime.engine.clone());
+        let ticker =
+            thread::Builder::new().name("hodei-epoch".into()).spawn(move || ticking.tick(&engine))?;
+        let scheduler = Self {
+            shared,
+            runtime: runtime.clone(),
+            ticker: ticker.thread().clone(),
+            lanes: Mutex::default(),
+            slots: Arc::new(Semaphore::new(SLOTS as usize)),
+            compilers: Arc::new(Semaphore::new(COMPILERS)),
+        };
+        let threads = thread::available_parallelism().map_or(2, usize::from).clamp(2, MAX_THREADS);
+        for _ in 0..threads {
+            let (shared, ticker) = (scheduler.shared.clone(), scheduler.ticker.clone());
+            thread::Builder::new()
+                .name("hodei-sandbox".into())
+                .spawn(move || shared.work(threads - 1, &ticker))?;
+        }
+        Ok(scheduler)
+    }
+
+    fn lane(&self, owner: &Name) -> Arc<Lane> {
+        let limits = &self.runtime.limits;
+        let turns = limits.concurrent_calls.get().min(SLOTS / 2) as usize;
+        let new = || Lane {
+            places: Semaphore::new(limits.queued_calls.saturating_add(turns).min(Semaphore::MAX_PERMITS)),
+            turns: Arc::new(Semaphore::new(turns)),
+            compiling: Arc::new(Semaphore::new(1)),
+        };
+        self.lanes.lock().entry(owner.clone()).or_insert_with(|| Arc::new(new())).clone()
+    }
+
+    pub async fn compile_turn(&self, owner: &Name) -> [Option<OwnedSemaphorePermit>; 2] {
+        acquire(&self.lane(owner).compiling, &self.compilers).await
+    }
+
+    pub async fn run<T: Send + 'static>(
+        &self,
+        owner: &Name,
+        calls: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T, Overloaded> {
+        let lane = self.lane(owner);
+        let _place = lane.places.try_acquire().map_err(|_| Overloaded(owner.clone()))?;
+        // The task holds the permits, and drops them after the instance that they stand for.
+        let held = (Box::pin(calls), acquire(&lane.turns, &self.slots).await);
+        let calls = async move {
+            let mut held = held;
+            held.0.as_mut().await
+        };
+        let calls = AssertUnwindSafe(calls.in_current_span().with_current_subscriber()).catch_unwind();
+        let (shared, owner) = (self.shared.clone(), owner.clone());
+        let (runnable, task) = async_task::spawn(calls, move |runnable| shared.push(&owner, runnable));
+        runnable.schedule();
+        Ok(task.await.unwrap_or_else(|panic| resume_unwind(panic)))
+    }
+}
+
+/// A tenant's own permit, then the shared one. Neither semaphore is ever closed.
+async fn acquire(own: &Arc<Semaphore>, shared: &Arc<Semaphore>) -> [Option<OwnedSemaphorePermit>; 2] {
+    [own.clone().acquire_owned().await.ok(), shared.clone().acquire_owned().await.ok()]
+}
+
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        let _queues = self.shared.queues.lock();
+        self.shared.stopped.store(true, SeqCst);
+        self.shared.work.notify_all();
+        self.ticker.unpark();
+    }
+}
+
+thread_local! {
+    /// A guest that yields is woken by its own thread, which looks at the queues next anyway.
+    static POLLING_FOR: std::cell::RefCell<Option<Name>> = const { std::cell::RefCell::new(None) };
+}
+
+impl Shared {
+    fn push(&self, owner: &Name, runnable: Runnable) {
+        let mut queues = self.queues.lock();
+        if self.stopped.load(SeqCst) {
+            drop(queues);
+            return drop(runnable);
+        }
+        match queues.ready.iter_mut().find(|(name, _)| name == owner) {
+            Some((_, queue)) => queue.push_back(runnable),
+            None => queues.ready.push_back((owner.clone(), [runnable].into())),
+        }
+        drop(queues);
+        if POLLING_FOR.with_borrow(|polling| polling.as_ref() != Some(owner)) {
+            self.work.notify_one();
+        }
+    }
+
+    /// Polls tasks until the sandbox stops and none is left, with at most `cap` threads for one tenant.
+    fn work(&self, cap: usize, ticker: &Thread) {
+        let mut queues = self.queues.lock();
+        loop {
+            let Some((owner, runnable)) = queues.take(cap) else {
+                if self.stopped.load(SeqCst) {
+                    return;
+                }
+                self.work.wait(&mut queues);
+                continue;
+            };
+            if queues.next(cap).is_some() {
+                self.work.notify_one();
+            }
+            MutexGuard::unlocked(&mut queues, || {
+                self.polls.fetch_add(1, SeqCst);
+                if self.ticker_asleep.swap(false, SeqCst) {
+                    ticker.unpark();
+                }
+                POLLING_FOR.set(Some(owner.clone()));
+                runnable.run();
+                POLLING_FOR.set(None);
+            });
+            if let Some(index) = queues.running.iter().position(|name| *name == owner) {
+                queues.running.swap_remove(index);
+            }
+        }
+    }
+
+    /// Advances the engine's epoch while guests run, and sleeps when none has for a while.
+    fn tick(&self, engine: &wasmtime::Engine) {
+        let (mut seen, mut idle) = (0, IDLE_TICKS);
+        loop {
+            let is_busy = || !self.queues.lock().running.is_empty();
+            if self.stopped.load(SeqCst) && !is_busy() {
+                return;
+            }
+            let polls = self.polls.load(SeqCst);
+            idle = if polls == seen { idle + 1 } else { 0 };
+            seen = polls;
+            if idle > IDLE_TICKS {
+                self.ticker_asleep.store(true, SeqCst);
+                if !is_busy() {
+                    thread::park();
+                }
+                idle = 0;
+            }
+            thread::sleep(TICK);
+            engine.increment_epoch();
+        }
+    }
+}
+
+impl Queues {
+    /// The first tenant in line that may have another thread.
+    fn next(&self, cap: usize) -> Option<usize> {
+        self.ready
+            .iter()
+            .position(|(name, _)| self.running.iter().filter(|other| *other == name).count() < cap)
+    }
+
+    fn take(&mut self, cap: usize) -> Option<(Name, Runnable)> {
+        let (owner, mut queue) = self.ready.remove(self.next(cap)?)?;
+        let runnable = queue.pop_front()?;
+        if !queue.is_empty() {
+            self.ready.push_back((owner.clone(), queue));
+        }
+        self.running.push(owner.clone());
+        Some((owner, runnable))
+    }
+}

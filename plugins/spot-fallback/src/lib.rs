@@ -1,0 +1,89 @@
+//! Prefers spot nodes, and avoids them once a worker has been disrupted.
+
+use std::collections::BTreeMap;
+
+use hodei_plugin_sdk::{Context, Error, Grants, Placement, Plugin, Pod, Result, Rule, export, key};
+use serde::Deserialize;
+
+/// How Karpenter, EKS, GKE and AKS label spot nodes.
+const LABELS: [(&str, &str); 5] = [
+    ("karpenter.sh/capacity-type", "spot"),
+    ("eks.amazonaws.com/capacityType", "SPOT"),
+    ("cloud.google.com/gke-spot", "true"),
+    ("cloud.google.com/gke-preemptible", "true"),
+    ("kubernetes.azure.com/scalesetpriority", "spot"),
+];
+
+/// The taints that GKE and AKS put on them.
+const TAINTS: [&str; 2] = ["cloud.google.com/gke-spot", "kubernetes.azure.com/scalesetpriority"];
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct SpotFallback {
+    /// A node with any of these labels is a spot node.
+    labels: BTreeMap<String, Text>,
+    /// The keys of spot nodes' taints.
+    taints: Vec<String>,
+    /// How much a spot node is preferred, from 1 to 100.
+    weight: u8,
+    /// The reasons after which a retry avoids spot nodes.
+    after: Vec<String>,
+}
+
+/// A label's value, which YAML may have read as a boolean.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a label's value must be text: quote it")]
+enum Text {
+    Text(String),
+    Flag(bool),
+}
+
+impl Text {
+    fn get(&self) -> String {
+        match self {
+            Self::Text(text) => text.clone(),
+            Self::Flag(flag) => flag.to_string(),
+        }
+    }
+}
+
+impl Default for SpotFallback {
+    fn default() -> Self {
+        Self {
+            labels: LABELS.map(|(key, value)| (key.into(), Text::Text(value.into()))).into(),
+            taints: TAINTS.map(Into::into).into(),
+            weight: 100,
+            after: ["Disrupted", "NodeLost"].map(Into::into).into(),
+        }
+    }
+}
+
+impl Plugin for SpotFallback {
+    fn grants(&self) -> Result<Grants> {
+        if !(1..=100).contains(&self.weight) || self.labels.is_empty() {
+            return Err(Error::fail("settings: give a `weight` from 1 to 100, and at least one of `labels`"));
+        }
+        let grants = Grants::new().write(Placement::AFFINITY);
+        Ok(if self.taints.is_empty() { grants } else { grants.write(Placement::TOLERATIONS) })
+    }
+
+    fn place(&self, context: &Context, pod: &Pod) -> Result<Placement> {
+        let mut placement = Placement::new();
+        for label in self.labels.keys() {
+            // The pod has chosen its capacity, and a rule against that would leave it no node.
+            if pod.has(&format!("spec.nodeSelector{}", key(label)))? {
+                return Ok(placement);
+            }
+        }
+        if context.previous_outcome()?.is_some_and(|outcome| self.after.contains(&outcome.reason)) {
+            return Ok(placement
+                .require(self.labels.iter().map(|(label, value)| Rule::not_in(label, [value.get()]))));
+        }
+        for (label, value) in &self.labels {
+            placement = placement.prefer(self.weight, [Rule::is_in(label, [value.get()])]);
+        }
+        Ok(self.taints.iter().fold(placement, Placement::tolerate))
+    }
+}
+
+export!(SpotFallback: place);

@@ -1,0 +1,70 @@
+use std::{
+    collections::BTreeMap,
+    time::{Duration, SystemTime},
+};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{Outcome, Result, bindings::hodei::provider::call};
+
+/// What a hook is told about the worker that it is called for.
+#[derive(Debug)]
+pub struct Context<'call>(pub(crate) &'call call::Context);
+
+impl Context<'_> {
+    /// The worker's request, without its secrets.
+    pub fn request(&self) -> Result<Request> {
+        Ok(serde_json::from_str(&self.0.request())?)
+    }
+
+    /// The worker's tenant, after its ancestors from the top down.
+    pub fn tenant_path(&self) -> Vec<String> {
+        self.0.tenant_path()
+    }
+
+    /// The time. A plugin has no other clock.
+    pub fn now(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_millis(self.0.now().try_into().unwrap_or_default())
+    }
+
+    /// Which try this is, from 1.
+    pub fn attempt(&self) -> u32 {
+        self.0.attempt()
+    }
+
+    /// How the previous try ended.
+    pub fn previous_outcome(&self) -> Result<Option<Outcome>> {
+        Ok(self.0.previous_outcome().map(|json| serde_json::from_str(&json)).transpose()?)
+    }
+
+    /// Whether this plugin is an enforcing one.
+    pub fn is_enforcing(&self) -> bool {
+        self.0.enforcing()
+    }
+}
+
+/// A worker's request. In `map_state` only `id`, `tenant` and `labels` are filled in.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Request {
+    /// The worker's id.
+    pub id: String,
+    /// Its tenant.
+    pub tenant: String,
+    /// The image, as it was asked for.
+    pub image: String,
+    /// The command.
+    pub command: Vec<String>,
+    /// The arguments.
+    pub args: Vec<String>,
+    /// The variables that aren't secret.
+    pub env: BTreeMap<String, String>,
+    /// The labels.
+    pub labels: BTreeMap<String, String>,
+    /// The annotations.
+    pub annotations: BTreeMap<String, String>,
+    /// The resources, as in a worker file.
+    pub resources: Value,
+}
