@@ -10,6 +10,8 @@ pub mod pod;
 pub mod spec;
 pub mod status;
 pub mod tenant;
+#[cfg(test)]
+mod testing;
 pub mod text;
 pub mod value;
 pub mod yaml;

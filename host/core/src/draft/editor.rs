@@ -182,7 +182,8 @@ impl Editor {
         if old == value.as_ref() {
             return Ok(());
         }
-        let [old_size, new_size] = [old, value.as_ref()].map(|value| value.map_or(0, tree::size));
+        let [old_size, new_size] =
+            [old, value.as_ref()].map(|value| value.map_or(0, |value| tree::size_at(&at.0, value)));
         let size = (self.draft.size + new_size).saturating_sub(old_size);
         self.written += old_size + new_size;
         within(size.max(self.written / 4), limits.pod_size, "podSize")?;

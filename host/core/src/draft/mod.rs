@@ -125,7 +125,11 @@ impl Draft {
 
     /// Who is responsible for `path` as it stands: the last to write it, or anything in it.
     pub fn author(&self, path: &Path) -> Author {
-        let plugin = self.changes.iter().rev().find(|change| change.path.overlaps(path));
+        // To reorder a keyed list is not to write its items.
+        let wrote = |changed: &Path| {
+            path.contains(changed) || (changed.contains(path) && !shape::Shape::at(&changed.0).takes_keys())
+        };
+        let plugin = self.changes.iter().rev().find(|change| wrote(&change.path));
         let origin = || self.origins.iter().rev().find(|(origin, _)| origin.overlaps(path));
         match plugin {
             Some(change) => Author::Plugin(change.plugin.clone()),
@@ -139,7 +143,8 @@ impl Draft {
             list.as_ref().and_then(Value::as_array).is_some_and(|list| list.contains(item))
         };
         let adding = self.changes.iter().rev().find(|c| c.path == *path && has(&c.after) && !has(&c.before));
-        let origin = self.origins.iter().rev().find(|(origin, _)| origin == path);
+        let place = path.item(item);
+        let origin = self.origins.iter().find(|(origin, _)| *origin == place);
         match (adding, origin) {
             (Some(change), _) => Author::Plugin(change.plugin.clone()),
             (None, Some((_, author))) => author.clone(),

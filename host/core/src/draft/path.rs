@@ -27,6 +27,11 @@ impl Path {
         Self(self.0.iter().cloned().chain(steps.map(str::to_owned)).collect())
     }
 
+    /// Stands for `item` of the unkeyed list here, in the record of origins.
+    pub(crate) fn item(&self, item: &serde_json::Value) -> Self {
+        self.join([&item.to_string()])
+    }
+
     /// Whether `other` is this place or lies within it.
     pub(crate) fn contains(&self, other: &Self) -> bool {
         other.0.starts_with(&self.0)
@@ -113,23 +118,28 @@ impl FromStr for Path {
     type Err = InvalidValue;
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        if text.contains('*') {
+        if text.replace(r"\\", "").replace(r"\*", "").contains('*') {
             return Err(invalid(text, "`*` is for grants: name one key"));
         }
         split(text).map(Self).map_err(|fix| invalid(text, fix))
     }
 }
 
+/// Writes `steps`, with `star` for each `*`.
+fn print(steps: &[String], star: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    for (index, (shape, step)) in Shape::along(steps).enumerate() {
+        if shape.takes_keys() || !step.chars().all(is_word) {
+            write!(f, "[{}]", step.replace('\\', r"\\").replace(']', r"\]").replace('*', star))?;
+        } else {
+            write!(f, "{}{step}", if index == 0 { "" } else { "." })?;
+        }
+    }
+    Ok(())
+}
+
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, (shape, step)) in Shape::along(&self.0).enumerate() {
-            if shape.takes_keys() || !step.chars().all(is_word) {
-                write!(f, "[{}]", step.replace('\\', r"\\").replace(']', r"\]"))?;
-            } else {
-                write!(f, "{}{step}", if index == 0 { "" } else { "." })?;
-            }
-        }
-        Ok(())
+        print(&self.0, r"\*", f)
     }
 }
 
@@ -157,7 +167,8 @@ impl WriteGrant {
                 *mine = glob(mine, theirs).then(|| theirs.clone())?;
             }
         }
-        Some(both)
+        // The shorter grant doesn't reach an unknown field that only the longer one names.
+        short.covers(&both.0).then_some(both)
     }
 }
 
@@ -181,7 +192,7 @@ impl FromStr for WriteGrant {
 
 impl fmt::Display for WriteGrant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        print(&self.0.0, "*", f)
     }
 }
 

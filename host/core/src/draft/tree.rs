@@ -158,6 +158,14 @@ pub(super) fn size(value: &Value) -> usize {
     }
 }
 
+/// What `value` adds to the [`size`] of a pod at `steps`, its field's name included.
+pub(super) fn size_at(steps: &[String], value: &Value) -> usize {
+    match Shape::along(steps).last() {
+        None | Some((Shape::Keyed { .. }, _)) => size(value),
+        Some((_, name)) => name.len() + 3 + size(value),
+    }
+}
+
 /// Calls `changed` with each leaf at or under `at` that differs, and its old and new value.
 ///
 /// A leaf is a scalar, an unkeyed list or an empty object. A keyed list whose items change order

@@ -9,7 +9,7 @@ use crate::{
     pod::{Container, containers, fields, items, names},
     tenant::{EffectiveTenant, List},
     text::quoted,
-    value::{ImageRef, label},
+    value::{ImageRef, Quantity, label},
 };
 
 /// A name in the pod, and the list that must allow it.
@@ -107,13 +107,17 @@ impl<'a> References<'a> {
             }
         }
         let (path, spec) = (Path::of(["spec"]), &pod["spec"]);
+        let has_gpu = containers(pod).any(|container| {
+            let count = container.value["resources"]["limits"][&provider.gpu.resource].as_str();
+            count.and_then(|count| count.parse::<Quantity>().ok()).is_some_and(|count| count.milli() > 0)
+        });
         for toleration in items(&spec["tolerations"]) {
             self.all.push(Reference {
                 list: List::Tolerations,
                 name: toleration["key"].as_str().unwrap_or_default(),
                 path: path.join(["tolerations"]),
                 item: Some(toleration),
-                exempt: toleration["key"] == provider.gpu.resource
+                exempt: (has_gpu && toleration["key"] == provider.gpu.resource)
                     || provider.tolerations.iter().any(|own| json!(own) == *toleration),
             });
         }
@@ -202,7 +206,7 @@ impl Reference<'_> {
         let refusal =
             |shown: String| format!("{noun} {shown} isn't in the `limits.{field}` of tenant {}", tenant.name);
         match list {
-            List::Secrets | List::ConfigMaps | List::Claims if name.starts_with(names::PREFIX) => {
+            List::Secrets | List::ConfigMaps | List::Claims if names::is_of_a_worker(name) => {
                 Some(format!("{noun} {} belongs to a worker, and no limit can allow it", quoted(name)))
             }
             List::Labels | List::Annotations if !label::is_key(name) => {
@@ -216,8 +220,11 @@ impl Reference<'_> {
                 // Where any image goes, the kubelet is the judge of a name that the host can't read.
                 Err(why) => (!allowed.allows_everything()).then(|| why.to_string()),
             },
+            // With no key it tolerates every taint, the excluded ones too.
+            List::Tolerations if name.is_empty() => {
+                (!allowed.allows_everything()).then(|| refusal("every taint".to_owned()))
+            }
             _ if allowed.allows(&[name]) => None,
-            List::Tolerations if name.is_empty() => Some(refusal("every taint".to_owned())),
             _ => Some(refusal(quoted(name))),
         }
     }

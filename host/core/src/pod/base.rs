@@ -158,7 +158,9 @@ impl<'a> Base<'a> {
             self.map(["metadata", "annotations"], &layer.annotations, author);
             self.map(["spec", "nodeSelector"], &layer.node_selector, author);
             for toleration in &layer.tolerations {
-                push(self.field(["spec", "tolerations"], author), json!(toleration));
+                self.origins
+                    .push((Path::of(["spec", "tolerations"]).item(&json!(toleration)), author.clone()));
+                push(&mut self.pod["spec"]["tolerations"], json!(toleration));
             }
             for name in &layer.image_pull_secrets {
                 self.origins.push((Path::of(["spec", "imagePullSecrets", name]), author.clone()));

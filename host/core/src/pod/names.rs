@@ -52,6 +52,12 @@ pub fn secret(id: WorkerId, creation: &str) -> String {
     format!("{PREFIX}{id}-{creation}")
 }
 
+/// Whether `name` begins with a worker's pod name. `hodei-worker-config` is anybody's to use.
+pub(crate) fn is_of_a_worker(name: &str) -> bool {
+    let id = name.strip_prefix(PREFIX).and_then(|rest| rest.get(..uuid::fmt::Hyphenated::LENGTH));
+    id.is_some_and(|id| id.parse::<WorkerId>().is_ok())
+}
+
 /// Whether only the provider may set this label or annotation.
 pub fn is_reserved_key(key: &str) -> bool {
     key == "app"

@@ -11,6 +11,8 @@ use crate::{
 
 /// The most alternatives that all requirements together may come to.
 const MAX_TERMS: usize = 64;
+/// The most preferences, tolerations or spread constraints in one answer.
+const MAX_ITEMS: usize = 256;
 
 /// Where a plugin wants a pod to run.
 #[derive(Debug, Default, Deserialize)]
@@ -96,20 +98,51 @@ impl Placement {
                 "labelSelector": {"matchLabels": peers},
             })
         });
-        for (path, items) in [
-            (preferred, preferences.collect::<Vec<_>>()),
-            (Path::of(["spec", "tolerations"]), self.tolerations.iter().map(|item| json!(item)).collect()),
-            (Path::of(["spec", "topologySpreadConstraints"]), spread.collect()),
-        ] {
-            if !editor.is_overruled(&path) {
-                items.into_iter().try_for_each(|item| editor.append(&path, item))?;
+        join(editor, &preferred, preferences, Vec::push)?;
+        let tolerations = self.tolerations.iter().map(|toleration| json!(toleration));
+        join(editor, &Path::of(["spec", "tolerations"]), tolerations, |all, toleration| {
+            if !all.contains(&toleration) {
+                all.push(toleration);
             }
-        }
+        })?;
+        join(editor, &Path::of(["spec", "topologySpreadConstraints"]), spread, add_spread)?;
         let class = Path::of(["spec", "priorityClassName"]);
         match self.priority_class {
             Some(name) if !editor.is_overruled(&class) => editor.set(&class, name.into()),
             _ => Ok(()),
         }
+    }
+}
+
+/// Adds each of `new` to the list at `path`, in one write.
+fn join(
+    editor: &mut Editor,
+    path: &Path,
+    new: impl ExactSizeIterator<Item = Value>,
+    add: impl Fn(&mut Vec<Value>, Value),
+) -> Result<(), EditError> {
+    if new.len() == 0 || editor.is_overruled(path) {
+        return Ok(());
+    }
+    if new.len() > MAX_ITEMS {
+        let why = format!("a placement adds at most {MAX_ITEMS} items to it");
+        return Err(EditError::Malformed { path: path.clone(), why });
+    }
+    let mut all = editor.draft().get(path).into_iter().flat_map(items).cloned().collect();
+    new.for_each(|item| add(&mut all, item));
+    editor.set(path, all.into())
+}
+
+/// Kubernetes takes one constraint for each topology and strictness, so the smaller skew stands for both.
+fn add_spread(all: &mut Vec<Value>, new: Value) {
+    let is_same =
+        |old: &&mut Value| ["topologyKey", "whenUnsatisfiable"].iter().all(|key| old[key] == new[key]);
+    match all.iter_mut().find(is_same) {
+        Some(old) if old["maxSkew"].as_u64() > new["maxSkew"].as_u64() => {
+            old["maxSkew"] = new["maxSkew"].clone()
+        }
+        Some(_) => {}
+        None => all.push(new),
     }
 }
 

@@ -75,7 +75,12 @@ pub(crate) fn total(
     side: Side,
     counted: impl Fn(&Container<'_>) -> bool,
 ) -> u128 {
-    let (mut lasting, mut peak) = (0, what.amount(&pod["spec"]["resources"], side));
+    peak(pod, what, side, counted).max(what.amount(&pod["spec"]["resources"], side))
+}
+
+/// As [`total`], leaving out what the pod states for itself.
+fn peak(pod: &Value, what: Resource, side: Side, counted: impl Fn(&Container<'_>) -> bool) -> u128 {
+    let (mut lasting, mut peak) = (0, 0);
     for container in containers(pod).filter(counted) {
         let amount = what.amount(&container.value["resources"], side);
         peak = peak.max(lasting + amount);
@@ -94,7 +99,10 @@ pub fn fill_limits(draft: &mut Draft, tenant: &EffectiveTenant) {
         let open: Vec<_> = containers(draft.pod())
             .filter(|container| counted(container) && container.value["resources"]["limits"][key].is_null())
             .collect();
-        let left = bound.milli().saturating_sub(total(draft.pod(), what, Side::Limit, counted));
+        // Kubernetes refuses a container's limit that is above its pod's.
+        let own = draft.pod()["spec"]["resources"]["limits"][key].as_str().and_then(|text| text.parse().ok());
+        let room = own.as_ref().map_or(bound, |own| bound.min(own)).milli();
+        let left = room.saturating_sub(peak(draft.pod(), what, Side::Limit, counted));
         // Init containers run one at a time, so one share serves them all.
         let lasting = open.iter().filter(|container| container.runs_throughout()).count();
         let share = left / (lasting + usize::from(lasting < open.len())).max(1) as u128;

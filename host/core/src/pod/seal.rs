@@ -99,6 +99,7 @@ pub fn secret_data(spec: &WorkerSpec) -> Value {
 pub fn request_hash(spec: &WorkerSpec) -> String {
     /// Leaves out what is unset, so that a later version's new fields don't change the hash.
     fn prune(object: &mut Value) {
+        object.as_array_mut().into_iter().flatten().for_each(prune);
         let Value::Object(fields) = object else { return };
         fields.values_mut().for_each(prune);
         fields.retain(|_, value| ![Value::Null, json!([]), json!({})].contains(value));

@@ -141,7 +141,8 @@ fn live(seen: Observation<'_>) -> Live {
 fn waits(state: WorkerState, wait: Wait) -> Live {
     let status = WorkerStatus::live(state, wait.is_problem.then(|| wait.reason.clone()), &wait.message);
     let expiry = match wait.patience {
-        Duration::ZERO => (Timestamp::MIN, Outcome::new(wait.reason, wait.message)),
+        // No time-out is involved, so this holds even while they are paused.
+        _ if wait.reason == Reason::ImageInvalid => (Timestamp::MIN, Outcome::new(wait.reason, wait.message)),
         patience => {
             let message = format!("{} (given up after {})", wait.message, duration::print(patience));
             (after(wait.since, patience), Outcome::new(wait.reason, message))

@@ -52,10 +52,22 @@ impl PodEvent {
         }
     }
 
+    /// Whether it says why a volume can't be mounted. Other `FailedMount` Events may only mean a slow attach.
+    pub(super) fn is_mount_failure(&self) -> bool {
+        self.reason == "FailedMount"
+            && self
+                .message
+                .strip_prefix("MountVolume.")
+                .is_some_and(|step| !step.starts_with("WaitForAttach"))
+    }
+
     /// Adds this to a pod's `events`, which stay few and in order of time.
     pub fn add_to(self, events: &mut Vec<Self>) {
         let is_same = |other: &Self| {
-            other.reason == self.reason && other.source == self.source && other.pod_uid == self.pod_uid
+            other.reason == self.reason
+                && other.source == self.source
+                && other.pod_uid == self.pod_uid
+                && other.is_mount_failure() == self.is_mount_failure()
         };
         if events.iter().any(|other| is_same(other) && other.time > self.time) {
             return;

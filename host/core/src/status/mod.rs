@@ -93,6 +93,13 @@ impl Outcome {
         Self { retryable: reason.is_retryable(), reason, message, exit_code: None, confirmed_stopped: false }
     }
 
+    /// Whether a process began, and isn't known to have stopped.
+    fn may_still_run(&self) -> bool {
+        use Reason::{Gated, ImageUnavailable, NodeRejected, Unschedulable};
+        !self.confirmed_stopped
+            && !matches!(self.reason, Gated | ImageUnavailable | NodeRejected | Unschedulable)
+    }
+
     /// Whether something went wrong: the worker neither completed nor was retired.
     pub fn is_failure(&self) -> bool {
         !matches!(self.reason, Reason::Completed | Reason::Destroyed | Reason::IdleTimeout)
@@ -122,7 +129,7 @@ impl WorkerStatus {
     pub fn explanation(&self) -> String {
         let why = self.message.trim_end_matches(['.', ' ']);
         let next = match (&self.state, &self.reason) {
-            (WorkerState::Terminated(outcome), _) if outcome.retryable && !outcome.confirmed_stopped => {
+            (WorkerState::Terminated(outcome), _) if outcome.retryable && outcome.may_still_run() => {
                 "it may still run, so retry only a job that can run twice, or wait until it is confirmed stopped"
             }
             (WorkerState::Terminated(outcome), _) => outcome.reason.next_step(outcome.retryable),

@@ -8,7 +8,7 @@ use super::{
     PodEvent, Reason,
     facts::{ContainerFacts, PodFacts, Run},
 };
-use crate::{config::Patience, pod::names};
+use crate::{config::Patience, pod::names, text::one_line};
 
 /// Something that a worker waits for, and that ends it if it lasts.
 pub(super) struct Wait {
@@ -30,6 +30,9 @@ const SCHEDULING_EVENTS: [&str; 6] = [
     "ScaleUpTimedOut",
     "Nominated",
 ];
+
+/// Keeps a large cluster's scheduler from crowding the autoscaler out of a message.
+const MAX_QUOTE: usize = 440;
 
 pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) -> Wait {
     if pod.node.is_none() {
@@ -81,11 +84,7 @@ pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) ->
     let running = pod.inits.iter().find(|init| matches!(init.run, Run::Running { .. }) && !init.is_sidecar);
     let untouched = !pod.has_sandbox && pod.inits.iter().all(|init| init.run == Run::Waiting);
     if untouched && last.is_some_and(|event| event.reason == "FailedMount") {
-        // The vaguer "Unable to attach or mount volumes" may only mean a slow attach.
-        let exact = events
-            .iter()
-            .find(|event| event.reason == "FailedMount" && event.message.starts_with("MountVolume."));
-        match exact {
+        match events.iter().rev().find(|event| event.is_mount_failure()) {
             Some(event) if is_about_own_object(&event.message) => return cut_short(bound, patience),
             Some(event) => {
                 return problem(
@@ -109,7 +108,10 @@ pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) ->
 }
 
 fn is_about_own_object(message: &str) -> bool {
-    message.contains(&format!("\"{}", names::PREFIX)) && message.ends_with("not found")
+    message
+        .strip_suffix("\" not found")
+        .and_then(|rest| rest.rsplit('"').next())
+        .is_some_and(names::is_of_a_worker)
 }
 
 /// The pod's own Secret or ConfigMap is missing: it is on its way, or the create was cut short.
@@ -127,14 +129,18 @@ fn for_node(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) -> Wait {
         }
         Some(refusal) => (
             Reason::Unschedulable,
-            format!("No node takes the pod: the scheduler says \"{}\"", refusal.message),
+            format!(
+                "No node takes the pod: the scheduler says \"{}\"",
+                one_line(&refusal.message, MAX_QUOTE)
+            ),
         ),
         None => (Reason::Unschedulable, "No scheduler has looked at the pod yet".to_owned()),
     };
     let mut quoted = Vec::new();
     for event in events.iter().rev().filter(|event| SCHEDULING_EVENTS.contains(&&*event.reason)) {
-        if !quoted.contains(&&event.source) && !message.contains(&event.message) {
-            message = format!("{message}, and {} says \"{}\"", event.source, event.message);
+        let words = one_line(&event.message, MAX_QUOTE);
+        if !quoted.contains(&&event.source) && !message.contains(&words) {
+            message = format!("{message}, and {} says \"{words}\"", event.source);
         }
         quoted.push(&event.source);
     }

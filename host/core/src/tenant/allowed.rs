@@ -18,13 +18,8 @@ const STEERING_KEYS: &[&str] = &[
     "!*.cni.cncf.io/*", "!*.multus-cni.io/*", "!cni.projectcalico.org/*",
 ];
 
-/// The empty key, a lone `!`, tolerates every taint.
-const RESERVED_TAINTS: &[&str] = &[
-    "!",
-    "!node-role.kubernetes.io/control-plane",
-    "!node-role.kubernetes.io/master",
-    "!CriticalAddonsOnly",
-];
+const RESERVED_TAINTS: &[&str] =
+    &["!node-role.kubernetes.io/control-plane", "!node-role.kubernetes.io/master", "!CriticalAddonsOnly"];
 
 /// One of the lists in a tenant's limits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -106,7 +101,7 @@ impl List {
 
     fn level<'a>(self, patterns: impl Iterator<Item = &'a str>) -> Level {
         let normal = |pattern: &str| {
-            if self == Self::Images { ImageRef::qualify(pattern) } else { pattern.to_owned() }
+            if self == Self::Images { image_pattern(pattern) } else { pattern.to_owned() }
         };
         let mut level = Level::default();
         for pattern in patterns {
@@ -116,6 +111,21 @@ impl List {
             }
         }
         level
+    }
+}
+
+/// `pattern` as images are spelt: with its registry, and with no tag beside a digest.
+fn image_pattern(pattern: &str) -> String {
+    let Some((name, digest)) = pattern.split_once('@') else { return ImageRef::qualify(pattern) };
+    let name = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(name, _)| name);
+    format!("{}@{digest}", ImageRef::qualify(name))
+}
+
+/// A `*` within a host stays there, or `*.example.com/*` would match `evil.io/a.example.com/b`.
+fn matches(pattern: &str, text: &str) -> bool {
+    match (pattern.split_once('/'), text.split_once('/')) {
+        (Some((hosts, paths)), Some((host, path))) if hosts != "*" => glob(hosts, host) && glob(paths, path),
+        _ => glob(pattern, text),
     }
 }
 
@@ -129,7 +139,7 @@ pub(super) struct Level {
 impl Level {
     fn allows(&self, spellings: &[impl AsRef<str>]) -> bool {
         let any = |patterns: &[String]| {
-            patterns.iter().any(|p| spellings.iter().any(|text| glob(p, text.as_ref())))
+            patterns.iter().any(|p| spellings.iter().any(|text| matches(p, text.as_ref())))
         };
         let only_excludes = self.included.is_empty() && !self.excluded.is_empty();
         (only_excludes || any(&self.included)) && !any(&self.excluded)
@@ -152,8 +162,12 @@ impl Allowed {
             .all(|level| level.excluded.is_empty() && level.included.iter().any(|pattern| pattern == "*"))
     }
 
-    /// This with `level` on top, and those of its patterns that reach beyond this.
-    pub(super) fn tighten(&self, list: List, level: Level) -> (Self, Vec<String>) {
+    pub(super) fn push(&mut self, level: Arc<Level>) {
+        self.0.push(level);
+    }
+
+    /// Those of the patterns in `level` that reach beyond this.
+    pub(super) fn beyond(&self, list: List, level: &Level) -> Vec<String> {
         let within = |pattern: &String| {
             // A repository covers each of its tags.
             let repository =
@@ -161,8 +175,6 @@ impl Allowed {
             let repository = repository.filter(|name| list == List::Images && name.contains('/'));
             self.allows(&[pattern, repository.unwrap_or(pattern)])
         };
-        let beyond =
-            level.included.iter().filter(|pattern| !within(pattern)).map(|pattern| quoted(pattern)).collect();
-        (Self(self.0.iter().cloned().chain([Arc::new(level)]).collect()), beyond)
+        level.included.iter().filter(|pattern| !within(pattern)).map(|pattern| quoted(pattern)).collect()
     }
 }

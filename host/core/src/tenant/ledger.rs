@@ -64,8 +64,9 @@ impl Ledger {
                 .filter(|(path, _)| path.contains(name))
                 .map_or(Usage::default(), |c| c.1);
             for (i, bound) in bounds(quota).into_iter().enumerate() {
-                if let Some(bound) = bound.filter(|bound| used.0[i] - held.0[i] + usage.0[i] > bound.milli())
-                {
+                // A quota that is passed already, having been lowered, only refuses what adds to it.
+                let more = usage.0[i].saturating_sub(held.0[i]);
+                if let Some(bound) = bound.filter(|bound| more > 0 && used.0[i] + more > bound.milli()) {
                     return Err(OverQuota { tenant: name.clone(), what: NAMES[i], bound });
                 }
             }

@@ -1,6 +1,6 @@
 //! A tenant's limits, with its ancestors' worked in.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use super::{Allowed, List};
 use crate::{
@@ -16,6 +16,8 @@ pub(crate) struct Policy {
     pub max_lifetime: Option<Duration>,
     pub grantable: Grants,
     lists: [Allowed; List::ALL.len()],
+    /// The lists without what any tenant was let add for a namespace of its own.
+    shared_lists: [Allowed; List::ALL.len()],
 }
 
 impl Policy {
@@ -32,6 +34,7 @@ impl Policy {
                 cluster: ["nodes", "workers", "events"].map(|name| ClusterGrant(name.to_owned())).into(),
             },
             lists: Default::default(),
+            shared_lists: Default::default(),
         }
     }
 
@@ -73,14 +76,21 @@ impl Policy {
         if let Err(time) = lower(&mut policy.max_lifetime, &limits.max_lifetime) {
             refuse("limits.maxLifetime", duration::print(time));
         }
+        if tenant.namespace.is_some() && !owns_namespace {
+            policy.lists.clone_from(&self.shared_lists);
+        }
         for list in List::ALL {
             let Some(level) = list.given(limits).or_else(|| is_top.then(|| list.default_level())) else {
                 continue;
             };
-            let inherited =
-                if owns_namespace && list.is_namespaced() { &Allowed::default() } else { self.list(list) };
-            let beyond;
-            (policy.lists[list as usize], beyond) = inherited.tighten(list, level);
+            let index = list as usize;
+            if owns_namespace && list.is_namespaced() {
+                policy.lists[index] = Allowed::default();
+            }
+            let beyond = policy.lists[index].beyond(list, &level);
+            let level = Arc::new(level);
+            policy.lists[index].push(level.clone());
+            policy.shared_lists[index].push(level);
             beyond.into_iter().for_each(|pattern| refuse(&format!("limits.{}", list.names().0), pattern));
         }
         tenant.grantable.write.iter().for_each(|write| policy.grantable.write.clone_from(write));

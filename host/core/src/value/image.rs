@@ -29,7 +29,9 @@ impl ImageRef {
         match name.split_once('/') {
             None if name.starts_with('*') => name.to_owned(),
             None => format!("docker.io/library/{name}"),
-            Some(("docker.io" | "index.docker.io", path)) if !path.contains('/') && path != "*" => {
+            Some(("docker.io" | "index.docker.io", path))
+                if !path.contains('/') && !path.starts_with('*') =>
+            {
                 format!("docker.io/library/{path}")
             }
             Some(("index.docker.io", path)) => format!("docker.io/{path}"),

@@ -88,7 +88,7 @@ impl FromStr for Quantity {
         }
         let fix = match short.and_then(probably_meant) {
             Some(guess) => format!("did you mean {guess}?"),
-            None => "write an amount such as 500m, 2 or 1Gi, from 0 to 8Ei".to_owned(),
+            None => "write an amount such as 500m, 2 or 1Gi, from 0 to under 8Ei".to_owned(),
         };
         Err(InvalidValue(format!("{} isn't a quantity; {fix}", quoted(text))))
     }

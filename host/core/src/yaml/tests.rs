@@ -66,7 +66,7 @@ fn errors_never_repeat_a_secret() {
 
 #[test]
 fn deep_and_exploding_files_are_refused() {
-    assert!(error(&"[".repeat(100)).contains("nested more than 64 deep"));
+    assert!(error(&("[".repeat(100) + &"]".repeat(100))).contains("nested more than 64 deep"));
     let levels: String =
         (1..30).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9))).collect();
     assert!(error(&format!("a0: &a0 x\n{levels}")).contains("expands to over 64 MiB"));
