@@ -1,1 +1,18 @@
-//! x
+//! Every Kubernetes call of hodei-k8s.
+//!
+//! Objects travel as JSON, so fields newer than this crate survive and no reply is ever logged. This
+//! crate is internal, and only what `hodei-k8s` re-exports is stable.
+
+mod connect;
+mod error;
+mod logs;
+mod objects;
+mod transport;
+mod watch;
+
+pub use connect::connect;
+pub use error::{ClusterError, ClusterErrorKind};
+pub use logs::{LogLine, LogQuery};
+pub use objects::Collection;
+pub use transport::{Cluster, Observer};
+pub use watch::Change;

@@ -1,1 +1,59 @@
-//! x
+//! Runs Hodei job workers on Kubernetes, shaped by each tenant's sandboxed WebAssembly plugins.
+//!
+//! ```no_run
+//! use hodei_k8s::{KubernetesProvider, WorkerProvider, WorkerSpec};
+//!
+//! # async fn run() -> Result<(), hodei_k8s::ProviderError> {
+//! let provider = KubernetesProvider::start(hodei_k8s::load("hodei.yaml")?).await?;
+//!
+//! let mut spec = WorkerSpec::new("busybox:1.35");
+//! spec.token = Some("one-time token".into());
+//! let worker = provider.create_worker(&spec).await?;
+//!
+//! let outcome = provider.wait(&worker).await?;
+//! println!("{}: {}", outcome.reason, outcome.message);
+//! provider.shutdown().await;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`KubernetesProvider`] does the work, and [`Renderer`] shows what it would do with no cluster.
+//! The final binary must choose a version feature of `k8s-openapi`; any will do.
+
+mod contract;
+mod files;
+mod metrics;
+mod plugins;
+mod provider;
+mod render;
+mod view;
+mod workers;
+
+pub use contract::{
+    HealthStatus, LogEntry, LogLevel, LogOptions, ProviderCapabilities, ProviderError, ProviderType, Worker,
+    WorkerFilter, WorkerHandle, WorkerProvider,
+};
+pub use files::load;
+pub use hodei_k8s_cluster::{ClusterError, ClusterErrorKind};
+pub use hodei_k8s_core::{
+    config::{Configuration, KubernetesConfig, Plugin, PluginId, PluginSource, Tenant},
+    draft::{Author, Change},
+    guard::Violation,
+    spec::{Amounts, Architecture, Gpu, Resources, Volume, VolumeSource, WorkerSpec},
+    status::{Outcome, Reason, WorkerState, WorkerStatus},
+    value::{InvalidValue, Name, ProviderId, Quantity, Secret, WorkerId},
+};
+pub use plugins::PluginStatus;
+pub use provider::KubernetesProvider;
+pub use render::{Rendered, Renderer, Skipped};
+
+/// The parts of [`KubernetesConfig`], [`Tenant`] and [`Plugin`].
+pub mod config {
+    pub use hodei_k8s_core::{
+        config::{
+            ApiSettings, Ceiling, Defaults, GpuSettings, GrantLimits, Limits, OnFailure, PodSecurity, Quota,
+            Retention, SandboxLimits, Timeouts, TokenDelivery, Toleration,
+        },
+        draft::{ClusterGrant, Path, WriteGrant},
+    };
+}

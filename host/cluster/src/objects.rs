@@ -1,0 +1,127 @@
+//! Reads and writes of any kind of object. Each repeats a failure that may pass, until `api.retryFor`.
+
+use bytes::Bytes;
+use hodei_k8s_core::value::Name;
+use serde_json::{Value, json};
+
+use crate::{Cluster, ClusterError, ClusterErrorKind, transport::Request};
+
+const PAGE: &str = "500";
+
+/// The objects of one kind in one namespace, or in the cluster. Its parts must be valid names.
+#[derive(Debug, Clone)]
+pub struct Collection {
+    api_version: String,
+    pub(crate) plural: String,
+    pub(crate) namespace: Option<Name>,
+    labels: String,
+    fields: String,
+}
+
+impl Collection {
+    /// Objects of the core group, such as `pods`, in `namespace`.
+    pub fn core(plural: &str, namespace: &Name) -> Self {
+        Self::new("v1", plural, Some(namespace))
+    }
+
+    /// Objects of any group.
+    pub fn new(api_version: &str, plural: &str, namespace: Option<&Name>) -> Self {
+        let (labels, fields) = Default::default();
+        Self { api_version: api_version.into(), plural: plural.into(), namespace: namespace.cloned(), labels, fields }
+    }
+
+    /// Narrows lists and watches by a label selector.
+    #[must_use]
+    pub fn labelled(self, labels: String) -> Self {
+        Self { labels, ..self }
+    }
+
+    /// Narrows lists and watches by a field selector.
+    #[must_use]
+    pub fn with_fields(self, fields: String) -> Self {
+        Self { fields, ..self }
+    }
+
+    /// A request for the object at `path`, or for the collection if that is empty. Empty parameters are left out.
+    pub(crate) fn request(&self, verb: &'static str, path: &str, parameters: &[(&str, &str)]) -> Request<'_> {
+        let root = if self.api_version.contains('/') { "apis" } else { "api" };
+        let namespace = self.namespace.as_ref().map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+        let selectors = [("labelSelector", self.labels.as_str()), ("fieldSelector", &self.fields)];
+        let selectors = selectors.iter().filter(|_| matches!(verb, "list" | "watch"));
+        let pairs = parameters.iter().chain(selectors).filter(|(_, value)| !value.is_empty());
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        let slash = if path.is_empty() { "" } else { "/" };
+        let uri = format!("/{root}/{}{namespace}/{}{slash}{path}?{query}", self.api_version, self.plural);
+        Request { verb, collection: self, subresource: None, uri, body: Bytes::new(), secrets: &[] }
+    }
+}
+
+fn body(value: &Value) -> Bytes {
+    value.to_string().into()
+}
+
+impl Cluster {
+    /// The object called `name`, if there is one.
+    pub async fn get(&self, collection: &Collection, name: &str) -> Result<Option<Value>, ClusterError> {
+        match self.json(&collection.request("get", name, &[])).await {
+            Err(error) if matches!(error.kind(), ClusterErrorKind::NotFound | ClusterErrorKind::Namespace) => Ok(None),
+            reply => Ok(Some(reply?.0)),
+        }
+    }
+
+    /// The first page of a list: up to 500 objects.
+    pub async fn first_page(&self, collection: &Collection) -> Result<Vec<Value>, ClusterError> {
+        Ok(self.page(collection, "").await?.items)
+    }
+
+    pub(crate) async fn page(&self, collection: &Collection, from: &str) -> Result<Page, ClusterError> {
+        let (mut list, _) = self.json(&collection.request("list", "", &[("limit", PAGE), ("continue", from)])).await?;
+        let text = |field: &str| list["metadata"][field].as_str().unwrap_or_default().to_owned();
+        let (version, next) = (text("resourceVersion"), text("continue"));
+        let items = list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take);
+        Ok(Page { items: items.unwrap_or_default(), version, next })
+    }
+
+    /// Creates `object`, refusing unknown fields. No error repeats any of `secrets`.
+    ///
+    /// The flag says whether an earlier, unanswered try may still arrive.
+    pub async fn create(
+        &self,
+        collection: &Collection,
+        object: &Value,
+        secrets: &[String],
+    ) -> Result<(Value, bool), ClusterError> {
+        let request = collection.request("create", "", &[("fieldValidation", "Strict")]);
+        self.json(&Request { body: body(object), secrets, ..request }).await
+    }
+
+    /// Applies a JSON merge patch. A `metadata.resourceVersion` in it is a precondition.
+    pub async fn patch(
+        &self,
+        collection: &Collection,
+        name: &str,
+        patch: &Value,
+        secrets: &[String],
+    ) -> Result<Value, ClusterError> {
+        Ok(self.json(&Request { body: body(patch), secrets, ..collection.request("patch", name, &[]) }).await?.0)
+    }
+
+    /// Deletes the object if it still has this UID and, if one is given, this resource version.
+    pub async fn delete(
+        &self,
+        collection: &Collection,
+        name: &str,
+        uid: &str,
+        version: Option<&str>,
+    ) -> Result<Value, ClusterError> {
+        let options = json!({"preconditions": {"uid": uid, "resourceVersion": version}});
+        Ok(self.json(&Request { body: body(&options), ..collection.request("delete", name, &[]) }).await?.0)
+    }
+}
+
+pub(crate) struct Page {
+    pub items: Vec<Value>,
+    pub version: String,
+    /// Empty after the last page.
+    pub next: String,
+}

@@ -1,0 +1,187 @@
+//! One request: its turn under the rate limit, its time-out, and its retries.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use backon::{ExponentialBuilder, Retryable};
+use bytes::Bytes;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use hodei_k8s_core::{config::ApiSettings, value::duration};
+use http::{Method, header};
+use http_body_util::{BodyExt, Limited};
+use kube::{Client, client::Body};
+use serde_json::Value;
+use tokio::{sync::Mutex, time::Instant};
+
+use crate::{ClusterError, ClusterErrorKind, Collection, error::describe};
+
+/// The largest reply that is read whole: a page of large objects.
+pub(crate) const MAX_REPLY: usize = 256 << 20;
+
+/// Is told of each request: its verb, its resource, and how it failed if it did.
+pub type Observer = Arc<dyn Fn(&'static str, &str, Option<ClusterErrorKind>) + Send + Sync>;
+
+/// A connection to one cluster. No call through it can hang, and clones share its rate limit.
+#[derive(Clone)]
+pub struct Cluster {
+    client: Client,
+    /// The lock makes waiting requests go in order of arrival.
+    limiter: Arc<Mutex<DefaultDirectRateLimiter>>,
+    observer: Observer,
+    pub(crate) timeout: Duration,
+    retry_for: Duration,
+}
+
+pub(crate) struct Request<'a> {
+    pub verb: &'static str,
+    pub collection: &'a Collection,
+    pub subresource: Option<&'static str>,
+    pub uri: String,
+    pub body: Bytes,
+    /// Values in the body that no error may repeat.
+    pub secrets: &'a [String],
+}
+
+impl Request<'_> {
+    fn resource(&self) -> String {
+        let plural = &self.collection.plural;
+        self.subresource.map_or_else(|| plural.clone(), |part| format!("{plural}/{part}"))
+    }
+
+    pub fn action(&self) -> String {
+        let place = self.collection.namespace.as_ref().map(|name| format!(" in namespace {name}"));
+        format!("{} {}{}", self.verb, self.resource(), place.unwrap_or_default())
+    }
+
+    pub fn broken(&self, why: impl std::fmt::Display) -> ClusterError {
+        let message = format!("can't reach the cluster to {}: {why}", self.action());
+        ClusterError::new(ClusterErrorKind::Unreachable, message)
+    }
+
+    fn http(&self) -> http::Result<http::Request<Body>> {
+        let (method, content_type) = match self.verb {
+            "create" => (Method::POST, "application/json"),
+            "patch" => (Method::PATCH, "application/merge-patch+json"),
+            "delete" => (Method::DELETE, "application/json"),
+            _ => (Method::GET, "application/json"),
+        };
+        let request = http::Request::builder().method(method).uri(&self.uri);
+        request.header(header::CONTENT_TYPE, content_type).body(self.body.clone().into())
+    }
+
+    fn is_worth_repeating(&self, error: &ClusterError) -> bool {
+        match error.kind() {
+            // On a create it comes from quota accounting. Elsewhere a precondition failed.
+            ClusterErrorKind::Conflict => self.verb == "create",
+            ClusterErrorKind::Expired => false,
+            kind => kind.is_transient(),
+        }
+    }
+}
+
+pub(crate) fn backoff() -> ExponentialBuilder {
+    ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(50))
+        .with_max_delay(Duration::from_secs(2))
+        .with_jitter()
+        .without_max_times()
+}
+
+impl Cluster {
+    /// Calls through `client`, as `settings` say.
+    pub fn new(client: Client, settings: &ApiSettings, observer: Observer) -> Self {
+        let limiter = RateLimiter::direct(Quota::per_second(settings.qps).allow_burst(settings.burst));
+        let limiter = Arc::new(Mutex::new(limiter));
+        Self { client, limiter, observer, timeout: settings.timeout, retry_for: settings.retry_for }
+    }
+
+    /// The same connection, trying again for at most `time`.
+    #[must_use]
+    pub fn retrying_for(&self, time: Duration) -> Self {
+        Self { retry_for: time.min(self.retry_for), ..self.clone() }
+    }
+
+    /// The JSON reply to `request`, and whether an earlier try may have taken effect too.
+    pub(crate) async fn json(&self, request: &Request<'_>) -> Result<(Value, bool), ClusterError> {
+        self.repeat(request, || async {
+            let body = Limited::new(self.send(request).await?, MAX_REPLY).collect().await;
+            let bytes = body.map_err(|_| request.broken("the reply broke off"))?.to_bytes();
+            serde_json::from_slice(&bytes).map_err(|_| request.broken("the reply isn't JSON"))
+        })
+        .await
+    }
+
+    /// The body of the reply to `request`, to be read as it comes.
+    pub(crate) async fn open(&self, request: &Request<'_>) -> Result<Body, ClusterError> {
+        Ok(self.repeat(request, || self.send(request)).await?.0)
+    }
+
+    async fn repeat<T, F: Future<Output = Result<T, ClusterError>>>(
+        &self,
+        request: &Request<'_>,
+        attempt: impl Fn() -> F,
+    ) -> Result<(T, bool), ClusterError> {
+        let deadline = Instant::now() + self.retry_for;
+        let doubt = AtomicBool::new(false);
+        let once = || async {
+            if request.verb != "watch" {
+                self.limiter.lock().await.until_ready().await;
+            }
+            let result = tokio::time::timeout(self.timeout, attempt()).await.unwrap_or_else(|_| {
+                Err(request.broken(format_args!("no answer within {}", duration::print(self.timeout))))
+            });
+            (self.observer)(request.verb, &request.resource(), result.as_ref().err().map(ClusterError::kind));
+            result.inspect_err(|error| _ = doubt.fetch_or(error.in_doubt, Relaxed))
+        };
+        let result = once
+            .retry(backoff())
+            .when(|error| request.is_worth_repeating(error))
+            .adjust(|error, wait| wait.max(error.retry_after).filter(|wait| Instant::now() + *wait < deadline))
+            .notify(|error, wait| tracing::debug!(%error, ?wait, "trying again"))
+            .await;
+        let in_doubt = doubt.load(Relaxed);
+        result.map(|reply| (reply, in_doubt)).map_err(|mut error| {
+            error.in_doubt = in_doubt;
+            error
+        })
+    }
+
+    async fn send(&self, request: &Request<'_>) -> Result<Body, ClusterError> {
+        let invalid = |error| ClusterError::new(ClusterErrorKind::Invalid, format!("{}: {error}", request.action()));
+        let reply = self.client.send(request.http().map_err(invalid)?).await.map_err(|error| match error {
+            kube::Error::Auth(_) => ClusterError::new(ClusterErrorKind::Unauthorized, describe(&error)),
+            _ => request.broken(describe(&error)),
+        })?;
+        let (head, body) = reply.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let body = Limited::new(body, 4 << 20).collect().await;
+        let bytes = body.map_err(|_| request.broken("the reply broke off"))?.to_bytes();
+        let status = serde_json::from_slice(&bytes).unwrap_or_default();
+        let mut error = ClusterError::refusal(head.status.as_u16(), &status, &request.action(), request.secrets);
+        let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        error.retry_after = seconds.map(|seconds: u16| Duration::from_secs(seconds.into()));
+        Err(error)
+    }
+}
+
+/// The next bytes of a streamed reply, or `None` at its proper end.
+pub(crate) async fn next_chunk(body: &mut Body, deadline: Instant) -> Result<Option<Bytes>, &'static str> {
+    loop {
+        match tokio::time::timeout_at(deadline, body.frame()).await.map_err(|_| "the stream went silent")? {
+            Some(Ok(frame)) => {
+                if let Ok(bytes) = frame.into_data() {
+                    return Ok(Some(bytes));
+                }
+            }
+            Some(Err(_)) => return Err("the stream broke off"),
+            None => return Ok(None),
+        }
+    }
+}

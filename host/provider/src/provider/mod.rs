@@ -1,0 +1,158 @@
+//! The provider that a control plane embeds.
+
+mod health;
+mod worker_provider;
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
+use hodei_k8s_core::status::Activity;
+use jiff::Timestamp;
+use tokio_util::sync::DropGuard;
+
+use crate::{
+    Configuration, LogEntry, LogOptions, Outcome, PluginStatus, ProviderCapabilities, ProviderError, Rendered, Secret,
+    Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
+    plugins::Plugins,
+    workers::{Duty, Fleet},
+};
+
+/// Disowned workers that are destroyed at once.
+const REMOVALS: usize = 16;
+
+/// Runs workers as pods. It is cheap to clone, and stops when the last clone is dropped.
+///
+/// Its main calls are those of [`WorkerProvider`](crate::WorkerProvider).
+#[derive(Clone)]
+pub struct KubernetesProvider {
+    fleet: Arc<Fleet>,
+    capabilities: Arc<ProviderCapabilities>,
+    _stop: Arc<DropGuard>,
+}
+
+impl KubernetesProvider {
+    /// Connects, loads the plugins, and finds the workers that exist.
+    ///
+    /// A plugin that doesn't load is no error here: it refuses its tenant's workers, and health says why.
+    pub async fn start(config: impl Into<Configuration>) -> Result<Self, ProviderError> {
+        Self::begin(config.into(), None, Duty::All).await
+    }
+
+    /// As [`start`](Self::start), with a client of your own. Turn its `default_retry` off, so that `api.retryFor` holds.
+    pub async fn with_client(config: impl Into<Configuration>, client: kube::Client) -> Result<Self, ProviderError> {
+        Self::begin(config.into(), Some(client), Duty::All).await
+    }
+
+    /// As [`start`](Self::start), for a tool that may run beside the real provider.
+    ///
+    /// It applies time-outs and cleans up only for the workers that it creates, destroys or waits for.
+    pub async fn attach(config: impl Into<Configuration>) -> Result<Self, ProviderError> {
+        Self::begin(config.into(), None, Duty::Own).await
+    }
+
+    async fn begin(config: Configuration, client: Option<kube::Client>, duty: Duty) -> Result<Self, ProviderError> {
+        let capabilities = Arc::new(ProviderCapabilities::from(&config.provider));
+        let plugins = Plugins::start(config).await?;
+        let client = match client {
+            Some(client) => client,
+            None => hodei_k8s_cluster::connect(&plugins.provider).await?,
+        };
+        let fleet = Fleet::new(plugins, client, duty);
+        let provider = Self { _stop: Arc::new(fleet.stop.clone().drop_guard()), fleet, capabilities };
+        provider.fleet.start().await?;
+        Ok(provider)
+    }
+
+    /// Stops watching, and waits for the writes that are under way. Workers go on running.
+    pub async fn shutdown(&self) {
+        self.fleet.stop.cancel();
+        self.fleet.tasks.close();
+        self.fleet.tasks.wait().await;
+    }
+
+    /// The handle of the worker with this id.
+    pub fn handle(&self, id: WorkerId) -> WorkerHandle {
+        WorkerHandle::new(id, self.fleet.plugins.id.clone())
+    }
+
+    fn id(&self, handle: &WorkerHandle) -> Result<WorkerId, ProviderError> {
+        let is_ours = handle.provider_id == self.fleet.plugins.id;
+        is_ours.then_some(handle.worker_id).ok_or(ProviderError::NotFound(handle.worker_id))
+    }
+
+    /// The pod that a create would write now, with plugins seeing the real cluster. Nothing is written.
+    pub async fn render(&self, spec: &WorkerSpec) -> Result<Rendered, ProviderError> {
+        Ok(self.fleet.prepare(spec).await?.rendered(&self.fleet.plugins, spec))
+    }
+
+    /// The worker with its status, whose [`explanation`](WorkerStatus::explanation) says why and what next.
+    ///
+    /// After its pod is gone this works for `retention.time`, and for a failed worker while its Event remains.
+    pub async fn worker(&self, handle: &WorkerHandle) -> Result<Worker, ProviderError> {
+        self.fleet.read(self.id(handle)?, |record| record.worker()).await
+    }
+
+    /// The known workers that match, oldest first. Those that have ended are among them.
+    pub async fn list(&self, filter: &WorkerFilter) -> Vec<Worker> {
+        self.fleet.list(filter).await
+    }
+
+    /// Every known worker, then each change of status, until the provider stops.
+    ///
+    /// A slow reader skips states in between, but never a final one. One that falls 200,000 workers behind gets an error.
+    pub fn changes(&self) -> BoxStream<'static, Result<Worker, ProviderError>> {
+        self.fleet.changes().boxed()
+    }
+
+    /// Waits until the worker has ended.
+    pub async fn wait(&self, handle: &WorkerHandle) -> Result<Outcome, ProviderError> {
+        let status = self.wait_until(handle, |_| false).await?;
+        status.state.outcome().cloned().ok_or(ProviderError::NotFound(handle.worker_id))
+    }
+
+    /// Waits until the worker's status `is_wanted`, or it has ended.
+    pub async fn wait_until(
+        &self,
+        handle: &WorkerHandle,
+        is_wanted: impl FnMut(&WorkerStatus) -> bool + Send,
+    ) -> Result<WorkerStatus, ProviderError> {
+        self.fleet.wait(self.id(handle)?, is_wanted).await
+    }
+
+    /// Records on the pod that the worker has a job. If this fails, don't give it one.
+    pub async fn mark_busy(&self, handle: &WorkerHandle) -> Result<(), ProviderError> {
+        self.fleet.mark(self.id(handle)?, Activity::Busy).await
+    }
+
+    /// Records on the pod that the worker has no job, which starts its idle timeout.
+    pub async fn mark_idle(&self, handle: &WorkerHandle) -> Result<(), ProviderError> {
+        self.fleet.mark(self.id(handle)?, Activity::Idle(Timestamp::now())).await
+    }
+
+    /// Replaces the token of a worker that hasn't started. It needs `tokenDelivery: secret`.
+    pub async fn replace_token(&self, handle: &WorkerHandle, token: &Secret) -> Result<(), ProviderError> {
+        self.fleet.replace_token(self.id(handle)?, token).await
+    }
+
+    /// The worker's log as it is read, in bounded memory.
+    pub async fn logs(
+        &self,
+        handle: &WorkerHandle,
+        options: LogOptions,
+    ) -> Result<BoxStream<'static, Result<LogEntry, ProviderError>>, ProviderError> {
+        self.fleet.logs(self.id(handle)?, options).await
+    }
+
+    /// Destroys each worker that has a pod and that `is_wanted` disowns, and returns their ids.
+    pub async fn remove_disowned(&self, mut is_wanted: impl FnMut(&Worker) -> bool) -> Result<Vec<WorkerId>, ProviderError> {
+        let workers = self.list(&WorkerFilter::default()).await;
+        let ids: Vec<_> = workers.iter().filter(|worker| worker.has_pod && !is_wanted(worker)).map(|w| w.id).collect();
+        stream::iter(ids.clone()).map(Ok).try_for_each_concurrent(REMOVALS, |id| self.fleet.destroy(id)).await?;
+        Ok(ids)
+    }
+
+    /// How each plugin is doing.
+    pub fn plugins(&self) -> Vec<PluginStatus> {
+        self.fleet.plugins.snapshot().statuses()
+    }
+}

@@ -1,0 +1,43 @@
+use async_trait::async_trait;
+use tracing::{Instrument, info_span};
+
+use crate::{
+    HealthStatus, KubernetesProvider, LogEntry, ProviderCapabilities, ProviderError, ProviderId, ProviderType,
+    WorkerHandle, WorkerProvider, WorkerSpec, WorkerState,
+};
+
+#[async_trait]
+impl WorkerProvider for KubernetesProvider {
+    fn provider_id(&self) -> &ProviderId {
+        &self.fleet.plugins.id
+    }
+
+    fn provider_type(&self) -> ProviderType {
+        ProviderType::Kubernetes
+    }
+
+    fn capabilities(&self) -> &ProviderCapabilities {
+        &self.capabilities
+    }
+
+    async fn create_worker(&self, spec: &WorkerSpec) -> Result<WorkerHandle, ProviderError> {
+        self.fleet.create(spec).instrument(info_span!("create", worker = %spec.id, tenant = %spec.tenant)).await?;
+        Ok(self.handle(spec.id))
+    }
+
+    async fn get_worker_status(&self, handle: &WorkerHandle) -> Result<WorkerState, ProviderError> {
+        self.fleet.read(self.id(handle)?, |record| record.status.state.clone()).await
+    }
+
+    async fn destroy_worker(&self, handle: &WorkerHandle) -> Result<(), ProviderError> {
+        self.fleet.destroy(self.id(handle)?).instrument(info_span!("destroy", worker = %handle.worker_id)).await
+    }
+
+    async fn get_worker_logs(&self, handle: &WorkerHandle, tail: Option<u32>) -> Result<Vec<LogEntry>, ProviderError> {
+        self.fleet.gathered_logs(self.id(handle)?, tail).await
+    }
+
+    async fn health_check(&self) -> Result<HealthStatus, ProviderError> {
+        Ok(self.health())
+    }
+}

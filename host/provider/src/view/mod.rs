@@ -1,0 +1,8 @@
+//! What plugins see of the cluster: the real one, or a stand-in.
+
+mod config_maps;
+mod fixtures;
+mod live;
+mod nodes;
+
+pub(crate) use self::{config_maps::ConfigMaps, fixtures::Fixtures, live::LiveView, nodes::Nodes};

@@ -1,0 +1,94 @@
+//! The cache of nodes: their health for the classifier, their summaries for plugins.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use hodei_k8s_cluster::Change;
+use hodei_k8s_core::{
+    pod::{fields, items},
+    status::{NodeHealth, timestamp},
+};
+use hodei_k8s_sandbox::Answer;
+use serde_json::{Map, Value, json};
+
+#[derive(PartialEq)]
+struct Node {
+    health: NodeHealth,
+    summary: String,
+}
+
+#[derive(Default)]
+pub(crate) struct Nodes {
+    /// `None` until the first list is whole.
+    known: Option<BTreeMap<String, Node>>,
+    listing: Option<BTreeMap<String, Node>>,
+    problem: Option<String>,
+    /// All summaries as one list, once a plugin has asked.
+    answer: Option<Arc<str>>,
+}
+
+/// An object's fields, or none: plugins are promised maps.
+pub(super) fn map(object: &Value) -> Map<String, Value> {
+    fields(object).map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+fn read(node: &Value) -> (String, Node) {
+    let name = node["metadata"]["name"].as_str().unwrap_or_default();
+    let ready = items(&node["status"]["conditions"]).find(|condition| condition["type"] == "Ready");
+    let health = match ready {
+        Some(ready) if ready["status"] == "Unknown" => {
+            timestamp(&ready["lastTransitionTime"]).map_or(NodeHealth::Unknown, NodeHealth::Silent)
+        }
+        Some(_) => NodeHealth::Heard,
+        None => NodeHealth::Unknown,
+    };
+    let summary = json!({
+        "name": name,
+        "labels": map(&node["metadata"]["labels"]),
+        "taints": items(&node["spec"]["taints"]).collect::<Vec<_>>(),
+        "allocatable": map(&node["status"]["allocatable"]),
+        "ready": ready.is_some_and(|ready| ready["status"] == "True"),
+        "unschedulable": node["spec"]["unschedulable"] == true,
+    });
+    (name.to_owned(), Node { health, summary: summary.to_string() })
+}
+
+impl Nodes {
+    /// Takes in a change, and says whether any node's health may now read differently.
+    pub fn apply(&mut self, change: Change) -> bool {
+        match change {
+            Change::Listing => self.listing = Some(BTreeMap::new()),
+            Change::Listed(_) => {
+                (self.known, self.answer) = (self.listing.take(), None);
+                return true;
+            }
+            Change::Applied(node) => {
+                let (name, node) = read(&node);
+                let is_listing = self.listing.is_some();
+                let Some(nodes) = self.listing.as_mut().or(self.known.as_mut()) else { return false };
+                if nodes.get(&name) != Some(&node) {
+                    self.answer = None;
+                    let health = node.health;
+                    return nodes.insert(name, node).is_some_and(|old| old.health != health) && !is_listing;
+                }
+            }
+            Change::Deleted(node) => {
+                self.answer = None;
+                self.known.as_mut().and_then(|nodes| nodes.remove(&read(&node).0));
+            }
+            Change::Stale(error) => return self.problem.replace(error.to_string()).is_none(),
+            Change::Fresh => return self.problem.take().is_some(),
+        }
+        false
+    }
+
+    pub fn health(&self, name: Option<&str>) -> NodeHealth {
+        let nodes = self.known.as_ref().filter(|_| self.problem.is_none());
+        nodes.zip(name).and_then(|(nodes, name)| nodes.get(name)).map_or(NodeHealth::Unknown, |node| node.health)
+    }
+
+    pub fn summaries(&mut self) -> Answer {
+        let unlisted = || self.problem.clone().unwrap_or_else(|| "the nodes haven't been listed yet".into());
+        let summaries = self.known.as_ref().ok_or_else(unlisted)?.values().map(|node| node.summary.as_str());
+        Ok(self.answer.get_or_insert_with(|| format!("[{}]", summaries.collect::<Vec<_>>().join(",")).into()).clone())
+    }
+}

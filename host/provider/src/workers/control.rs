@@ -1,0 +1,65 @@
+//! What a control plane does to a live worker: waits for it, marks it, renews its token.
+
+use std::sync::Arc;
+
+use hodei_k8s_cluster::Collection;
+use hodei_k8s_core::{pod::names, status::Activity};
+use serde_json::json;
+
+use super::{Fleet, destroy::check_deadline};
+use crate::{ProviderError, Secret, WorkerId, WorkerStatus};
+
+impl Fleet {
+    /// Has this process apply the worker's time-outs and record its outcome.
+    pub(super) fn adopt(&self, id: WorkerId) {
+        if let Some(record) = self.table.lock().get_mut(id).filter(|record| !record.is_adopted) {
+            record.is_adopted = true;
+            record.wake.notify_one();
+        }
+    }
+
+    pub async fn wait(
+        self: &Arc<Self>,
+        id: WorkerId,
+        mut is_wanted: impl FnMut(&WorkerStatus) -> bool + Send,
+    ) -> Result<WorkerStatus, ProviderError> {
+        self.find(id).await?;
+        self.adopt(id);
+        self.next_status(id, |status| is_wanted(status) || status.state.outcome().is_some()).await
+    }
+
+    pub async fn mark(self: &Arc<Self>, id: WorkerId, activity: Activity) -> Result<(), ProviderError> {
+        self.find(id).await?;
+        let (held, deadline) = (self.locks.lock(id).await, self.deadline());
+        loop {
+            self.settle(&held).await?;
+            let facts = self.facts(id).ok_or(ProviderError::NotFound(id))?;
+            if facts.outcome.is_some() || facts.is_going() || facts.has_stopped() {
+                return Err(ProviderError::Conflict(format!("worker {id} has ended or is ending: give it no job")));
+            }
+            // Marking it idle again doesn't restart its idle time.
+            if facts.activity.is_some_and(|now| (now == Activity::Busy) == (activity == Activity::Busy)) {
+                return Ok(());
+            }
+            check_deadline(id, deadline)?;
+            self.patch(&facts, json!({"metadata": {"annotations": {(names::ACTIVITY): activity.to_string()}}})).await?;
+        }
+    }
+
+    pub async fn replace_token(self: &Arc<Self>, id: WorkerId, token: &Secret) -> Result<(), ProviderError> {
+        let _held = self.locks.lock(id).await;
+        let facts = self.find(id).await?;
+        let refuse = |why: &str| Err(ProviderError::Conflict(format!("the token of worker {id} can't be replaced: {why}")));
+        if !facts.secret_keys.iter().any(|key| key == names::TOKEN_VAR) {
+            return refuse("it has none in a Secret, which needs `tokenDelivery: secret`");
+        } else if facts.has_started() || facts.is_going() || facts.outcome.is_some() {
+            return refuse("it is no longer pending");
+        } else if token.expose().contains('\0') {
+            return Err(ProviderError::InvalidRequest("token: a process can't be given a NUL byte".into()));
+        }
+        let (secrets, name) = (Collection::core("secrets", &facts.namespace), names::secret(id, &facts.creation));
+        let patch = json!({"stringData": {(names::TOKEN_VAR): token.expose()}});
+        self.cluster.patch(&secrets, &name, &patch, &[token.expose().to_owned()]).await?;
+        Ok(())
+    }
+}

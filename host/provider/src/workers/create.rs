@@ -1,0 +1,186 @@
+//! Creates a worker: its pod, then its ConfigMaps, then the Secret without which it can't start.
+
+use std::sync::Arc;
+
+use hodei_k8s_cluster::{ClusterErrorKind as Kind, Collection};
+use hodei_k8s_core::{
+    pod::{self, fields, items, names},
+    status::PodFacts,
+    tenant::EffectiveTenant,
+};
+use hodei_k8s_sandbox::{ClusterView, Effect};
+use serde_json::{Value, json};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::{Fleet, locks::Held, pod_name, pods};
+use crate::{
+    Outcome, ProviderError, Reason, WorkerSpec,
+    render::{self, Prepared},
+    view::LiveView,
+};
+
+/// How many times `api.retryFor` a create may wait for its turn.
+const QUEUE_TIME: u32 = 10;
+
+fn secret_values(data: &Value) -> Vec<String> {
+    fields(data).filter_map(|(_, value)| Some(value.as_str()?.to_owned())).collect()
+}
+
+impl Fleet {
+    pub async fn prepare(self: &Arc<Self>, spec: &WorkerSpec) -> Result<Prepared, ProviderError> {
+        let view = |tenant: &Arc<EffectiveTenant>| -> Arc<dyn ClusterView> {
+            Arc::new(LiveView { fleet: self.clone(), tenant: tenant.clone(), worker: None })
+        };
+        render::prepare(&self.plugins, &self.plugins.snapshot(), spec, view).await
+    }
+
+    pub async fn create(self: &Arc<Self>, spec: &WorkerSpec) -> Result<(), ProviderError> {
+        self.check_running()?;
+        let held = self.locks.lock(spec.id).await;
+        let (fleet, request) = (self.clone(), spec.clone());
+        if self.facts(spec.id).is_some() {
+            return self.finish(async move { fleet.complete(&held, &request, None).await }).await;
+        }
+        let prepared = self.prepare(spec).await?;
+        let turn = self.turn(&prepared.tenant).await?;
+        self.finish(async move {
+            let _turn = turn;
+            fleet.write(&held, &request, prepared).await
+        })
+        .await
+    }
+
+    /// Creates in flight are bounded for each top-level tenant, so that a Secret never queues behind a burst.
+    async fn turn(&self, tenant: &EffectiveTenant) -> Result<OwnedSemaphorePermit, ProviderError> {
+        let api = &self.plugins.provider.api;
+        let new = || Arc::new(Semaphore::new(api.concurrent_creates.get() as usize));
+        let turns = self.turns.lock().entry(tenant.top().clone()).or_insert_with(new).clone();
+        let turn = tokio::time::timeout(api.retry_for.max(api.timeout) * QUEUE_TIME, turns.acquire_owned()).await;
+        turn.ok().and_then(Result::ok).ok_or_else(|| {
+            let tenant = tenant.top();
+            ProviderError::Overloaded(format!("tenant {tenant} has too many creates waiting: slow down, or raise `api.qps`"))
+        })
+    }
+
+    async fn write(self: &Arc<Self>, held: &Held, spec: &WorkerSpec, mut prepared: Prepared) -> Result<(), ProviderError> {
+        let (id, tenant) = (spec.id, prepared.tenant.clone());
+        let reserved = self.table.lock().ledger.reserve(id, &tenant, prepared.usage());
+        reserved.map_err(|error| ProviderError::OverQuota(error.to_string()))?;
+        let creation = uuid::Uuid::new_v4().simple().to_string()[..10].to_owned();
+        let sealed = prepared.seal(&self.plugins, spec, &creation);
+        let pods = pods(&tenant.namespace);
+        let reply = self.cluster.create(&pods, sealed.expose(), &secret_values(&pod::secret_data(spec))).await;
+        if reply.as_ref().map_or_else(|error| error.is_in_doubt(), |(_, in_doubt)| *in_doubt) {
+            self.table.lock().doubts.add(id, creation.clone(), tenant.namespace.clone());
+        }
+        let pod = match reply {
+            Ok((pod, _)) => Ok(Some(pod)),
+            Err(error) if error.kind() == Kind::AlreadyExists => self.cluster.get(&pods, &names::pod(id)).await,
+            Err(error) => Err(error),
+        };
+        let is_ours = pod.map(|pod| pod.is_none_or(|pod| self.see(pod, false).is_some()));
+        let facts = {
+            let mut table = self.table.lock();
+            if !table.doubts.is_open(id) {
+                table.release_unless_known(id);
+            }
+            table.get(id).map(|record| record.facts.clone())
+        };
+        match (is_ours?, facts) {
+            (true, Some(facts)) if facts.creation == creation => {
+                self.plugins.metrics.pods_created.get_or_create(&[("tenant", tenant.name.to_string())]).inc();
+                self.complete(held, spec, Some(&prepared.effects)).await?;
+                self.announce(&facts, &prepared).await;
+                Ok(())
+            }
+            (true, Some(_)) => self.complete(held, spec, None).await,
+            (true, None) => Err(ProviderError::Overloaded(format!("an earlier pod of worker {id} is being deleted: try again"))),
+            (false, _) => Err(ProviderError::Conflict(format!(
+                "pod {} exists in namespace {}, and isn't this provider's: use another id",
+                names::pod(id),
+                tenant.namespace
+            ))),
+        }
+    }
+
+    async fn announce(&self, facts: &PodFacts, prepared: &Prepared) {
+        for skipped in &prepared.skipped {
+            self.tell(facts, "Warning", "PluginSkipped", &format!("plugin {}: {}", skipped.plugin, skipped.message)).await;
+        }
+        for effect in &prepared.effects {
+            if let Effect::Event { reason, message } = effect {
+                self.tell(facts, "Normal", reason, message).await;
+            }
+        }
+    }
+
+    /// Writes whatever a known worker's pod still lacks. `effects` are those of the pod's own render, if at hand.
+    async fn complete(self: &Arc<Self>, held: &Held, spec: &WorkerSpec, effects: Option<&[Effect]>) -> Result<(), ProviderError> {
+        let (facts, is_complete) = {
+            let mut table = self.table.lock();
+            let record = table.get_mut(spec.id).ok_or(ProviderError::NotFound(spec.id))?;
+            if effects.is_none() && record.facts.request_hash != pod::request_hash(spec) {
+                let id = spec.id;
+                return Err(ProviderError::Conflict(format!("worker {id} exists with a different request: use a new id")));
+            }
+            record.is_adopted = true;
+            record.wake.notify_one();
+            let (facts, is_complete, first) = (record.facts.clone(), record.is_complete, record.status.clone());
+            if effects.is_some() && !record.is_published() {
+                table.publish(spec.id, first);
+            }
+            (facts, is_complete)
+        };
+        if is_complete || facts.has_started() || facts.is_going() || facts.outcome.is_some() {
+            return Ok(());
+        }
+        let again = match effects {
+            None if !facts.config_maps.is_empty() => self.prepare(spec).await?.effects,
+            _ => Vec::new(),
+        };
+        match self.write_companions(&facts, spec, effects.unwrap_or(&again)).await {
+            Ok(()) => self.table.lock().get_mut(spec.id).into_iter().for_each(|record| record.is_complete = true),
+            Err(error) if error.is_retryable() => return Err(error),
+            Err(error) => {
+                // The pod could never start.
+                let _ = self.end(held, Outcome::new(Reason::ConfigError, error.to_string())).await;
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    async fn write_companions(&self, facts: &PodFacts, spec: &WorkerSpec, effects: &[Effect]) -> Result<(), ProviderError> {
+        let metadata = |name: &str| {
+            json!({
+                "name": name,
+                "labels": {(names::WORKER_ID): spec.id, (names::PROVIDER_ID): facts.provider, (names::TENANT): facts.tenant},
+                "ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": pod_name(facts), "uid": facts.uid}],
+            })
+        };
+        let config_maps = Collection::core("configmaps", &facts.namespace);
+        for effect in effects {
+            let Effect::ConfigMap { name, data } = effect else { continue };
+            let config_map = json!({"metadata": metadata(name), "immutable": true, "data": data});
+            match self.cluster.create(&config_maps, &config_map, &[]).await {
+                Err(error) if error.kind() == Kind::AlreadyExists => {
+                    let existing = self.cluster.get(&config_maps, name).await?.unwrap_or_default();
+                    if !items(&existing["metadata"]["ownerReferences"]).any(|owner| owner["uid"] == facts.uid) {
+                        return Err(ProviderError::Conflict(format!("ConfigMap {name} exists, and isn't this worker's")));
+                    }
+                }
+                reply => _ = reply?,
+            }
+        }
+        if facts.secret_keys.is_empty() {
+            return Ok(());
+        }
+        let data = pod::secret_data(spec);
+        let secret = json!({"metadata": metadata(&names::secret(spec.id, &facts.creation)), "stringData": data});
+        match self.cluster.create(&Collection::core("secrets", &facts.namespace), &secret, &secret_values(&data)).await {
+            // Its name is random, so it is this pod's own.
+            Err(error) if error.kind() != Kind::AlreadyExists => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The Events that the provider writes. They are a courtesy: failing to write one fails nothing.
+
+use std::{sync::Arc, time::Duration};
+
+use hodei_k8s_cluster::Collection;
+use hodei_k8s_core::{pod::names, status::PodFacts, text, value::Digest};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{Fleet, pod_name};
+use crate::{Outcome, WorkerId};
+
+pub(super) const SOURCE: &str = "hodei-k8s";
+const RETRY_FOR: Duration = Duration::from_secs(2);
+/// The most Events that `map-state` plugins may attach to one pod.
+const MAX_TOLD: usize = 16;
+
+/// An Event whose name follows from what it says, so that saying it again changes nothing.
+fn event(facts: &PodFacts, kind: &str, reason: &str, message: &str) -> Value {
+    let (pod, now) = (pod_name(facts), format!("{:.0}", Timestamp::now()));
+    json!({
+        "metadata": {"name": format!("{pod}.{}", Digest::of(format!("{} {reason} {message}", facts.uid)).short())},
+        "involvedObject": {"apiVersion": "v1", "kind": "Pod", "namespace": facts.namespace, "name": pod, "uid": facts.uid},
+        "type": kind,
+        "reason": reason,
+        "message": text::one_line(message, 1000),
+        "source": {"component": SOURCE},
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    })
+}
+
+impl Fleet {
+    async fn post(&self, facts: &PodFacts, event: &Value) {
+        let events = Collection::core("events", &facts.namespace);
+        if let Err(error) = self.cluster.retrying_for(RETRY_FOR).create(&events, event, &[]).await {
+            tracing::debug!(%error, "an Event wasn't written");
+        }
+    }
+
+    pub(super) async fn tell(&self, facts: &PodFacts, kind: &str, reason: &str, message: &str) {
+        self.post(facts, &event(facts, kind, reason, message)).await;
+    }
+
+    /// For `map-state`, which is asked again at each change.
+    pub(super) async fn tell_once(&self, id: WorkerId, facts: &PodFacts, reason: String, message: String) {
+        let said = (reason, message);
+        let is_new = self.table.lock().get_mut(id).is_some_and(|record| {
+            let is_new = record.told.len() < MAX_TOLD && !record.told.contains(&said);
+            record.told.extend(is_new.then(|| said.clone()));
+            is_new
+        });
+        if is_new {
+            self.tell(facts, "Normal", &said.0, &said.1).await;
+        }
+    }
+
+    /// Leaves what a later process needs to say why the worker died.
+    pub(super) async fn record_failure(&self, facts: &PodFacts, outcome: &Outcome) {
+        let mut event = event(facts, "Warning", outcome.reason.as_str(), &outcome.message);
+        event["source"]["host"] = facts.node.clone().into();
+        event["metadata"]["labels"] = json!({
+            (names::WORKER_ID): facts.id,
+            (names::PROVIDER_ID): facts.provider,
+            (names::TENANT): facts.tenant,
+        });
+        event["metadata"]["annotations"] = json!({
+            (names::OUTCOME): json!(outcome).to_string(),
+            (names::REQUEST_HASH): facts.request_hash,
+            (names::PLUGINS): facts.plugins.join(","),
+            (names::ATTEMPT): facts.attempt.to_string(),
+        });
+        self.post(facts, &event).await;
+    }
+
+    /// Puts a worker whose pod is gone back in the table, if the Event of its failure remains.
+    pub(super) async fn recall(self: &Arc<Self>, id: WorkerId) {
+        let labels = format!("{}={id},{}={}", names::WORKER_ID, names::PROVIDER_ID, self.plugins.id);
+        let cluster = self.cluster.retrying_for(RETRY_FOR);
+        for namespace in self.namespaces() {
+            let events = cluster.first_page(&Collection::core("events", &namespace).labelled(labels.clone())).await;
+            let events = events.into_iter().flatten().filter(|event| Outcome::recorded_in(&event["metadata"]).is_some());
+            if let Some(mut event) = events.max_by_key(|event| event["lastTimestamp"].to_string()) {
+                // Its labels and annotations are the pod's. Any real pod of that name is newer than version 0.
+                let mut metadata = event["metadata"].take();
+                metadata["name"] = names::pod(id).into();
+                metadata["uid"] = event["involvedObject"]["uid"].take();
+                metadata["resourceVersion"] = "0".into();
+                self.see(json!({"metadata": metadata, "spec": {"nodeName": event["source"]["host"]}}), true);
+                return;
+            }
+        }
+    }
+}

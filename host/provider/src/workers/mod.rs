@@ -1,0 +1,109 @@
+//! The life of workers on a cluster: watched, created, settled and removed.
+
+mod control;
+mod create;
+mod destroy;
+mod events;
+mod locks;
+mod logs;
+mod lookup;
+mod settle;
+mod stream;
+mod table;
+mod watches;
+
+use std::{collections::HashMap, sync::Arc};
+
+use hodei_k8s_cluster::{Cluster, Collection};
+use hodei_k8s_core::{
+    pod::names,
+    status::PodFacts,
+};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use self::{locks::Locks, table::Table};
+use crate::{
+    Name, ProviderError, WorkerId,
+    plugins::Plugins,
+    view::{ConfigMaps, Nodes},
+};
+
+/// Whether a provider looks after every worker.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Duty {
+    /// It records outcomes, applies time-outs and cleans up for all of them.
+    All,
+    /// It does so only for those that it creates, destroys or waits for.
+    Own,
+}
+
+/// Everything that a running provider holds. `table` is locked last, and never across an await.
+pub(crate) struct Fleet {
+    pub plugins: Arc<Plugins>,
+    pub cluster: Cluster,
+    pub table: Mutex<Table>,
+    pub nodes: Mutex<Nodes>,
+    pub config_maps: Mutex<ConfigMaps>,
+    pub stop: CancellationToken,
+    pub tasks: TaskTracker,
+    duty: Duty,
+    /// Whoever writes a worker's pod, or decides its status, holds its lock.
+    locks: Locks,
+    /// Each top-level tenant's turns at creating.
+    turns: Mutex<HashMap<Name, Arc<Semaphore>>>,
+    runtime: tokio::runtime::Handle,
+}
+
+impl Fleet {
+    pub fn new(plugins: Arc<Plugins>, client: kube::Client, duty: Duty) -> Arc<Self> {
+        Arc::new(Self {
+            cluster: Cluster::new(client, &plugins.provider.api, plugins.metrics.observer()),
+            table: Mutex::new(Table::new(plugins.provider.retention.clone())),
+            plugins,
+            nodes: Mutex::default(),
+            config_maps: Mutex::default(),
+            stop: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            duty,
+            locks: Locks::default(),
+            turns: Mutex::default(),
+            runtime: tokio::runtime::Handle::current(),
+        })
+    }
+
+    /// Runs `work` until it ends or the provider stops.
+    pub fn spawn<F: Future<Output = ()> + Send + 'static>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F) {
+        self.tasks.spawn_on(self.stop.clone().run_until_cancelled_owned(work(self.clone())), &self.runtime);
+    }
+
+    /// Runs `writes` to their end, even if the caller gives up or the provider is shutting down.
+    async fn finish<T: Send + 'static>(
+        &self,
+        writes: impl Future<Output = Result<T, ProviderError>> + Send + 'static,
+    ) -> Result<T, ProviderError> {
+        use tracing::Instrument;
+        self.check_running()?;
+        match self.tasks.spawn_on(writes.in_current_span(), &self.runtime).await {
+            Ok(result) => result,
+            Err(error) => Err(error.try_into_panic().map_or(ProviderError::ShutDown, |p| std::panic::resume_unwind(p))),
+        }
+    }
+
+    pub fn check_running(&self) -> Result<(), ProviderError> {
+        if self.stop.is_cancelled() { Err(ProviderError::ShutDown) } else { Ok(()) }
+    }
+
+    fn facts(&self, id: WorkerId) -> Option<Arc<PodFacts>> {
+        Some(self.table.lock().get(id)?.facts.clone())
+    }
+}
+
+fn pods(namespace: &Name) -> Collection {
+    Collection::core("pods", namespace)
+}
+
+fn pod_name(facts: &PodFacts) -> String {
+    facts.id.map(names::pod).unwrap_or_default()
+}

@@ -1,0 +1,199 @@
+//! What is known of every worker. Older data never replaces newer.
+
+mod doubts;
+mod record;
+
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    sync::{Arc, Weak},
+};
+
+use hodei_k8s_cluster::ClusterError;
+use hodei_k8s_core::{
+    config::Retention,
+    status::PodFacts,
+    tenant::{EffectiveTenant, Ledger},
+};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use self::doubts::Doubts;
+pub(super) use self::record::Record;
+use super::stream::Mailbox;
+use crate::{Name, Outcome, Reason, WorkerId, WorkerState, WorkerStatus};
+
+/// Why a namespace's pods aren't being heard of, and since when.
+pub(crate) type Staleness = Option<(ClusterError, Instant)>;
+
+pub(crate) struct Table {
+    records: HashMap<WorkerId, Record>,
+    by_tenant: HashMap<Name, HashSet<WorkerId>>,
+    pub ledger: Ledger,
+    pub(super) doubts: Doubts,
+    /// Every watched namespace.
+    pub watches: HashMap<Name, Staleness>,
+    /// Namespaces in which the role may not patch pods, and when that was last found.
+    pub(super) unpatchable: HashMap<Name, Instant>,
+    pub(super) readers: Vec<Weak<Mailbox>>,
+    retention: Retention,
+    /// Records whose pod is gone, oldest first: when, which, and how large.
+    retired: VecDeque<(Instant, WorkerId, String, usize)>,
+    retired_bytes: usize,
+}
+
+/// What a pod turned out to be.
+pub(super) enum Sighting {
+    /// That of a worker that wasn't known.
+    New,
+    /// That of a known worker.
+    Known,
+    /// A late copy from a create that has since been answered or called off.
+    Ghost(Arc<PodFacts>),
+}
+
+impl Table {
+    pub(super) fn new(retention: Retention) -> Self {
+        Self {
+            records: HashMap::new(),
+            by_tenant: HashMap::new(),
+            ledger: Ledger::default(),
+            doubts: Doubts::default(),
+            watches: HashMap::new(),
+            unpatchable: HashMap::new(),
+            readers: Vec::new(),
+            retention,
+            retired: VecDeque::new(),
+            retired_bytes: 0,
+        }
+    }
+
+    pub fn get(&self, id: WorkerId) -> Option<&Record> {
+        self.records.get(&id)
+    }
+
+    pub(super) fn get_mut(&mut self, id: WorkerId) -> Option<&mut Record> {
+        self.records.get_mut(&id)
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.records.values()
+    }
+
+    /// Takes in a pod. `whole` is the redacted pod, if plugins will want it.
+    pub(super) fn see(
+        &mut self,
+        id: WorkerId,
+        facts: PodFacts,
+        whole: Option<Value>,
+        tenant: Option<&EffectiveTenant>,
+    ) -> Sighting {
+        let is_ours = |record: &Record| record.facts.creation == facts.creation || self.doubts.has(id, &facts.creation);
+        let sighting = match self.records.get(&id) {
+            Some(record) if record.facts.uid == facts.uid => Sighting::Known,
+            Some(record) if is_ours(record) && !facts.creation.is_empty() => return Sighting::Ghost(facts.into()),
+            None if self.doubts.is_called_off(id, &facts.creation) => return Sighting::Ghost(facts.into()),
+            Some(record) if !facts.is_newer_than(&record.facts) => return Sighting::Known,
+            // A live worker's id stays its own, whoever uses it in another namespace.
+            Some(record) if !record.facts.gone && record.facts.namespace != facts.namespace => return Sighting::Known,
+            _ => Sighting::New,
+        };
+        match self.records.get_mut(&id).filter(|_| matches!(sighting, Sighting::Known)) {
+            Some(record) => record.update(facts, whole),
+            None => {
+                if self.get(id).is_some_and(|namesake| namesake.status.state.outcome().is_none()) {
+                    self.publish(id, Outcome::new(Reason::Gone, "Another pod took the worker's name").into());
+                }
+                self.forget(id);
+                self.by_tenant.entry(facts.tenant.clone()).or_default().insert(id);
+                self.records.insert(id, Record::new(id, facts, whole));
+            }
+        }
+        match self.records.get(&id).map(|record| &record.facts).zip(tenant) {
+            Some((facts, tenant)) if !(facts.gone || facts.is_finished() || facts.has_stopped()) => {
+                self.ledger.charge(id, tenant, facts.usage);
+            }
+            _ => self.ledger.release(id),
+        }
+        sighting
+    }
+
+    /// Notes that the pod with this UID no longer exists.
+    pub(super) fn lose(&mut self, id: WorkerId, uid: &str) {
+        if let Some(record) = self.records.get_mut(&id).filter(|record| record.facts.uid == uid) {
+            Arc::make_mut(&mut record.facts).gone = true;
+            record.wake.notify_one();
+            self.ledger.release(id);
+        }
+    }
+
+    /// Notes that a list of `namespace`, as of `version`, had only the pods with these UIDs.
+    pub(super) fn keep_only(&mut self, namespace: &Name, version: String, listed: &HashSet<String>) {
+        let mut list = PodFacts::default();
+        list.version = version;
+        let is_missing = |facts: &PodFacts| {
+            facts.namespace == *namespace && !listed.contains(&facts.uid) && !facts.is_newer_than(&list)
+        };
+        let missing = self.records().filter(|record| !record.facts.gone && is_missing(&record.facts));
+        for (id, uid) in missing.map(|record| (record.id, record.facts.uid.clone())).collect::<Vec<_>>() {
+            self.lose(id, &uid);
+        }
+    }
+
+    /// Makes `status` the worker's, and tells whoever waits or reads.
+    pub(super) fn publish(&mut self, id: WorkerId, status: WorkerStatus) {
+        let Some(record) = self.records.get_mut(&id) else { return };
+        if record.publish(status) && !self.readers.is_empty() {
+            let worker = record.worker();
+            self.readers.retain(|reader| reader.upgrade().is_some_and(|reader| reader.put(&record.facts.uid, &worker)));
+        }
+    }
+
+    /// Starts the time for which a final status outlives its pod.
+    pub(super) fn retire(&mut self, id: WorkerId) {
+        let Some(record) = self.records.get_mut(&id) else { return };
+        let Some(bytes) = record.retire() else { return };
+        self.retired.push_back((Instant::now(), id, record.facts.uid.clone(), bytes));
+        self.retired_bytes += bytes;
+        self.expire();
+    }
+
+    /// Drops the final statuses and the doubts that have been kept long enough.
+    pub(super) fn expire(&mut self) {
+        while let Some((since, ..)) = self.retired.front()
+            && (since.elapsed() >= self.retention.time || self.retired_bytes > self.retention.memory)
+            && let Some((_, id, uid, bytes)) = self.retired.pop_front()
+        {
+            self.retired_bytes -= bytes;
+            if self.get(id).is_some_and(|record| record.facts.uid == uid) {
+                self.forget(id);
+            }
+        }
+        // Only a fresh watch shows that a create left no pod.
+        for id in self.doubts.expire(|namespace| matches!(self.watches.get(namespace), Some(None))) {
+            self.release_unless_known(id);
+        }
+    }
+
+    /// Ends the charge of a create that has left no pod.
+    pub(super) fn release_unless_known(&mut self, id: WorkerId) {
+        if !self.records.contains_key(&id) {
+            self.ledger.release(id);
+        }
+    }
+
+    fn forget(&mut self, id: WorkerId) {
+        if let Some(record) = self.records.remove(&id) {
+            self.by_tenant.entry(record.facts.tenant.clone()).or_default().remove(&id);
+            record.wake.notify_one();
+        }
+    }
+
+    /// The tenant's workers that haven't ended, as plugins are shown them.
+    pub fn live_workers(&self, tenant: &Name) -> Value {
+        let records = self.by_tenant.get(tenant).into_iter().flatten().filter_map(|id| self.records.get(id));
+        let summary = |Record { id, status, facts, .. }: &Record| {
+            json!({"id": id, "state": status.state.name(), "reason": status.reason, "node": facts.node, "labels": facts.labels})
+        };
+        records.filter(|record| !matches!(record.status.state, WorkerState::Terminated(_))).map(summary).collect()
+    }
+}

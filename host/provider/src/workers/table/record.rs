@@ -1,0 +1,123 @@
+//! What is known of one worker.
+
+use std::sync::Arc;
+
+use hodei_k8s_core::{
+    config::Patience,
+    pod::names,
+    status::{NodeHealth, Observation, PodEvent, PodFacts, classify},
+};
+use serde_json::Value;
+use tokio::sync::{Notify, watch};
+
+use crate::{LogEntry, Worker, WorkerId, WorkerState, WorkerStatus};
+
+/// About what a record takes besides its texts.
+const OVERHEAD: usize = 2048;
+
+pub(crate) struct Record {
+    pub id: WorkerId,
+    pub facts: Arc<PodFacts>,
+    pub events: Vec<PodEvent>,
+    /// A stand-in, never final, until the first status is published.
+    pub status: WorkerStatus,
+    /// The pod as JSON, without secrets. It is kept only for `map-state` plugins.
+    pub(in crate::workers) whole: Option<Arc<str>>,
+    /// `None` until they have been asked for.
+    pub(in crate::workers) last_lines: Option<Vec<LogEntry>>,
+    /// Tells the worker's task that there is news.
+    pub(in crate::workers) wake: Arc<Notify>,
+    pub(in crate::workers) published: watch::Sender<Option<WorkerStatus>>,
+    /// This process created, destroyed or waits for it.
+    pub(in crate::workers) is_adopted: bool,
+    /// Its Secret and ConfigMaps are known to exist.
+    pub(in crate::workers) is_complete: bool,
+    /// The reasons and messages of the last Events that `map-state` plugins asked for.
+    pub(in crate::workers) told: Vec<(String, String)>,
+    is_retired: bool,
+}
+
+fn text(whole: Option<Value>) -> Option<Arc<str>> {
+    whole.map(|pod| pod.to_string().into())
+}
+
+impl Record {
+    pub(super) fn new(id: WorkerId, facts: PodFacts, whole: Option<Value>) -> Self {
+        let patience = &Patience::default();
+        let seen = Observation { pod: &facts, events: &[], node: NodeHealth::Unknown, patience, now: None };
+        let mut status = classify(seen).status;
+        if status.state.outcome().is_some() {
+            status.state = WorkerState::Terminating;
+        }
+        Self {
+            id,
+            facts: facts.into(),
+            events: Vec::new(),
+            status,
+            whole: text(whole),
+            last_lines: None,
+            wake: Arc::default(),
+            published: watch::Sender::new(None),
+            is_adopted: false,
+            is_complete: false,
+            told: Vec::new(),
+            is_retired: false,
+        }
+    }
+
+    /// Takes in the same pod's `facts`, unless they are old.
+    pub(super) fn update(&mut self, mut facts: PodFacts, whole: Option<Value>) {
+        let is_news = facts.is_newer_than(&self.facts) || (facts.gone && !self.facts.is_newer_than(&facts));
+        if is_news {
+            facts.follow(&self.facts);
+            facts.gone |= self.facts.gone;
+            (self.facts, self.whole) = (facts.into(), text(whole));
+        } else if facts.gone {
+            Arc::make_mut(&mut self.facts).gone = true;
+        } else {
+            return;
+        }
+        self.wake.notify_one();
+    }
+
+    pub fn is_published(&self) -> bool {
+        self.published.borrow().is_some()
+    }
+
+    /// Whether `status` is news.
+    pub(super) fn publish(&mut self, status: WorkerStatus) -> bool {
+        let is_news = !self.is_published() || self.status != status;
+        if is_news {
+            self.status = status.clone();
+            self.published.send_replace(Some(status));
+        }
+        is_news
+    }
+
+    /// Drops what only a live worker needs, and returns about how many bytes are left. `None` the second time.
+    pub(super) fn retire(&mut self) -> Option<usize> {
+        (self.events, self.whole, self.told) = Default::default();
+        let lines = self.last_lines.iter().flatten().map(|line| line.message.len() + size_of::<LogEntry>());
+        let labels = self.facts.labels.iter().map(|(key, value)| key.len() + value.len() + 64);
+        let bytes = OVERHEAD + 6 * self.status.message.len() + lines.chain(labels).sum::<usize>();
+        (!std::mem::replace(&mut self.is_retired, true)).then_some(bytes)
+    }
+
+    pub fn worker(&self) -> Worker {
+        let facts = &*self.facts;
+        Worker {
+            id: self.id,
+            tenant: facts.tenant.clone(),
+            status: self.status.clone(),
+            namespace: facts.namespace.clone(),
+            pod: names::pod(self.id),
+            has_pod: !facts.gone,
+            node: facts.node.clone(),
+            created: facts.created,
+            attempt: facts.attempt,
+            labels: facts.labels.clone(),
+            plugins: facts.plugins.clone(),
+            last_lines: self.last_lines.clone().unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Feeds the table from watches of pods, Events and nodes. Only the first is needed.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use hodei_k8s_cluster::{Change, ClusterError, Collection};
+use hodei_k8s_core::{
+    pod::{self, names},
+    status::{PodEvent, PodFacts},
+};
+use serde_json::Value;
+use tokio::{sync::oneshot, time::Instant};
+
+use super::{Duty, Fleet, pod_name, pods, table::Sighting};
+use crate::{Name, WorkerId};
+
+const HOUSEKEEPING: Duration = Duration::from_secs(1);
+
+impl Fleet {
+    /// Starts every watch, and returns once each has listed or failed. It fails if no namespace can be watched.
+    pub async fn start(self: &Arc<Self>) -> Result<(), ClusterError> {
+        let nodes = self.watch(Collection::new("v1", "nodes", None), |fleet, change| {
+            if fleet.nodes.lock().apply(change) {
+                fleet.wake(|facts| facts.node.is_some());
+            }
+        });
+        futures::join!(nodes, self.watch_namespaces());
+        self.spawn(|fleet| async move {
+            loop {
+                tokio::time::sleep(HOUSEKEEPING).await;
+                fleet.table.lock().expire();
+            }
+        });
+        let problems: Option<Vec<_>> = self.table.lock().watches.values().cloned().collect();
+        problems.and_then(|mut all| all.pop()).map_or(Ok(()), |(error, _)| Err(error))
+    }
+
+    /// Starts to watch each tenant's namespace, unless that is done.
+    pub async fn watch_namespaces(self: &Arc<Self>) {
+        let snapshot = self.plugins.snapshot();
+        let mut new: HashSet<&Name> = snapshot.forest.iter().map(|tenant| &tenant.namespace).collect();
+        {
+            let mut table = self.table.lock();
+            new.retain(|namespace| !table.watches.contains_key(namespace));
+            table.watches.extend(new.iter().map(|namespace| ((*namespace).clone(), None)));
+        }
+        join_all(new.into_iter().map(|namespace| async move {
+            self.watch_pods(namespace.clone()).await;
+            // Events come second, since only those of known pods are kept.
+            let events = Collection::core("events", namespace).with_fields("involvedObject.kind=Pod".into());
+            let listed = self.watch(events, |fleet, change| {
+                if let Change::Applied(event) = change {
+                    fleet.see_event(&event);
+                }
+            });
+            if self.table.lock().watches.get(namespace).is_some_and(Option::is_none) {
+                let _ = listed.await;
+            }
+        }))
+        .await;
+    }
+
+    /// Starts a watch. The future ends once it has listed or failed.
+    fn watch(
+        self: &Arc<Self>,
+        collection: Collection,
+        mut handle: impl FnMut(&Arc<Self>, Change) + Send + 'static,
+    ) -> oneshot::Receiver<()> {
+        let (begun, receiver) = oneshot::channel();
+        let mut begun = Some(begun);
+        self.spawn(|fleet| async move {
+            let report = |change| {
+                let has_begun = matches!(change, Change::Listed(_) | Change::Stale(_));
+                handle(&fleet, change);
+                begun.take_if(|_| has_begun).map(|begun| begun.send(()));
+            };
+            fleet.cluster.watch(&collection, report).await;
+        });
+        receiver
+    }
+
+    async fn watch_pods(self: &Arc<Self>, namespace: Name) {
+        let ours = format!("{}={},{}=true", names::PROVIDER_ID, self.plugins.id, names::MANAGED);
+        let mut listed: Option<HashSet<String>> = None;
+        let begun = self.watch(pods(&namespace).labelled(ours), move |fleet, change| match change {
+            Change::Listing => listed = Some(HashSet::new()),
+            Change::Applied(pod) => {
+                listed.iter_mut().for_each(|uids| uids.extend(pod["metadata"]["uid"].as_str().map(str::to_owned)));
+                fleet.see(pod, false);
+            }
+            Change::Deleted(pod) => _ = fleet.see(pod, true),
+            Change::Listed(version) => {
+                fleet.table.lock().keep_only(&namespace, version, &listed.take().unwrap_or_default());
+            }
+            Change::Stale(error) => {
+                tracing::debug!(%error, "the watch of pods is stale");
+                let mut table = fleet.table.lock();
+                let staleness = table.watches.entry(namespace.clone()).or_default();
+                *staleness = Some((error, staleness.take().map_or_else(Instant::now, |(_, since)| since)));
+            }
+            Change::Fresh => {
+                let was_stale = fleet.table.lock().watches.insert(namespace.clone(), None).flatten().is_some();
+                if was_stale {
+                    fleet.wake(|facts| facts.namespace == namespace);
+                }
+            }
+        });
+        let _ = begun.await;
+    }
+
+    /// Has the chosen workers' statuses decided again.
+    pub fn wake(&self, is_chosen: impl Fn(&PodFacts) -> bool) {
+        self.table.lock().records().filter(|record| is_chosen(&record.facts)).for_each(|record| record.wake.notify_one());
+    }
+
+    /// Takes in a pod from a watch or a reply. Returns its worker's id if it is this provider's.
+    pub(super) fn see(self: &Arc<Self>, mut pod: Value, gone: bool) -> Option<WorkerId> {
+        let mut facts = PodFacts::read(&pod);
+        let id = facts.id.filter(|_| facts.provider == self.plugins.id.as_str())?;
+        facts.gone = gone;
+        let snapshot = self.plugins.snapshot();
+        let whole = snapshot.maps_states(&facts.tenant).then(|| {
+            pod::redact(&mut pod);
+            pod["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
+            pod
+        });
+        let tenant = snapshot.forest.get(&facts.tenant).ok().map(|tenant| &**tenant);
+        let mut table = self.table.lock();
+        match table.see(id, facts, whole, tenant) {
+            Sighting::New => {
+                let wake = table.get(id)?.wake.clone();
+                self.spawn(|fleet| fleet.look_after(id, wake));
+            }
+            Sighting::Ghost(ghost) if !ghost.is_going() && (self.duty == Duty::All || table.doubts.is_open(id)) => {
+                self.spawn(|fleet| async move {
+                    tracing::info!(worker = %id, "deleting the late copy of a pod");
+                    let (pods, name) = (pods(&ghost.namespace), pod_name(&ghost));
+                    // Until it is gone, or another pod has its name.
+                    while fleet.cluster.delete(&pods, &name, &ghost.uid, None).await.is_err_and(|error| error.is_in_doubt()) {}
+                });
+            }
+            Sighting::Ghost(_) | Sighting::Known => {}
+        }
+        Some(id)
+    }
+
+    pub(super) fn see_event(&self, event: &Value) {
+        let name = event["involvedObject"]["name"].as_str().filter(|name| name.starts_with(names::PREFIX));
+        let Some(id) = name.and_then(|name| name.parse().ok()) else { return };
+        let event = PodEvent::read(event);
+        let mut table = self.table.lock();
+        let Some(record) = table.get_mut(id).filter(|record| record.facts.uid == event.pod_uid) else { return };
+        // The provider's own Events would have `map-state` answer itself for ever.
+        if event.source != super::events::SOURCE && !record.facts.gone {
+            event.add_to(&mut record.events);
+            record.wake.notify_one();
+        }
+    }
+}
