@@ -26,7 +26,8 @@ pub async fn connect(provider: &KubernetesConfig) -> Result<Client, ClusterError
     // kube's own retries would repeat a create behind our back.
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIMEOUT);
-    Client::try_from(config).map_err(|error| unusable(format!("the kubeconfig can't be used: {}", describe(&error))))
+    Client::try_from(config)
+        .map_err(|error| unusable(format!("the kubeconfig can't be used: {}", describe(&error))))
 }
 
 fn unusable(why: String) -> ClusterError {
@@ -50,8 +51,13 @@ async fn from_kubeconfig(provider: &KubernetesConfig) -> Result<Config, String> 
     };
     let kubeconfig = read.map_err(explain)?;
     let contexts = || kubeconfig.contexts.iter().map(|context| context.name.as_str());
-    if let Some(wanted) = provider.context.as_deref().filter(|wanted| !contexts().any(|name| name == *wanted)) {
-        return Err(message(&format!("{file} has no context {}; {}", quoted(wanted), suggest(wanted, contexts()))));
+    if let Some(wanted) = provider.context.as_deref().filter(|wanted| !contexts().any(|name| name == *wanted))
+    {
+        return Err(message(&format!(
+            "{file} has no context {}; {}",
+            quoted(wanted),
+            suggest(wanted, contexts())
+        )));
     }
     let options = KubeConfigOptions { context: provider.context.clone(), ..KubeConfigOptions::default() };
     Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(explain)

@@ -148,7 +148,10 @@ fn scrub(message: String, secrets: &[String]) -> String {
     }
     spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
     // A NUL can't be part of a secret, so no replacement is itself replaced.
-    spellings.iter().fold(message, |message, secret| message.replace(secret, "\0")).replace('\0', "[redacted]")
+    spellings
+        .iter()
+        .fold(message, |message, secret| message.replace(secret, "\0"))
+        .replace('\0', "[redacted]")
 }
 
 /// A transport error's root cause.

@@ -27,7 +27,13 @@ impl Collection {
     /// Objects of any group.
     pub fn new(api_version: &str, plural: &str, namespace: Option<&Name>) -> Self {
         let (labels, fields) = Default::default();
-        Self { api_version: api_version.into(), plural: plural.into(), namespace: namespace.cloned(), labels, fields }
+        Self {
+            api_version: api_version.into(),
+            plural: plural.into(),
+            namespace: namespace.cloned(),
+            labels,
+            fields,
+        }
     }
 
     /// Narrows lists and watches by a label selector.
@@ -64,7 +70,11 @@ impl Cluster {
     /// The object called `name`, if there is one.
     pub async fn get(&self, collection: &Collection, name: &str) -> Result<Option<Value>, ClusterError> {
         match self.json(&collection.request("get", name, &[])).await {
-            Err(error) if matches!(error.kind(), ClusterErrorKind::NotFound | ClusterErrorKind::Namespace) => Ok(None),
+            Err(error)
+                if matches!(error.kind(), ClusterErrorKind::NotFound | ClusterErrorKind::Namespace) =>
+            {
+                Ok(None)
+            }
             reply => Ok(Some(reply?.0)),
         }
     }
@@ -75,7 +85,8 @@ impl Cluster {
     }
 
     pub(crate) async fn page(&self, collection: &Collection, from: &str) -> Result<Page, ClusterError> {
-        let (mut list, _) = self.json(&collection.request("list", "", &[("limit", PAGE), ("continue", from)])).await?;
+        let (mut list, _) =
+            self.json(&collection.request("list", "", &[("limit", PAGE), ("continue", from)])).await?;
         let text = |field: &str| list["metadata"][field].as_str().unwrap_or_default().to_owned();
         let (version, next) = (text("resourceVersion"), text("continue"));
         let items = list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take);
@@ -103,7 +114,10 @@ impl Cluster {
         patch: &Value,
         secrets: &[String],
     ) -> Result<Value, ClusterError> {
-        Ok(self.json(&Request { body: body(patch), secrets, ..collection.request("patch", name, &[]) }).await?.0)
+        Ok(self
+            .json(&Request { body: body(patch), secrets, ..collection.request("patch", name, &[]) })
+            .await?
+            .0)
     }
 
     /// Deletes the object if it still has this UID and, if one is given, this resource version.

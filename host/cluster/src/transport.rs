@@ -141,7 +141,9 @@ impl Cluster {
         let result = once
             .retry(backoff())
             .when(|error| request.is_worth_repeating(error))
-            .adjust(|error, wait| wait.max(error.retry_after).filter(|wait| Instant::now() + *wait < deadline))
+            .adjust(|error, wait| {
+                wait.max(error.retry_after).filter(|wait| Instant::now() + *wait < deadline)
+            })
             .notify(|error, wait| tracing::debug!(%error, ?wait, "trying again"))
             .await;
         let in_doubt = doubt.load(Relaxed);
@@ -152,11 +154,13 @@ impl Cluster {
     }
 
     async fn send(&self, request: &Request<'_>) -> Result<Body, ClusterError> {
-        let invalid = |error| ClusterError::new(ClusterErrorKind::Invalid, format!("{}: {error}", request.action()));
-        let reply = self.client.send(request.http().map_err(invalid)?).await.map_err(|error| match error {
-            kube::Error::Auth(_) => ClusterError::new(ClusterErrorKind::Unauthorized, describe(&error)),
-            _ => request.broken(describe(&error)),
-        })?;
+        let invalid =
+            |error| ClusterError::new(ClusterErrorKind::Invalid, format!("{}: {error}", request.action()));
+        let reply =
+            self.client.send(request.http().map_err(invalid)?).await.map_err(|error| match error {
+                kube::Error::Auth(_) => ClusterError::new(ClusterErrorKind::Unauthorized, describe(&error)),
+                _ => request.broken(describe(&error)),
+            })?;
         let (head, body) = reply.into_parts();
         if head.status.is_success() {
             return Ok(body);
@@ -164,8 +168,10 @@ impl Cluster {
         let body = Limited::new(body, 4 << 20).collect().await;
         let bytes = body.map_err(|_| request.broken("the reply broke off"))?.to_bytes();
         let status = serde_json::from_slice(&bytes).unwrap_or_default();
-        let mut error = ClusterError::refusal(head.status.as_u16(), &status, &request.action(), request.secrets);
-        let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let mut error =
+            ClusterError::refusal(head.status.as_u16(), &status, &request.action(), request.secrets);
+        let seconds =
+            head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         error.retry_after = seconds.map(|seconds: u16| Duration::from_secs(seconds.into()));
         Err(error)
     }

@@ -66,7 +66,11 @@ impl Cluster {
         }
     }
 
-    async fn list(&self, collection: &Collection, report: &mut impl FnMut(Change)) -> Result<String, ClusterError> {
+    async fn list(
+        &self,
+        collection: &Collection,
+        report: &mut impl FnMut(Change),
+    ) -> Result<String, ClusterError> {
         report(Change::Listing);
         let mut from = String::new();
         loop {
@@ -116,12 +120,17 @@ impl Cluster {
     }
 }
 
-fn read_event(request: &Request<'_>, line: &[u8], version: &mut String) -> Result<Option<Change>, ClusterError> {
+fn read_event(
+    request: &Request<'_>,
+    line: &[u8],
+    version: &mut String,
+) -> Result<Option<Change>, ClusterError> {
     let mut event: Value = serde_json::from_slice(line).map_err(|_| request.broken("an event isn't JSON"))?;
     let object = event.get_mut("object").map(Value::take).unwrap_or_default();
     if event["type"] == "ERROR" {
         // A server whose history is shorter than ours, as after a restore, answers 504.
-        let is_lost = object["message"].as_str().is_some_and(|text| text.contains("Too large resource version"));
+        let is_lost =
+            object["message"].as_str().is_some_and(|text| text.contains("Too large resource version"));
         let code = object["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(500);
         return Err(ClusterError::refusal(if is_lost { 410 } else { code }, &object, &request.action(), &[]));
     }

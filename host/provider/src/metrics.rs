@@ -30,21 +30,32 @@ pub(crate) struct Metrics {
 
 impl Metrics {
     pub fn new() -> Self {
-        fn add<M: Clone + prometheus_client::registry::Metric>(to: &mut Registry, name: &str, help: &str, metric: M) -> M {
+        fn add<M: Clone + prometheus_client::registry::Metric>(
+            to: &mut Registry,
+            name: &str,
+            help: &str,
+            metric: M,
+        ) -> M {
             to.register(name, help, metric.clone());
             metric
         }
         let mut registry = Registry::with_prefix("hodei_k8s");
         let to = &mut registry;
         let startup = Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(0.5, 2.0, 12)));
-        let duration = Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(25e-6, 4.0, 10)));
+        let duration =
+            Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(25e-6, 4.0, 10)));
         Self {
             pods_created: add(to, "pods_created", "Pods created", Family::default()),
             pods_failed: add(to, "pods_failed", "Workers that ended in failure", Family::default()),
             startup: add(to, "pod_startup_duration_seconds", "Time from creation to running", startup),
             plugin_calls: add(to, "plugin_calls", "Calls of a plugin's hook", Family::default()),
             plugin_duration: add(to, "plugin_duration_seconds", "Time that a call took", duration),
-            plugin_failures: add(to, "plugin_failures", "Calls that failed or were cut off", Family::default()),
+            plugin_failures: add(
+                to,
+                "plugin_failures",
+                "Calls that failed or were cut off",
+                Family::default(),
+            ),
             api_requests: add(to, "api_requests", "Requests to the API server", Family::default()),
             api_errors: add(to, "api_errors", "Requests that failed", Family::default()),
             registry,
@@ -83,7 +94,12 @@ impl Gauges {
     }
 
     /// Adds a gauge that counts how often each set of labels is among `things`.
-    pub fn count<const N: usize>(&mut self, name: &str, help: &str, things: impl IntoIterator<Item = Labels<N>>) {
+    pub fn count<const N: usize>(
+        &mut self,
+        name: &str,
+        help: &str,
+        things: impl IntoIterator<Item = Labels<N>>,
+    ) {
         let family = Family::<Labels<N>, Gauge>::default();
         things.into_iter().for_each(|labels| _ = family.get_or_create(&labels).inc());
         self.0.register(name, help, family);

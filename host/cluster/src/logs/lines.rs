@@ -97,7 +97,8 @@ impl Lines {
             return;
         }
         self.is_catching_up = false;
-        self.mark = Some(Mark { last: position, latest: self.mark.map_or(time, |mark| mark.latest.max(time)) });
+        self.mark =
+            Some(Mark { last: position, latest: self.mark.map_or(time, |mark| mark.latest.max(time)) });
         self.ready.push_back(LogLine { time, text, partial });
     }
 }

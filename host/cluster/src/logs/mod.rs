@@ -65,7 +65,10 @@ struct Reader {
 
 impl Cluster {
     /// The lines of a log, in bounded memory. One that hasn't begun is empty, unless it is followed.
-    pub fn logs(&self, mut query: LogQuery) -> impl Stream<Item = Result<LogLine, ClusterError>> + Send + use<> {
+    pub fn logs(
+        &self,
+        mut query: LogQuery,
+    ) -> impl Stream<Item = Result<LogLine, ClusterError>> + Send + use<> {
         // A later connection has to begin where this one did, and no line will mark the place.
         if query.follow && query.tail == Some(0) {
             (query.tail, query.since) = (None, query.since.max(Some(Timestamp::now())));
@@ -115,7 +118,9 @@ impl Reader {
                 self.lines.end_line();
                 self.is_done = true;
             }
-            Err(why) if !self.query.follow && self.breaks >= MAX_BREAKS => return Err(self.request(None).broken(why)),
+            Err(why) if !self.query.follow && self.breaks >= MAX_BREAKS => {
+                return Err(self.request(None).broken(why));
+            }
             Ok(None) | Err(_) => {
                 (self.body, self.breaks) = (None, self.breaks.saturating_add(1));
                 sleep(PAUSE).await;
@@ -152,7 +157,8 @@ impl Reader {
     fn container(&self, pod: &Value) -> Container {
         let status = &pod["status"];
         let mut statuses = items(&status["containerStatuses"]).chain(items(&status["initContainerStatuses"]));
-        let state = statuses.find(|status| status["name"] == self.query.container).map(|status| &status["state"]);
+        let state =
+            statuses.find(|status| status["name"] == self.query.container).map(|status| &status["state"]);
         let is = |name: &str| state.is_some_and(|state| state[name].is_object());
         let is_over = status["phase"] == "Failed" || !pod["metadata"]["deletionTimestamp"].is_null();
         match () {
@@ -174,7 +180,10 @@ impl Reader {
             ("sinceTime", &since),
             ("tailLines", &tail.unwrap_or_default()),
         ];
-        Request { subresource: Some("log"), ..self.pods.request("get", &format!("{}/log", self.query.pod), &parameters) }
+        Request {
+            subresource: Some("log"),
+            ..self.pods.request("get", &format!("{}/log", self.query.pod), &parameters)
+        }
     }
 }
 

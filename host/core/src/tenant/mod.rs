@@ -81,6 +81,8 @@ impl EffectiveTenant {
 #[derive(Debug)]
 pub struct Forest {
     tenants: BTreeMap<Name, Arc<EffectiveTenant>>,
+    /// The provider's own time-outs.
+    patience: Patience,
 }
 
 /// A name that is no tenant's.
@@ -140,12 +142,17 @@ impl Forest {
             }
         }
         problems.extend(plugin_problems(&config.plugins, &declared));
-        ConfigErrors::check(problems).map(|()| Self { tenants })
+        ConfigErrors::check(problems).map(|()| Self { tenants, patience: root.patience })
     }
 
     /// The tenant called `name`.
     pub fn get(&self, name: &Name) -> Result<&Arc<EffectiveTenant>, UnknownTenant> {
         self.tenants.get(name).ok_or_else(|| unknown(name, self.tenants.keys()))
+    }
+
+    /// The time-outs of a worker of `tenant`, which may have been removed since.
+    pub fn patience(&self, tenant: &Name) -> Patience {
+        self.tenants.get(tenant).map_or(self.patience, |tenant| tenant.patience)
     }
 
     /// Every tenant, by name.

@@ -20,7 +20,13 @@ pub struct LogEntry {
 
 impl LogEntry {
     pub(crate) fn new(LogLine { time, text, partial }: LogLine, container: &str) -> Self {
-        Self { timestamp: time, level: LogLevel::of(&text), message: text, source: container.to_owned(), partial }
+        Self {
+            timestamp: time,
+            level: LogLevel::of(&text),
+            message: text,
+            source: container.to_owned(),
+            partial,
+        }
     }
 }
 

@@ -39,7 +39,11 @@ pub trait WorkerProvider: Send + Sync {
     async fn destroy_worker(&self, handle: &WorkerHandle) -> Result<(), ProviderError>;
 
     /// The worker's log, or its last `tail` lines. Past 16 MiB the oldest lines are left out.
-    async fn get_worker_logs(&self, handle: &WorkerHandle, tail: Option<u32>) -> Result<Vec<LogEntry>, ProviderError>;
+    async fn get_worker_logs(
+        &self,
+        handle: &WorkerHandle,
+        tail: Option<u32>,
+    ) -> Result<Vec<LogEntry>, ProviderError>;
 
     /// How well the provider works. This makes no API call.
     async fn health_check(&self) -> Result<HealthStatus, ProviderError>;

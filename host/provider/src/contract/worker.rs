@@ -56,7 +56,10 @@ pub struct WorkerFilter {
 impl WorkerFilter {
     pub(crate) fn matches(&self, worker: &Worker) -> bool {
         let has_plugin = |wanted: &String| {
-            worker.plugins.iter().any(|plugin| plugin == wanted || plugin.split('@').any(|part| part == wanted))
+            worker
+                .plugins
+                .iter()
+                .any(|plugin| plugin == wanted || plugin.split('@').any(|part| part == wanted))
         };
         self.tenant.as_ref().is_none_or(|tenant| *tenant == worker.tenant)
             && self.state.as_ref().is_none_or(|state| state.eq_ignore_ascii_case(worker.status.state.name()))

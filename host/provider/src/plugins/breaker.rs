@@ -31,7 +31,9 @@ impl Breaker {
     /// Whether a call may be made. Once the time is up, one is let through on trial.
     pub fn admit(&mut self, key: &(Name, Hook), now: Instant) -> Result<(), Failure> {
         match self.streaks.get_mut(key).filter(|streak| streak.failures >= self.after) {
-            Some(streak) if now < streak.at + self.time => return Err(Failure::CutOff(streak.last.clone().into())),
+            Some(streak) if now < streak.at + self.time => {
+                return Err(Failure::CutOff(streak.last.clone().into()));
+            }
             Some(streak) => streak.at = now,
             None => {}
         }
@@ -41,13 +43,15 @@ impl Breaker {
     pub fn record(&mut self, key: (Name, Hook), failure: Option<&Failure>, now: Instant) {
         let failures = self.streaks.remove(&key).map_or(0, |streak| streak.failures);
         if let Some(failure) = failure {
-            self.streaks.insert(key, Streak { failures: failures.saturating_add(1), last: failure.clone(), at: now });
+            self.streaks
+                .insert(key, Streak { failures: failures.saturating_add(1), last: failure.clone(), at: now });
         }
     }
 
     /// The tenants for which some hook is cut off, each with the last failure.
     pub fn cut_off(&self, now: Instant) -> impl Iterator<Item = (Name, String)> {
-        let open = self.streaks.iter().filter(move |(_, s)| s.failures >= self.after && now < s.at + self.time);
+        let open =
+            self.streaks.iter().filter(move |(_, s)| s.failures >= self.after && now < s.at + self.time);
         open.map(|((tenant, _), streak)| (tenant.clone(), streak.last.to_string()))
     }
 }

@@ -11,11 +11,11 @@ use hodei_k8s_core::tenant::Forest;
 use hodei_k8s_sandbox::{Compiler, Sandbox};
 use parking_lot::RwLock;
 
+pub use self::snapshot::PluginStatus;
 pub(crate) use self::{
     revision::Revision,
     snapshot::{Slot, Snapshot},
 };
-pub use self::snapshot::PluginStatus;
 use crate::{Configuration, KubernetesConfig, ProviderError, ProviderId, metrics::Metrics};
 
 /// The sandbox, with the tenants and plugins that are in force.

@@ -26,7 +26,11 @@ pub(crate) struct Revision {
 
 impl Revision {
     /// Reads, compiles and links the plugin, has it check its settings, and works out its grants.
-    pub(super) async fn load(plugins: &Plugins, forest: &Forest, document: &Plugin) -> Result<Arc<Self>, String> {
+    pub(super) async fn load(
+        plugins: &Plugins,
+        forest: &Forest,
+        document: &Plugin,
+    ) -> Result<Arc<Self>, String> {
         let tenant = document.tenant.as_ref().and_then(|name| forest.get(name).ok());
         let owner = tenant.map(|tenant| tenant.top().clone()).unwrap_or_default();
         let (source, provider) = (document.source.clone(), plugins.provider.clone());
@@ -48,7 +52,10 @@ impl Revision {
         let meters = Hook::ALL.map(|hook| {
             let labels = [("plugin", document.id().to_string()), ("hook", hook.name().to_owned())];
             code.has(hook).then(|| {
-                (metrics.plugin_calls.get_or_create_owned(&labels), metrics.plugin_duration.get_or_create_owned(&labels))
+                (
+                    metrics.plugin_calls.get_or_create_owned(&labels),
+                    metrics.plugin_duration.get_or_create_owned(&labels),
+                )
             })
         });
         let limits = &plugins.provider.sandbox;
@@ -90,7 +97,8 @@ impl Revision {
             result
         };
         result.await.inspect_err(|failure| {
-            let (plugin, hook, kind) = (self.writer.id.to_string(), hook.name().into(), failure.kind().into());
+            let (plugin, hook, kind) =
+                (self.writer.id.to_string(), hook.name().into(), failure.kind().into());
             self.failures.get_or_create(&[("plugin", plugin), ("hook", hook), ("kind", kind)]).inc();
         })
     }

@@ -61,20 +61,24 @@ impl Snapshot {
 
     /// Whether any plugin refines the states of `tenant`'s workers.
     pub fn maps_states(&self, tenant: &Name) -> bool {
-        let maps = |slot: &Arc<Slot>| slot.loaded.as_ref().is_ok_and(|revision| revision.code.has(Hook::MapState));
+        let maps =
+            |slot: &Arc<Slot>| slot.loaded.as_ref().is_ok_and(|revision| revision.code.has(Hook::MapState));
         self.chains.get(tenant).is_some_and(|chain| chain.iter().any(maps))
     }
 
     /// Why each plugin that doesn't load doesn't, with its file and line.
     pub fn problems(&self) -> Vec<String> {
-        self.slots.iter().filter_map(|slot| Some(slot.document.problem(slot.loaded.as_ref().err()?))).collect()
+        self.slots
+            .iter()
+            .filter_map(|slot| Some(slot.document.problem(slot.loaded.as_ref().err()?)))
+            .collect()
     }
 
     pub fn statuses(&self) -> Vec<PluginStatus> {
         let status = |slot: &Arc<Slot>| PluginStatus {
             plugin: slot.document.id(),
             revision: slot.loaded.as_ref().ok().map(|revision| revision.name.clone()),
-            problem: slot.loaded.as_ref().err().cloned(),
+            problem: slot.loaded.as_ref().err().map(|why| slot.document.problem(why)),
             cut_off: slot.loaded.as_ref().map(|revision| revision.cut_off()).unwrap_or_default(),
         };
         self.slots.iter().map(status).collect()

@@ -9,13 +9,20 @@ impl KubernetesProvider {
         }
         let (mut reasons, mut is_blind) = (Vec::new(), true);
         for (namespace, staleness) in &self.fleet.table.lock().watches {
-            is_blind &= staleness.as_ref().is_some_and(|(_, since)| since.elapsed() > self.fleet.plugins.provider.api.retry_for);
-            reasons.extend(staleness.iter().map(|(error, _)| format!("the watch of namespace {namespace} is stale: {error}")));
+            is_blind &= staleness
+                .as_ref()
+                .is_some_and(|(_, since)| since.elapsed() > self.fleet.plugins.provider.api.retry_for);
+            reasons.extend(
+                staleness
+                    .iter()
+                    .map(|(error, _)| format!("the watch of namespace {namespace} is stale: {error}")),
+            );
         }
         let snapshot = self.fleet.plugins.snapshot();
         reasons.extend(snapshot.problems());
         for status in snapshot.statuses() {
-            let cut_off = |(tenant, why)| format!("plugin {} is cut off for tenant {tenant}: {why}", status.plugin);
+            let cut_off =
+                |(tenant, why)| format!("plugin {} is cut off for tenant {tenant}: {why}", status.plugin);
             reasons.extend(status.cut_off.iter().map(cut_off));
         }
         match reasons {
@@ -31,18 +38,33 @@ impl KubernetesProvider {
         let table = self.fleet.table.lock();
         let workers = table.records().filter(|record| !record.facts.gone).map(|record| {
             let reason = record.status.reason.as_ref().map(ToString::to_string).unwrap_or_default();
-            [("tenant", record.facts.tenant.to_string()), ("state", record.status.state.name().into()), ("reason", reason)]
+            [
+                ("tenant", record.facts.tenant.to_string()),
+                ("state", record.status.state.name().into()),
+                ("reason", reason),
+            ]
         });
         gauges.count("workers", "Workers that have a pod", workers);
         let stale = table.watches.iter().filter(|(_, staleness)| staleness.is_some());
-        gauges.count("watch_stale", "1 while a namespace's pods aren't heard of", stale.map(|(name, _)| [("namespace", name.to_string())]));
+        gauges.count(
+            "watch_stale",
+            "1 while a namespace's pods aren't heard of",
+            stale.map(|(name, _)| [("namespace", name.to_string())]),
+        );
         drop(table);
 
         let plugins = self.plugins();
         let failing = plugins.iter().filter(|status| status.problem.is_some());
-        gauges.count("plugin_load_failed", "1 while a plugin's document doesn't load", failing.map(|s| [("plugin", s.plugin.to_string())]));
+        gauges.count(
+            "plugin_load_failed",
+            "1 while a plugin's document doesn't load",
+            failing.map(|s| [("plugin", s.plugin.to_string())]),
+        );
         let cut_off = plugins.iter().flat_map(|status| {
-            status.cut_off.keys().map(|tenant| [("plugin", status.plugin.to_string()), ("tenant", tenant.to_string())])
+            status
+                .cut_off
+                .keys()
+                .map(|tenant| [("plugin", status.plugin.to_string()), ("tenant", tenant.to_string())])
         });
         gauges.count("plugin_cut_off", "1 while a plugin is cut off for a tenant", cut_off);
         self.fleet.plugins.metrics.encode(&gauges)

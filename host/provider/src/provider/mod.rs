@@ -11,8 +11,8 @@ use jiff::Timestamp;
 use tokio_util::sync::DropGuard;
 
 use crate::{
-    Configuration, LogEntry, LogOptions, Outcome, PluginStatus, ProviderCapabilities, ProviderError, Rendered, Secret,
-    Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
+    Configuration, LogEntry, LogOptions, Outcome, PluginStatus, ProviderCapabilities, ProviderError,
+    Rendered, Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
     plugins::Plugins,
     workers::{Duty, Fleet},
 };
@@ -39,7 +39,10 @@ impl KubernetesProvider {
     }
 
     /// As [`start`](Self::start), with a client of your own. Turn its `default_retry` off, so that `api.retryFor` holds.
-    pub async fn with_client(config: impl Into<Configuration>, client: kube::Client) -> Result<Self, ProviderError> {
+    pub async fn with_client(
+        config: impl Into<Configuration>,
+        client: kube::Client,
+    ) -> Result<Self, ProviderError> {
         Self::begin(config.into(), Some(client), Duty::All).await
     }
 
@@ -50,7 +53,11 @@ impl KubernetesProvider {
         Self::begin(config.into(), None, Duty::Own).await
     }
 
-    async fn begin(config: Configuration, client: Option<kube::Client>, duty: Duty) -> Result<Self, ProviderError> {
+    async fn begin(
+        config: Configuration,
+        client: Option<kube::Client>,
+        duty: Duty,
+    ) -> Result<Self, ProviderError> {
         let capabilities = Arc::new(ProviderCapabilities::from(&config.provider));
         let plugins = Plugins::start(config).await?;
         let client = match client {
@@ -144,10 +151,17 @@ impl KubernetesProvider {
     }
 
     /// Destroys each worker that has a pod and that `is_wanted` disowns, and returns their ids.
-    pub async fn remove_disowned(&self, mut is_wanted: impl FnMut(&Worker) -> bool) -> Result<Vec<WorkerId>, ProviderError> {
+    pub async fn remove_disowned(
+        &self,
+        mut is_wanted: impl FnMut(&Worker) -> bool,
+    ) -> Result<Vec<WorkerId>, ProviderError> {
         let workers = self.list(&WorkerFilter::default()).await;
-        let ids: Vec<_> = workers.iter().filter(|worker| worker.has_pod && !is_wanted(worker)).map(|w| w.id).collect();
-        stream::iter(ids.clone()).map(Ok).try_for_each_concurrent(REMOVALS, |id| self.fleet.destroy(id)).await?;
+        let ids: Vec<_> =
+            workers.iter().filter(|worker| worker.has_pod && !is_wanted(worker)).map(|w| w.id).collect();
+        stream::iter(ids.clone())
+            .map(Ok)
+            .try_for_each_concurrent(REMOVALS, |id| self.fleet.destroy(id))
+            .await?;
         Ok(ids)
     }
 

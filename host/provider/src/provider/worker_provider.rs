@@ -2,8 +2,8 @@ use async_trait::async_trait;
 use tracing::{Instrument, info_span};
 
 use crate::{
-    HealthStatus, KubernetesProvider, LogEntry, ProviderCapabilities, ProviderError, ProviderId, ProviderType,
-    WorkerHandle, WorkerProvider, WorkerSpec, WorkerState,
+    HealthStatus, KubernetesProvider, LogEntry, ProviderCapabilities, ProviderError, ProviderId,
+    ProviderType, WorkerHandle, WorkerProvider, WorkerSpec, WorkerState,
 };
 
 #[async_trait]
@@ -21,7 +21,10 @@ impl WorkerProvider for KubernetesProvider {
     }
 
     async fn create_worker(&self, spec: &WorkerSpec) -> Result<WorkerHandle, ProviderError> {
-        self.fleet.create(spec).instrument(info_span!("create", worker = %spec.id, tenant = %spec.tenant)).await?;
+        self.fleet
+            .create(spec)
+            .instrument(info_span!("create", worker = %spec.id, tenant = %spec.tenant))
+            .await?;
         Ok(self.handle(spec.id))
     }
 
@@ -30,10 +33,17 @@ impl WorkerProvider for KubernetesProvider {
     }
 
     async fn destroy_worker(&self, handle: &WorkerHandle) -> Result<(), ProviderError> {
-        self.fleet.destroy(self.id(handle)?).instrument(info_span!("destroy", worker = %handle.worker_id)).await
+        self.fleet
+            .destroy(self.id(handle)?)
+            .instrument(info_span!("destroy", worker = %handle.worker_id))
+            .await
     }
 
-    async fn get_worker_logs(&self, handle: &WorkerHandle, tail: Option<u32>) -> Result<Vec<LogEntry>, ProviderError> {
+    async fn get_worker_logs(
+        &self,
+        handle: &WorkerHandle,
+        tail: Option<u32>,
+    ) -> Result<Vec<LogEntry>, ProviderError> {
         self.fleet.gathered_logs(self.id(handle)?, tail).await
     }
 

@@ -7,7 +7,7 @@ use hodei_k8s_sandbox::{Context, Effect, Hook, Refusal};
 
 use super::Skipped;
 use crate::{
-    Name, ProviderError, WorkerStatus,
+    Name, ProviderError,
     plugins::{Revision, Slot},
 };
 
@@ -41,10 +41,14 @@ impl Shaped {
         }
         // A plugin that fails leaves no edit behind, so one that fails in `place` after `customize`
         // has succeeded makes the others start over without it.
-        let has_both = |revision: &Revision| revision.code.has(Hook::Customize) && revision.code.has(Hook::Place);
-        let may_start_over = serving.iter().any(|(slot, r)| has_both(r) && slot.document.on_failure == OnFailure::Skip);
+        let has_both =
+            |revision: &Revision| revision.code.has(Hook::Customize) && revision.code.has(Hook::Place);
+        let may_start_over =
+            serving.iter().any(|(slot, r)| has_both(r) && slot.document.on_failure == OnFailure::Skip);
         let base = may_start_over.then(|| self.draft.clone());
-        let mut calls = [Hook::Customize, Hook::Place].into_iter().flat_map(|hook| (0..chain.len()).map(move |rank| (hook, rank)));
+        let mut calls = [Hook::Customize, Hook::Place]
+            .into_iter()
+            .flat_map(|hook| (0..chain.len()).map(move |rank| (hook, rank)));
         let all_calls = calls.clone();
         let mut serving: Vec<_> = serving.into_iter().map(Some).collect();
         while let Some((hook, rank)) = calls.next() {
@@ -54,7 +58,9 @@ impl Shaped {
             }
             let (call, draft, effects) = (revision.call(&context, rank), &mut self.draft, &mut self.effects);
             let answer = match hook {
-                Hook::Place => revision.metered(hook, &tenant, revision.code.place(call, draft, effects)).await,
+                Hook::Place => {
+                    revision.metered(hook, &tenant, revision.code.place(call, draft, effects)).await
+                }
                 _ => revision.metered(hook, &tenant, revision.code.customize(call, draft, effects)).await,
             };
             match answer {
@@ -92,24 +98,4 @@ fn refused(slot: &Slot, refusal: Refusal) -> ProviderError {
         Refusal::Reject(message) => ProviderError::Rejected { plugin, message },
         Refusal::Defer(message, retry_after) => ProviderError::Deferred { plugin, message, retry_after },
     }
-}
-
-/// Calls every `map-state`. One that fails leaves the status as it was.
-pub(crate) async fn refine(
-    chain: Arc<[Arc<Slot>]>,
-    context: Arc<Context>,
-    tenant: Name,
-    mut pod: Draft,
-    mut status: WorkerStatus,
-) -> (WorkerStatus, Vec<Effect>) {
-    let mut effects = Vec::new();
-    for (rank, slot) in chain.iter().enumerate() {
-        let Some(revision) = slot.loaded.as_ref().ok().filter(|r| r.code.has(Hook::MapState)) else { continue };
-        let call = revision.code.map_state(revision.call(&context, rank), &mut pod, &status, &mut effects);
-        match revision.metered(Hook::MapState, &tenant, call).await {
-            Ok(refined) => status = refined,
-            Err(failure) => tracing::warn!("plugin {} failed in map-state: {failure}", revision.writer.id),
-        }
-    }
-    (status, effects)
 }

@@ -1,6 +1,7 @@
 //! From a request to a pod that has passed the guard. Creating and rendering share every step.
 
 mod hooks;
+mod states;
 
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use hodei_k8s_core::{
     config::ConfigErrors,
     guard,
     pod::{self, Seal, Sealed},
+    status::{NodeHealth, Observation, PodEvent, PodFacts, classify},
     tenant::{EffectiveTenant, Usage},
 };
 use hodei_k8s_sandbox::{ClusterView, Context, Effect};
@@ -15,9 +17,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub(crate) use self::hooks::refine;
+pub(crate) use self::states::{Subject, refine};
 use crate::{
-    Change, Configuration, PluginId, PluginStatus, ProviderError, WorkerSpec,
+    Change, Configuration, PluginId, PluginStatus, ProviderError, WorkerSpec, WorkerStatus,
     plugins::{Plugins, Snapshot},
     view::Fixtures,
 };
@@ -64,6 +66,22 @@ impl Renderer {
         Ok(prepare(&self.0, &self.0.snapshot(), spec, view).await?.rendered(&self.0, spec))
     }
 
+    /// The status at `now` of the worker with this Pod and these Events, as the API server gives them.
+    pub async fn classify(&self, mut pod: Value, events: &[Value], now: Timestamp) -> WorkerStatus {
+        let (snapshot, facts, mut kept) = (self.0.snapshot(), PodFacts::read(&pod), Vec::new());
+        // Other pods' Events would crowd this one's out.
+        let is_own = |event: &PodEvent| event.pod_uid.is_empty() || event.pod_uid == facts.uid;
+        events.iter().map(PodEvent::read).filter(is_own).for_each(|event| event.add_to(&mut kept));
+        let patience = &snapshot.forest.patience(&facts.tenant);
+        let seen =
+            Observation { pod: &facts, events: &kept, node: NodeHealth::Unknown, patience, now: Some(now) };
+        let proposed = classify(seen).status;
+        let Some(tenant) = snapshot.refiner(&facts) else { return proposed };
+        pod::redact(&mut pod);
+        let subject = Subject { tenant, facts: &facts, pod, cluster: Fixtures::default().view(tenant), now };
+        refine(&self.0, &snapshot, subject, proposed).await.0
+    }
+
     /// How each plugin is doing.
     pub fn plugins(&self) -> Vec<PluginStatus> {
         self.0.snapshot().statuses()
@@ -94,7 +112,8 @@ pub(crate) async fn prepare(
     spec: &WorkerSpec,
     view: impl FnOnce(&Arc<EffectiveTenant>) -> Arc<dyn ClusterView>,
 ) -> Result<Prepared, ProviderError> {
-    let tenant = snapshot.forest.get(&spec.tenant).map_err(|error| ProviderError::UnknownTenant(error.to_string()))?;
+    let tenant =
+        snapshot.forest.get(&spec.tenant).map_err(|error| ProviderError::UnknownTenant(error.to_string()))?;
     let draft = pod::base(&plugins.id, &plugins.provider, tenant, spec)
         .map_err(|error| ProviderError::InvalidRequest(error.to_string()))?;
     let mut shaped = hooks::Shaped::new(draft);
@@ -109,7 +128,8 @@ pub(crate) async fn prepare(
             previous: spec.previous_outcome.clone(),
             cluster: view(tenant),
         });
-        let run = plugins.sandbox.run(tenant.top(), shaped.through(chain, context, tenant.name.clone())).await;
+        let run =
+            plugins.sandbox.run(tenant.top(), shaped.through(chain, context, tenant.name.clone())).await;
         shaped = run.map_err(|error| ProviderError::Overloaded(error.to_string()))??;
     }
     let hooks::Shaped { mut draft, effects, skipped, revisions } = shaped;

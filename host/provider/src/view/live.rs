@@ -29,10 +29,14 @@ impl ClusterView for LiveView {
         let table = || self.fleet.table.lock();
         let value = match query {
             Query::Nodes => return Some(self.fleet.nodes.lock().summaries()),
-            Query::ConfigMap(name) => return self.fleet.config_maps.lock().get(&self.tenant.namespace, name).map(Ok),
+            Query::ConfigMap(name) => {
+                return self.fleet.config_maps.lock().get(&self.tenant.namespace, name).map(Ok);
+            }
             Query::Workers => table().live_workers(&self.tenant.name),
             Query::Quota => table().ledger.report(&self.tenant),
-            Query::Events => json!(self.worker.and_then(|id| Some(table().get(id)?.events.clone())).unwrap_or_default()),
+            Query::Events => {
+                json!(self.worker.and_then(|id| Some(table().get(id)?.events.clone())).unwrap_or_default())
+            }
             Query::Namespace | Query::LogTail(_) | Query::Objects { .. } => return None,
         };
         Some(Ok(value.to_string().into()))
@@ -42,7 +46,8 @@ impl ClusterView for LiveView {
         Box::pin(async move {
             let value = match query {
                 Query::ConfigMap(name) => {
-                    return config_maps::fetch(&self.fleet, self.tenant.top(), &self.tenant.namespace, name).await;
+                    return config_maps::fetch(&self.fleet, self.tenant.top(), &self.tenant.namespace, name)
+                        .await;
                 }
                 Query::Namespace => self.namespace().await?,
                 Query::LogTail(lines) => self.log_tail(lines).await?,
@@ -66,7 +71,9 @@ impl LiveView {
         let found = self.fleet.cluster.get(&Collection::new("v1", "namespaces", None), name).await;
         let namespace = found.map_err(|error| error.to_string())?.and_then(shown).unwrap_or_default();
         let metadata = &namespace["metadata"];
-        Ok(json!({"name": name, "labels": map(&metadata["labels"]), "annotations": map(&metadata["annotations"])}))
+        Ok(
+            json!({"name": name, "labels": map(&metadata["labels"]), "annotations": map(&metadata["annotations"])}),
+        )
     }
 
     async fn log_tail(&self, lines: u32) -> Result<Value, String> {
@@ -79,12 +86,16 @@ impl LiveView {
     async fn objects(&self, collection: Collection, name: Option<String>) -> Result<Value, String> {
         if !self.tenant.owns_namespace {
             let tenant = &self.tenant.name;
-            return Err(format!("tenant {tenant} has no namespace of its own, so its plugins can't read objects"));
+            return Err(format!(
+                "tenant {tenant} has no namespace of its own, so its plugins can't read objects"
+            ));
         }
         let cluster = &self.fleet.cluster;
         let found = match name {
             Some(name) => cluster.get(&collection, &name).await.map(|object| object.and_then(shown).into()),
-            None => cluster.first_page(&collection).await.map(|all| all.into_iter().filter_map(shown).collect()),
+            None => {
+                cluster.first_page(&collection).await.map(|all| all.into_iter().filter_map(shown).collect())
+            }
         };
         found.map_err(|error| error.to_string())
     }
@@ -98,6 +109,7 @@ fn shown(mut object: Value) -> Option<Value> {
         annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     }
     let metadata = &object["metadata"];
-    let is_workers = |named: &Value| named["name"].as_str().is_some_and(|name| name.starts_with(names::PREFIX));
+    let is_workers =
+        |named: &Value| named["name"].as_str().is_some_and(|name| name.starts_with(names::PREFIX));
     (!is_workers(metadata) && !items(&metadata["ownerReferences"]).any(is_workers)).then_some(object)
 }

@@ -83,12 +83,18 @@ impl Nodes {
 
     pub fn health(&self, name: Option<&str>) -> NodeHealth {
         let nodes = self.known.as_ref().filter(|_| self.problem.is_none());
-        nodes.zip(name).and_then(|(nodes, name)| nodes.get(name)).map_or(NodeHealth::Unknown, |node| node.health)
+        nodes
+            .zip(name)
+            .and_then(|(nodes, name)| nodes.get(name))
+            .map_or(NodeHealth::Unknown, |node| node.health)
     }
 
     pub fn summaries(&mut self) -> Answer {
         let unlisted = || self.problem.clone().unwrap_or_else(|| "the nodes haven't been listed yet".into());
         let summaries = self.known.as_ref().ok_or_else(unlisted)?.values().map(|node| node.summary.as_str());
-        Ok(self.answer.get_or_insert_with(|| format!("[{}]", summaries.collect::<Vec<_>>().join(",")).into()).clone())
+        Ok(self
+            .answer
+            .get_or_insert_with(|| format!("[{}]", summaries.collect::<Vec<_>>().join(",")).into())
+            .clone())
     }
 }

@@ -35,21 +35,29 @@ impl Fleet {
             self.settle(&held).await?;
             let facts = self.facts(id).ok_or(ProviderError::NotFound(id))?;
             if facts.outcome.is_some() || facts.is_going() || facts.has_stopped() {
-                return Err(ProviderError::Conflict(format!("worker {id} has ended or is ending: give it no job")));
+                return Err(ProviderError::Conflict(format!(
+                    "worker {id} has ended or is ending: give it no job"
+                )));
             }
             // Marking it idle again doesn't restart its idle time.
             if facts.activity.is_some_and(|now| (now == Activity::Busy) == (activity == Activity::Busy)) {
                 return Ok(());
             }
             check_deadline(id, deadline)?;
-            self.patch(&facts, json!({"metadata": {"annotations": {(names::ACTIVITY): activity.to_string()}}})).await?;
+            self.patch(
+                &facts,
+                json!({"metadata": {"annotations": {(names::ACTIVITY): activity.to_string()}}}),
+            )
+            .await?;
         }
     }
 
     pub async fn replace_token(self: &Arc<Self>, id: WorkerId, token: &Secret) -> Result<(), ProviderError> {
         let _held = self.locks.lock(id).await;
         let facts = self.find(id).await?;
-        let refuse = |why: &str| Err(ProviderError::Conflict(format!("the token of worker {id} can't be replaced: {why}")));
+        let refuse = |why: &str| {
+            Err(ProviderError::Conflict(format!("the token of worker {id} can't be replaced: {why}")))
+        };
         if !facts.secret_keys.iter().any(|key| key == names::TOKEN_VAR) {
             return refuse("it has none in a Secret, which needs `tokenDelivery: secret`");
         } else if facts.has_started() || facts.is_going() || facts.outcome.is_some() {
@@ -57,7 +65,8 @@ impl Fleet {
         } else if token.expose().contains('\0') {
             return Err(ProviderError::InvalidRequest("token: a process can't be given a NUL byte".into()));
         }
-        let (secrets, name) = (Collection::core("secrets", &facts.namespace), names::secret(id, &facts.creation));
+        let (secrets, name) =
+            (Collection::core("secrets", &facts.namespace), names::secret(id, &facts.creation));
         let patch = json!({"stringData": {(names::TOKEN_VAR): token.expose()}});
         self.cluster.patch(&secrets, &name, &patch, &[token.expose().to_owned()]).await?;
         Ok(())

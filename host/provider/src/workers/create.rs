@@ -55,27 +55,38 @@ impl Fleet {
         let api = &self.plugins.provider.api;
         let new = || Arc::new(Semaphore::new(api.concurrent_creates.get() as usize));
         let turns = self.turns.lock().entry(tenant.top().clone()).or_insert_with(new).clone();
-        let turn = tokio::time::timeout(api.retry_for.max(api.timeout) * QUEUE_TIME, turns.acquire_owned()).await;
+        let turn =
+            tokio::time::timeout(api.retry_for.max(api.timeout) * QUEUE_TIME, turns.acquire_owned()).await;
         turn.ok().and_then(Result::ok).ok_or_else(|| {
             let tenant = tenant.top();
-            ProviderError::Overloaded(format!("tenant {tenant} has too many creates waiting: slow down, or raise `api.qps`"))
+            ProviderError::Overloaded(format!(
+                "tenant {tenant} has too many creates waiting: slow down, or raise `api.qps`"
+            ))
         })
     }
 
-    async fn write(self: &Arc<Self>, held: &Held, spec: &WorkerSpec, mut prepared: Prepared) -> Result<(), ProviderError> {
+    async fn write(
+        self: &Arc<Self>,
+        held: &Held,
+        spec: &WorkerSpec,
+        mut prepared: Prepared,
+    ) -> Result<(), ProviderError> {
         let (id, tenant) = (spec.id, prepared.tenant.clone());
         let reserved = self.table.lock().ledger.reserve(id, &tenant, prepared.usage());
         reserved.map_err(|error| ProviderError::OverQuota(error.to_string()))?;
         let creation = uuid::Uuid::new_v4().simple().to_string()[..10].to_owned();
         let sealed = prepared.seal(&self.plugins, spec, &creation);
         let pods = pods(&tenant.namespace);
-        let reply = self.cluster.create(&pods, sealed.expose(), &secret_values(&pod::secret_data(spec))).await;
+        let reply =
+            self.cluster.create(&pods, sealed.expose(), &secret_values(&pod::secret_data(spec))).await;
         if reply.as_ref().map_or_else(|error| error.is_in_doubt(), |(_, in_doubt)| *in_doubt) {
             self.table.lock().doubts.add(id, creation.clone(), tenant.namespace.clone());
         }
         let pod = match reply {
             Ok((pod, _)) => Ok(Some(pod)),
-            Err(error) if error.kind() == Kind::AlreadyExists => self.cluster.get(&pods, &names::pod(id)).await,
+            Err(error) if error.kind() == Kind::AlreadyExists => {
+                self.cluster.get(&pods, &names::pod(id)).await
+            }
             Err(error) => Err(error),
         };
         let is_ours = pod.map(|pod| pod.is_none_or(|pod| self.see(pod, false).is_some()));
@@ -94,7 +105,9 @@ impl Fleet {
                 Ok(())
             }
             (true, Some(_)) => self.complete(held, spec, None).await,
-            (true, None) => Err(ProviderError::Overloaded(format!("an earlier pod of worker {id} is being deleted: try again"))),
+            (true, None) => Err(ProviderError::Overloaded(format!(
+                "an earlier pod of worker {id} is being deleted: try again"
+            ))),
             (false, _) => Err(ProviderError::Conflict(format!(
                 "pod {} exists in namespace {}, and isn't this provider's: use another id",
                 names::pod(id),
@@ -105,7 +118,13 @@ impl Fleet {
 
     async fn announce(&self, facts: &PodFacts, prepared: &Prepared) {
         for skipped in &prepared.skipped {
-            self.tell(facts, "Warning", "PluginSkipped", &format!("plugin {}: {}", skipped.plugin, skipped.message)).await;
+            self.tell(
+                facts,
+                "Warning",
+                "PluginSkipped",
+                &format!("plugin {}: {}", skipped.plugin, skipped.message),
+            )
+            .await;
         }
         for effect in &prepared.effects {
             if let Effect::Event { reason, message } = effect {
@@ -115,17 +134,25 @@ impl Fleet {
     }
 
     /// Writes whatever a known worker's pod still lacks. `effects` are those of the pod's own render, if at hand.
-    async fn complete(self: &Arc<Self>, held: &Held, spec: &WorkerSpec, effects: Option<&[Effect]>) -> Result<(), ProviderError> {
+    async fn complete(
+        self: &Arc<Self>,
+        held: &Held,
+        spec: &WorkerSpec,
+        effects: Option<&[Effect]>,
+    ) -> Result<(), ProviderError> {
         let (facts, is_complete) = {
             let mut table = self.table.lock();
             let record = table.get_mut(spec.id).ok_or(ProviderError::NotFound(spec.id))?;
             if effects.is_none() && record.facts.request_hash != pod::request_hash(spec) {
                 let id = spec.id;
-                return Err(ProviderError::Conflict(format!("worker {id} exists with a different request: use a new id")));
+                return Err(ProviderError::Conflict(format!(
+                    "worker {id} exists with a different request: use a new id"
+                )));
             }
             record.is_adopted = true;
             record.wake.notify_one();
-            let (facts, is_complete, first) = (record.facts.clone(), record.is_complete, record.status.clone());
+            let (facts, is_complete, first) =
+                (record.facts.clone(), record.is_complete, record.status.clone());
             if effects.is_some() && !record.is_published() {
                 table.publish(spec.id, first);
             }
@@ -139,7 +166,9 @@ impl Fleet {
             _ => Vec::new(),
         };
         match self.write_companions(&facts, spec, effects.unwrap_or(&again)).await {
-            Ok(()) => self.table.lock().get_mut(spec.id).into_iter().for_each(|record| record.is_complete = true),
+            Ok(()) => {
+                self.table.lock().get_mut(spec.id).into_iter().for_each(|record| record.is_complete = true)
+            }
             Err(error) if error.is_retryable() => return Err(error),
             Err(error) => {
                 // The pod could never start.
@@ -150,7 +179,12 @@ impl Fleet {
         Ok(())
     }
 
-    async fn write_companions(&self, facts: &PodFacts, spec: &WorkerSpec, effects: &[Effect]) -> Result<(), ProviderError> {
+    async fn write_companions(
+        &self,
+        facts: &PodFacts,
+        spec: &WorkerSpec,
+        effects: &[Effect],
+    ) -> Result<(), ProviderError> {
         let metadata = |name: &str| {
             json!({
                 "name": name,
@@ -165,8 +199,11 @@ impl Fleet {
             match self.cluster.create(&config_maps, &config_map, &[]).await {
                 Err(error) if error.kind() == Kind::AlreadyExists => {
                     let existing = self.cluster.get(&config_maps, name).await?.unwrap_or_default();
-                    if !items(&existing["metadata"]["ownerReferences"]).any(|owner| owner["uid"] == facts.uid) {
-                        return Err(ProviderError::Conflict(format!("ConfigMap {name} exists, and isn't this worker's")));
+                    if !items(&existing["metadata"]["ownerReferences"]).any(|owner| owner["uid"] == facts.uid)
+                    {
+                        return Err(ProviderError::Conflict(format!(
+                            "ConfigMap {name} exists, and isn't this worker's"
+                        )));
                     }
                 }
                 reply => _ = reply?,
@@ -176,8 +213,13 @@ impl Fleet {
             return Ok(());
         }
         let data = pod::secret_data(spec);
-        let secret = json!({"metadata": metadata(&names::secret(spec.id, &facts.creation)), "stringData": data});
-        match self.cluster.create(&Collection::core("secrets", &facts.namespace), &secret, &secret_values(&data)).await {
+        let secret =
+            json!({"metadata": metadata(&names::secret(spec.id, &facts.creation)), "stringData": data});
+        match self
+            .cluster
+            .create(&Collection::core("secrets", &facts.namespace), &secret, &secret_values(&data))
+            .await
+        {
             // Its name is random, so it is this pod's own.
             Err(error) if error.kind() != Kind::AlreadyExists => Err(error.into()),
             _ => Ok(()),

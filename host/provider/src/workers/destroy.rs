@@ -32,7 +32,9 @@ impl Fleet {
             self.settle(held).await?;
             match self.facts(held.id).filter(|facts| !facts.is_going()) {
                 None => return Ok(()),
-                Some(facts) if facts.outcome.is_some() || self.has_ended(held.id) => _ = self.delete(&facts, None).await?,
+                Some(facts) if facts.outcome.is_some() || self.has_ended(held.id) => {
+                    _ = self.delete(&facts, None).await?
+                }
                 Some(facts) => self.commit(held, &facts, &outcome, true).await?,
             }
             check_deadline(held.id, deadline)?;

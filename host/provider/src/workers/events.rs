@@ -79,8 +79,12 @@ impl Fleet {
         let labels = format!("{}={id},{}={}", names::WORKER_ID, names::PROVIDER_ID, self.plugins.id);
         let cluster = self.cluster.retrying_for(RETRY_FOR);
         for namespace in self.namespaces() {
-            let events = cluster.first_page(&Collection::core("events", &namespace).labelled(labels.clone())).await;
-            let events = events.into_iter().flatten().filter(|event| Outcome::recorded_in(&event["metadata"]).is_some());
+            let events =
+                cluster.first_page(&Collection::core("events", &namespace).labelled(labels.clone())).await;
+            let events = events
+                .into_iter()
+                .flatten()
+                .filter(|event| Outcome::recorded_in(&event["metadata"]).is_some());
             if let Some(mut event) = events.max_by_key(|event| event["lastTimestamp"].to_string()) {
                 // Its labels and annotations are the pod's. Any real pod of that name is newer than version 0.
                 let mut metadata = event["metadata"].take();

@@ -38,7 +38,11 @@ impl Fleet {
         Ok(entries.flatten().take_until(self.stop.clone().cancelled_owned()).boxed())
     }
 
-    pub async fn gathered_logs(self: &Arc<Self>, id: WorkerId, tail: Option<u32>) -> Result<Vec<LogEntry>, ProviderError> {
+    pub async fn gathered_logs(
+        self: &Arc<Self>,
+        id: WorkerId,
+        tail: Option<u32>,
+    ) -> Result<Vec<LogEntry>, ProviderError> {
         let mut stream = self.logs(id, LogOptions { tail, ..LogOptions::default() }).await?;
         let size = |entry: &LogEntry| entry.message.len() + entry.source.len() + size_of::<LogEntry>();
         let (mut entries, mut bytes) = (VecDeque::new(), 0);
@@ -54,8 +58,11 @@ impl Fleet {
 
     /// The start of each of the last `count` lines of the container that tells why the worker failed.
     pub async fn last_lines(&self, facts: &PodFacts, count: u32) -> Result<Vec<LogEntry>, ProviderError> {
-        let Some(container) = facts.telling_container().filter(|_| !facts.gone) else { return Ok(Vec::new()) };
-        let options = LogOptions { container: Some(container.to_owned()), tail: Some(count), ..LogOptions::default() };
+        let Some(container) = facts.telling_container().filter(|_| !facts.gone) else {
+            return Ok(Vec::new());
+        };
+        let options =
+            LogOptions { container: Some(container.to_owned()), tail: Some(count), ..LogOptions::default() };
         let (mut lines, mut goes_on) = (Vec::new(), false);
         let read = self.read_log(facts, options).try_for_each(|mut entry| {
             if !std::mem::replace(&mut goes_on, entry.partial) {
@@ -68,28 +75,46 @@ impl Fleet {
         Ok(lines)
     }
 
-    fn read_log(&self, facts: &PodFacts, options: LogOptions) -> impl Stream<Item = Result<LogEntry, ProviderError>> + use<> {
+    fn read_log(
+        &self,
+        facts: &PodFacts,
+        options: LogOptions,
+    ) -> impl Stream<Item = Result<LogEntry, ProviderError>> + use<> {
         let LogOptions { container, tail, since, follow } = options;
         let container = container.unwrap_or_else(|| names::WORKER.to_owned());
         let (namespace, pod, uid) = (facts.namespace.clone(), pod_name(facts), facts.uid.clone());
-        let lines = self.cluster.logs(LogQuery { namespace, pod, uid, container: container.clone(), tail, since, follow });
+        let lines = self.cluster.logs(LogQuery {
+            namespace,
+            pod,
+            uid,
+            container: container.clone(),
+            tail,
+            since,
+            follow,
+        });
         lines.map(move |line| Ok(LogEntry::new(line?, &container)))
     }
 
     fn kept_lines(&self, id: WorkerId, options: &LogOptions) -> Option<Entries> {
-        let mut lines = self.table.lock().get(id).filter(|r| r.facts.gone)?.last_lines.clone().unwrap_or_default();
+        let mut lines =
+            self.table.lock().get(id).filter(|r| r.facts.gone)?.last_lines.clone().unwrap_or_default();
         let container = options.container.as_deref().unwrap_or(names::WORKER);
-        lines.retain(|line| line.source == container && options.since.is_none_or(|since| line.timestamp >= since));
+        lines.retain(|line| {
+            line.source == container && options.since.is_none_or(|since| line.timestamp >= since)
+        });
         let skipped = options.tail.map_or(0, |tail| lines.len().saturating_sub(tail as usize));
         Some(stream::iter(lines.into_iter().skip(skipped).map(Ok)).boxed())
     }
 
     async fn check_container(&self, facts: &PodFacts, wanted: &str) -> Result<(), ProviderError> {
-        let Some(pod) = self.cluster.get(&pods(&facts.namespace), &pod_name(facts)).await? else { return Ok(()) };
+        let Some(pod) = self.cluster.get(&pods(&facts.namespace), &pod_name(facts)).await? else {
+            return Ok(());
+        };
         let containers = items(&pod["spec"]["initContainers"]).chain(items(&pod["spec"]["containers"]));
         let mut known = containers.filter_map(|container| container["name"].as_str());
         let hint = suggest(wanted, known.clone());
-        let unknown = || ProviderError::InvalidRequest(format!("the pod has no container {}; {hint}", quoted(wanted)));
+        let unknown =
+            || ProviderError::InvalidRequest(format!("the pod has no container {}; {hint}", quoted(wanted)));
         known.any(|name| name == wanted).then_some(()).ok_or_else(unknown)
     }
 }

@@ -17,12 +17,16 @@ impl Fleet {
     /// The namespaces whose pods the role may read.
     pub(super) fn namespaces(&self) -> Vec<Name> {
         let table = self.table.lock();
-        let readable = table.watches.iter().filter(|(_, stale)| stale.as_ref().is_none_or(|s| s.0.kind() != Kind::Rbac));
+        let readable =
+            table.watches.iter().filter(|(_, stale)| stale.as_ref().is_none_or(|s| s.0.kind() != Kind::Rbac));
         readable.map(|(namespace, _)| namespace.clone()).collect()
     }
 
     /// The worker's facts. A miss in the table is confirmed by asking the cluster.
-    pub(super) async fn find_pod(self: &Arc<Self>, id: WorkerId) -> Result<Option<Arc<PodFacts>>, ClusterError> {
+    pub(super) async fn find_pod(
+        self: &Arc<Self>,
+        id: WorkerId,
+    ) -> Result<Option<Arc<PodFacts>>, ClusterError> {
         if self.facts(id).is_none() {
             let search = async |namespace: Name| self.cluster.get(&pods(&namespace), &names::pod(id)).await;
             let searches: Vec<_> = self.namespaces().into_iter().map(search).collect();
@@ -49,8 +53,14 @@ impl Fleet {
     ) -> Result<WorkerStatus, ProviderError> {
         let statuses = self.table.lock().get(id).map(|record| record.published.subscribe());
         let mut statuses = statuses.ok_or(ProviderError::NotFound(id))?;
-        let wanted = async { statuses.wait_for(|status| status.as_ref().is_some_and(&mut is_wanted)).await.ok()?.clone() };
-        self.stop.run_until_cancelled(wanted).await.ok_or(ProviderError::ShutDown)?.ok_or(ProviderError::NotFound(id))
+        let wanted = async {
+            statuses.wait_for(|status| status.as_ref().is_some_and(&mut is_wanted)).await.ok()?.clone()
+        };
+        self.stop
+            .run_until_cancelled(wanted)
+            .await
+            .ok_or(ProviderError::ShutDown)?
+            .ok_or(ProviderError::NotFound(id))
     }
 
     /// Waits a while for the first status of each of `ids`. After that, their stand-ins have to do.
@@ -64,7 +74,11 @@ impl Fleet {
     }
 
     /// Reads something off the worker's record.
-    pub async fn read<T>(self: &Arc<Self>, id: WorkerId, read: fn(&super::table::Record) -> T) -> Result<T, ProviderError> {
+    pub async fn read<T>(
+        self: &Arc<Self>,
+        id: WorkerId,
+        read: fn(&super::table::Record) -> T,
+    ) -> Result<T, ProviderError> {
         self.check_running()?;
         if let Some(found) = self.table.lock().get(id).filter(|record| record.is_published()).map(read) {
             return Ok(found);
@@ -78,8 +92,13 @@ impl Fleet {
     pub async fn list(&self, filter: &WorkerFilter) -> Vec<Worker> {
         let new: Vec<_> = self.table.lock().records().filter(|r| !r.is_published()).map(|r| r.id).collect();
         self.await_first_statuses(new).await;
-        let mut workers: Vec<_> =
-            self.table.lock().records().map(|record| record.worker()).filter(|worker| filter.matches(worker)).collect();
+        let mut workers: Vec<_> = self
+            .table
+            .lock()
+            .records()
+            .map(|record| record.worker())
+            .filter(|worker| filter.matches(worker))
+            .collect();
         workers.sort_by_key(|worker| (worker.created, worker.id));
         workers
     }
@@ -88,23 +107,37 @@ impl Fleet {
     pub(super) async fn refresh(self: &Arc<Self>, facts: &PodFacts) -> Result<(), ClusterError> {
         let pod = self.cluster.get(&pods(&facts.namespace), &pod_name(facts)).await?;
         // A pod that has lost its labels is no longer a worker.
-        if pod.filter(|pod| pod["metadata"]["uid"] == facts.uid).and_then(|pod| self.see(pod, false)).is_none() {
+        if pod
+            .filter(|pod| pod["metadata"]["uid"] == facts.uid)
+            .and_then(|pod| self.see(pod, false))
+            .is_none()
+        {
             facts.id.inspect(|id| self.table.lock().lose(*id, &facts.uid));
         }
         Ok(())
     }
 
     /// Takes in the reply to a write with preconditions, and says whether they held.
-    async fn absorb(self: &Arc<Self>, facts: &PodFacts, reply: Result<Value, ClusterError>) -> Result<bool, ClusterError> {
+    async fn absorb(
+        self: &Arc<Self>,
+        facts: &PodFacts,
+        reply: Result<Value, ClusterError>,
+    ) -> Result<bool, ClusterError> {
         match reply {
             Ok(pod) => Ok(self.see(pod, false).is_some()),
-            Err(error) if matches!(error.kind(), Kind::Conflict | Kind::NotFound) => self.refresh(facts).await.map(|()| false),
+            Err(error) if matches!(error.kind(), Kind::Conflict | Kind::NotFound) => {
+                self.refresh(facts).await.map(|()| false)
+            }
             Err(error) => Err(error),
         }
     }
 
     /// Patches the pod if it is still as `facts` have it, and says whether it was.
-    pub(super) async fn patch(self: &Arc<Self>, facts: &PodFacts, mut patch: Value) -> Result<bool, ClusterError> {
+    pub(super) async fn patch(
+        self: &Arc<Self>,
+        facts: &PodFacts,
+        mut patch: Value,
+    ) -> Result<bool, ClusterError> {
         // A namesake has another resource version, so this covers the UID too.
         patch["metadata"]["resourceVersion"] = facts.version.as_str().into();
         let reply = self.cluster.patch(&pods(&facts.namespace), &pod_name(facts), &patch, &[]).await;
@@ -112,7 +145,11 @@ impl Fleet {
     }
 
     /// Deletes the pod if it still has its UID and any `version`, and says whether this call did.
-    pub(super) async fn delete(self: &Arc<Self>, facts: &PodFacts, version: Option<&str>) -> Result<bool, ClusterError> {
+    pub(super) async fn delete(
+        self: &Arc<Self>,
+        facts: &PodFacts,
+        version: Option<&str>,
+    ) -> Result<bool, ClusterError> {
         let reply = self.cluster.delete(&pods(&facts.namespace), &pod_name(facts), &facts.uid, version).await;
         let may_have = reply.as_ref().is_err_and(ClusterError::is_in_doubt);
         let is_going = || facts.id.and_then(|id| self.facts(id)).is_none_or(|now| now.is_going());

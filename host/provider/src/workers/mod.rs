@@ -15,10 +15,7 @@ mod watches;
 use std::{collections::HashMap, sync::Arc};
 
 use hodei_k8s_cluster::{Cluster, Collection};
-use hodei_k8s_core::{
-    pod::names,
-    status::PodFacts,
-};
+use hodei_k8s_core::{pod::names, status::PodFacts};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -74,7 +71,10 @@ impl Fleet {
     }
 
     /// Runs `work` until it ends or the provider stops.
-    pub fn spawn<F: Future<Output = ()> + Send + 'static>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F) {
+    pub fn spawn<F: Future<Output = ()> + Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(Arc<Self>) -> F,
+    ) {
         self.tasks.spawn_on(self.stop.clone().run_until_cancelled_owned(work(self.clone())), &self.runtime);
     }
 
@@ -87,7 +87,9 @@ impl Fleet {
         self.check_running()?;
         match self.tasks.spawn_on(writes.in_current_span(), &self.runtime).await {
             Ok(result) => result,
-            Err(error) => Err(error.try_into_panic().map_or(ProviderError::ShutDown, |p| std::panic::resume_unwind(p))),
+            Err(error) => {
+                Err(error.try_into_panic().map_or(ProviderError::ShutDown, |p| std::panic::resume_unwind(p)))
+            }
         }
     }
 

@@ -4,12 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use hodei_k8s_cluster::{ClusterError, ClusterErrorKind as Kind};
 use hodei_k8s_core::{
-    config::Patience,
-    draft::Draft,
     pod::names,
     status::{NodeHealth, Observation, PodFacts, Verdict, classify},
 };
-use hodei_k8s_sandbox::{Context, Effect};
+use hodei_k8s_sandbox::Effect;
 use jiff::Timestamp;
 use serde_json::json;
 use tokio::{sync::Notify, time::Instant};
@@ -46,11 +44,13 @@ pub(super) struct Seen {
 }
 
 impl Fleet {
+    /// Runs until the pod is gone or the provider stops, but never stops between deciding and acting.
     pub(super) async fn look_after(self: Arc<Self>, id: WorkerId, wake: Arc<Notify>) {
-        loop {
+        while !self.stop.is_cancelled() {
             let held = self.locks.lock(id).await;
             // A namesake has a task of its own.
-            let facts = self.table.lock().get(id).filter(|r| Arc::ptr_eq(&r.wake, &wake)).map(|r| r.facts.clone());
+            let facts =
+                self.table.lock().get(id).filter(|r| Arc::ptr_eq(&r.wake, &wake)).map(|r| r.facts.clone());
             let Some(facts) = facts else { return };
             let span = tracing::info_span!("worker", worker = %id, tenant = %facts.tenant);
             // Boxed, so that a waiting worker's task is small.
@@ -63,10 +63,8 @@ impl Fleet {
                 }
             };
             drop((held, facts));
-            match pause {
-                Some(pause) => _ = tokio::time::timeout(pause, wake.notified()).await,
-                None => wake.notified().await,
-            }
+            let news = tokio::time::timeout(pause.unwrap_or(Duration::MAX), wake.notified());
+            self.stop.run_until_cancelled(news).await;
         }
     }
 
@@ -88,10 +86,7 @@ impl Fleet {
         let table = self.table.lock();
         let record = table.get(id)?;
         let facts = record.facts.clone();
-        let patience = &snapshot.forest.get(&facts.tenant).map_or_else(
-            |_| Patience::default().with(&self.plugins.provider.timeouts),
-            |tenant| tenant.patience,
-        );
+        let patience = &snapshot.forest.patience(&facts.tenant);
         let is_ours = self.duty == Duty::All || record.is_adopted;
         // Only who deletes a pod may give it up, and only on fresh facts.
         let now = (is_ours && matches!(table.watches.get(&facts.namespace), Some(None))).then(Timestamp::now);
@@ -103,8 +98,9 @@ impl Fleet {
     async fn step(self: &Arc<Self>, held: &Held) -> Result<Next, ClusterError> {
         let Some(seen) = self.observe(held.id) else { return Ok(Next::Wait(None)) };
         if let Some(ended) = &seen.ended {
-            let confirmed_stopped = ended.confirmed_stopped || seen.facts.has_stopped();
-            self.table.lock().publish(held.id, Outcome { confirmed_stopped, ..ended.clone() }.into());
+            let mut outcome = ended.clone();
+            outcome.confirmed_stopped |= seen.facts.has_stopped();
+            self.table.lock().publish(held.id, outcome.into());
             return self.clear_away(held, &seen, ended).await;
         }
         let status = self.refined(held.id, &seen).await?;
@@ -121,12 +117,16 @@ impl Fleet {
             self.keep_last_lines(held.id, &seen.facts).await;
         }
         if seen.is_ours && seen.facts.outcome.is_none() && !seen.facts.gone {
-            return self.commit(held, &seen.facts, outcome, !has_ended_itself(&seen.facts)).await.map(|()| Next::Again);
+            return self
+                .commit(held, &seen.facts, outcome, !has_ended_itself(&seen.facts))
+                .await
+                .map(|()| Next::Again);
         }
         self.note_start(held.id, &seen.facts);
         let was_seen_alive = self.table.lock().get(held.id).is_some_and(|record| record.is_published());
         if outcome.is_failure() && was_seen_alive {
-            let reason = if matches!(outcome.reason, Reason::Custom(_)) { "Custom" } else { outcome.reason.as_str() };
+            let reason =
+                if matches!(outcome.reason, Reason::Custom(_)) { "Custom" } else { outcome.reason.as_str() };
             let labels = [("tenant", seen.facts.tenant.to_string()), ("reason", reason.to_owned())];
             self.plugins.metrics.pods_failed.get_or_create(&labels).inc();
         }
@@ -137,36 +137,25 @@ impl Fleet {
         Ok(Next::Again)
     }
 
-    /// The proposed status, after the tenant's `map-state` plugins. A recorded outcome isn't theirs to change.
+    /// The proposed status, after the tenant's `map-state` plugins.
     async fn refined(self: &Arc<Self>, id: WorkerId, seen: &Seen) -> Result<WorkerStatus, ClusterError> {
         let (facts, proposed) = (&seen.facts, seen.verdict.status.clone());
         let snapshot = self.plugins.snapshot();
-        let tenant = snapshot.forest.get(&facts.tenant).ok();
-        let Some(tenant) = tenant.filter(|tenant| facts.outcome.is_none() && snapshot.maps_states(&tenant.name)) else {
-            return Ok(proposed);
-        };
+        let Some(tenant) = snapshot.refiner(facts) else { return Ok(proposed) };
         let whole = self.table.lock().get(id).and_then(|record| record.whole.clone());
         let pod = match whole {
             Some(json) => serde_json::from_str(&json).unwrap_or_default(),
             // The plugin was swapped in after the pod last changed.
             None => {
-                let mut pod = self.cluster.get(&pods(&facts.namespace), &pod_name(facts)).await?.unwrap_or_default();
+                let mut pod =
+                    self.cluster.get(&pods(&facts.namespace), &pod_name(facts)).await?.unwrap_or_default();
                 hodei_k8s_core::pod::redact(&mut pod);
                 if pod["metadata"]["uid"] == facts.uid { pod } else { json!({}) }
             }
         };
-        let request = json!({"id": id, "tenant": facts.tenant, "labels": facts.labels, "attempt": facts.attempt});
-        let context = Arc::new(Context {
-            worker: id,
-            request: request.to_string(),
-            tenant_path: tenant.path().cloned().collect(),
-            now: Timestamp::now(),
-            attempt: facts.attempt,
-            previous: None,
-            cluster: Arc::new(LiveView { fleet: self.clone(), tenant: tenant.clone(), worker: Some(id) }),
-        });
-        let calls = render::refine(snapshot.chain(&tenant.name), context, tenant.name.clone(), Draft::new(pod), proposed.clone());
-        let (status, effects) = self.plugins.sandbox.run(tenant.top(), calls).await.unwrap_or((proposed, Vec::new()));
+        let cluster = Arc::new(LiveView { fleet: self.clone(), tenant: tenant.clone(), worker: Some(id) });
+        let subject = render::Subject { tenant, facts, pod, cluster, now: Timestamp::now() };
+        let (status, effects) = render::refine(&self.plugins, &snapshot, subject, proposed).await;
         for effect in effects.into_iter().filter(|_| seen.is_ours) {
             if let Effect::Event { reason, message } = effect {
                 self.tell_once(id, facts, reason, message).await;
@@ -176,17 +165,29 @@ impl Fleet {
     }
 
     fn note_start(&self, id: WorkerId, facts: &PodFacts) {
-        let was_creating = self.table.lock().get(id).is_some_and(|r| r.is_published() && r.status.state == WorkerState::Creating);
+        let was_creating = self
+            .table
+            .lock()
+            .get(id)
+            .is_some_and(|r| r.is_published() && r.status.state == WorkerState::Creating);
         if was_creating && facts.has_started() {
             let seconds = Timestamp::now().duration_since(facts.created).as_secs_f64();
-            self.plugins.metrics.startup.get_or_create(&[("tenant", facts.tenant.to_string())]).observe(seconds);
+            self.plugins
+                .metrics
+                .startup
+                .get_or_create(&[("tenant", facts.tenant.to_string())])
+                .observe(seconds);
         }
     }
 
     async fn keep_last_lines(&self, id: WorkerId, facts: &PodFacts) {
         if self.table.lock().get(id).is_some_and(|record| record.last_lines.is_none()) {
             let lines = self.last_lines(facts, LAST_LINES).await.unwrap_or_default();
-            self.table.lock().get_mut(id).into_iter().for_each(|record| record.last_lines = Some(lines.clone()));
+            self.table
+                .lock()
+                .get_mut(id)
+                .into_iter()
+                .for_each(|record| record.last_lines = Some(lines.clone()));
         }
     }
 
@@ -219,7 +220,12 @@ impl Fleet {
     }
 
     /// Deletes the pod of a worker that has ended: at once if it might still run, else after its time to live.
-    async fn clear_away(self: &Arc<Self>, held: &Held, seen: &Seen, ended: &Outcome) -> Result<Next, ClusterError> {
+    async fn clear_away(
+        self: &Arc<Self>,
+        held: &Held,
+        seen: &Seen,
+        ended: &Outcome,
+    ) -> Result<Next, ClusterError> {
         let facts = &seen.facts;
         if facts.gone {
             self.table.lock().retire(held.id);
@@ -252,5 +258,7 @@ impl Fleet {
 
 /// Whether the worker's process won't run, now or later, even if its pod stays.
 fn has_ended_itself(facts: &PodFacts) -> bool {
-    facts.has_stopped() || facts.is_finished() || facts.telling_container().is_some_and(|name| name != names::WORKER)
+    facts.has_stopped()
+        || facts.is_finished()
+        || facts.telling_container().is_some_and(|name| name != names::WORKER)
 }

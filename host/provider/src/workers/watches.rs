@@ -85,7 +85,9 @@ impl Fleet {
         let begun = self.watch(pods(&namespace).labelled(ours), move |fleet, change| match change {
             Change::Listing => listed = Some(HashSet::new()),
             Change::Applied(pod) => {
-                listed.iter_mut().for_each(|uids| uids.extend(pod["metadata"]["uid"].as_str().map(str::to_owned)));
+                listed
+                    .iter_mut()
+                    .for_each(|uids| uids.extend(pod["metadata"]["uid"].as_str().map(str::to_owned)));
                 fleet.see(pod, false);
             }
             Change::Deleted(pod) => _ = fleet.see(pod, true),
@@ -99,7 +101,8 @@ impl Fleet {
                 *staleness = Some((error, staleness.take().map_or_else(Instant::now, |(_, since)| since)));
             }
             Change::Fresh => {
-                let was_stale = fleet.table.lock().watches.insert(namespace.clone(), None).flatten().is_some();
+                let was_stale =
+                    fleet.table.lock().watches.insert(namespace.clone(), None).flatten().is_some();
                 if was_stale {
                     fleet.wake(|facts| facts.namespace == namespace);
                 }
@@ -110,7 +113,11 @@ impl Fleet {
 
     /// Has the chosen workers' statuses decided again.
     pub fn wake(&self, is_chosen: impl Fn(&PodFacts) -> bool) {
-        self.table.lock().records().filter(|record| is_chosen(&record.facts)).for_each(|record| record.wake.notify_one());
+        self.table
+            .lock()
+            .records()
+            .filter(|record| is_chosen(&record.facts))
+            .for_each(|record| record.wake.notify_one());
     }
 
     /// Takes in a pod from a watch or a reply. Returns its worker's id if it is this provider's.
@@ -129,14 +136,21 @@ impl Fleet {
         match table.see(id, facts, whole, tenant) {
             Sighting::New => {
                 let wake = table.get(id)?.wake.clone();
-                self.spawn(|fleet| fleet.look_after(id, wake));
+                self.tasks.spawn_on(self.clone().look_after(id, wake), &self.runtime);
             }
-            Sighting::Ghost(ghost) if !ghost.is_going() && (self.duty == Duty::All || table.doubts.is_open(id)) => {
+            Sighting::Ghost(ghost)
+                if !ghost.is_going() && (self.duty == Duty::All || table.doubts.is_open(id)) =>
+            {
                 self.spawn(|fleet| async move {
                     tracing::info!(worker = %id, "deleting the late copy of a pod");
                     let (pods, name) = (pods(&ghost.namespace), pod_name(&ghost));
                     // Until it is gone, or another pod has its name.
-                    while fleet.cluster.delete(&pods, &name, &ghost.uid, None).await.is_err_and(|error| error.is_in_doubt()) {}
+                    while fleet
+                        .cluster
+                        .delete(&pods, &name, &ghost.uid, None)
+                        .await
+                        .is_err_and(|error| error.is_in_doubt())
+                    {}
                 });
             }
             Sighting::Ghost(_) | Sighting::Known => {}
@@ -149,7 +163,9 @@ impl Fleet {
         let Some(id) = name.and_then(|name| name.parse().ok()) else { return };
         let event = PodEvent::read(event);
         let mut table = self.table.lock();
-        let Some(record) = table.get_mut(id).filter(|record| record.facts.uid == event.pod_uid) else { return };
+        let Some(record) = table.get_mut(id).filter(|record| record.facts.uid == event.pod_uid) else {
+            return;
+        };
         // The provider's own Events would have `map-state` answer itself for ever.
         if event.source != super::events::SOURCE && !record.facts.gone {
             event.add_to(&mut record.events);

@@ -22,7 +22,12 @@ pub(in crate::workers) struct Doubts(HashMap<WorkerId, Vec<Doubt>>);
 
 impl Doubts {
     pub fn add(&mut self, id: WorkerId, creation: String, namespace: Name) {
-        self.0.entry(id).or_default().push(Doubt { creation, namespace, since: Instant::now(), is_called_off: false });
+        self.0.entry(id).or_default().push(Doubt {
+            creation,
+            namespace,
+            since: Instant::now(),
+            is_called_off: false,
+        });
     }
 
     pub fn call_off(&mut self, id: WorkerId) {

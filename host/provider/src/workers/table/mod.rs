@@ -87,14 +87,19 @@ impl Table {
         whole: Option<Value>,
         tenant: Option<&EffectiveTenant>,
     ) -> Sighting {
-        let is_ours = |record: &Record| record.facts.creation == facts.creation || self.doubts.has(id, &facts.creation);
+        let is_ours =
+            |record: &Record| record.facts.creation == facts.creation || self.doubts.has(id, &facts.creation);
         let sighting = match self.records.get(&id) {
             Some(record) if record.facts.uid == facts.uid => Sighting::Known,
-            Some(record) if is_ours(record) && !facts.creation.is_empty() => return Sighting::Ghost(facts.into()),
+            Some(record) if is_ours(record) && !facts.creation.is_empty() => {
+                return Sighting::Ghost(facts.into());
+            }
             None if self.doubts.is_called_off(id, &facts.creation) => return Sighting::Ghost(facts.into()),
             Some(record) if !facts.is_newer_than(&record.facts) => return Sighting::Known,
             // A live worker's id stays its own, whoever uses it in another namespace.
-            Some(record) if !record.facts.gone && record.facts.namespace != facts.namespace => return Sighting::Known,
+            Some(record) if !record.facts.gone && record.facts.namespace != facts.namespace => {
+                return Sighting::Known;
+            }
             _ => Sighting::New,
         };
         match self.records.get_mut(&id).filter(|_| matches!(sighting, Sighting::Known)) {
@@ -144,7 +149,9 @@ impl Table {
         let Some(record) = self.records.get_mut(&id) else { return };
         if record.publish(status) && !self.readers.is_empty() {
             let worker = record.worker();
-            self.readers.retain(|reader| reader.upgrade().is_some_and(|reader| reader.put(&record.facts.uid, &worker)));
+            self.readers.retain(|reader| {
+                reader.upgrade().is_some_and(|reader| reader.put(&record.facts.uid, &worker))
+            });
         }
     }
 
@@ -191,9 +198,10 @@ impl Table {
     /// The tenant's workers that haven't ended, as plugins are shown them.
     pub fn live_workers(&self, tenant: &Name) -> Value {
         let records = self.by_tenant.get(tenant).into_iter().flatten().filter_map(|id| self.records.get(id));
-        let summary = |Record { id, status, facts, .. }: &Record| {
-            json!({"id": id, "state": status.state.name(), "reason": status.reason, "node": facts.node, "labels": facts.labels})
-        };
-        records.filter(|record| !matches!(record.status.state, WorkerState::Terminated(_))).map(summary).collect()
+        let summary = |Record { id, status, facts, .. }: &Record| json!({"id": id, "state": status.state.name(), "reason": status.reason, "node": facts.node, "labels": facts.labels});
+        records
+            .filter(|record| !matches!(record.status.state, WorkerState::Terminated(_)))
+            .map(summary)
+            .collect()
     }
 }

@@ -1,0 +1,39 @@
+# Each namespace that a tenant names needs a copy of this file, and a hodei-worker service account.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: hodei-provider
+  namespace: hodei-workers
+rules:
+  # The first two rules are enough with `tokenDelivery: env`.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, get, list, watch, delete]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  # Outcomes that outlive the process, and busy and idle marks.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  # Tokens. The provider writes Secrets, and never reads one.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, patch]
+  # Mount failures, the autoscaler's words, and why a deleted worker died.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, list, watch]
+  # For plugins that are granted them.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: hodei-provider
+  namespace: hodei-workers
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: hodei-provider}
+subjects:
+  - {kind: ServiceAccount, name: hodei-control-plane, namespace: hodei-system}

@@ -1,0 +1,31 @@
+use hodei_k8s::WorkerProvider;
+
+use crate::{
+    failure::Result,
+    input::WorkerFile,
+    options::{Global, strict_provider},
+    output::Output,
+};
+
+/// Create a worker, and print its id
+///
+/// Its time-outs apply only while a provider runs, or `wait` does.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  id=$(hodei-k8s create -c hodei.yaml -f worker.yaml)")]
+pub struct Create {
+    #[command(flatten)]
+    file: WorkerFile,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Create {
+    pub async fn run(self, global: &Global) -> Result {
+        let spec = self.file.read()?;
+        let provider = strict_provider(global.configuration()?).await?;
+        let handle = provider.create_worker(&spec).await.map_err(|error| self.file.blame(error))?;
+        let worker = provider.worker(&handle).await?;
+        provider.shutdown().await;
+        self.output.print(&worker, || worker.id.to_string())
+    }
+}

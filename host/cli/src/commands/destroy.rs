@@ -1,0 +1,43 @@
+use anstyle::AnsiColor;
+use futures::{StreamExt, TryStreamExt, stream};
+use hodei_k8s::{KubernetesProvider, ProviderError, WorkerId, WorkerProvider};
+
+use crate::{failure::Result, options::Global, output};
+
+/// Remove workers
+///
+/// One that is gone already is no error.
+#[derive(clap::Args)]
+#[command(
+    visible_alias = "delete",
+    after_help = "Example:\n  hodei-k8s destroy 7c9e6679-7425-40de-944b-e07fc1f90ae7"
+)]
+pub struct Destroy {
+    /// The workers' ids, or their pods' names
+    #[arg(required = true)]
+    ids: Vec<WorkerId>,
+    /// Wait until they have stopped
+    #[arg(long, default_value_t = true, action = clap::ArgAction::Set)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    wait: bool,
+}
+
+impl Destroy {
+    pub async fn run(self, global: &Global) -> Result {
+        let provider = global.provider().await?;
+        stream::iter(&self.ids).map(Ok).try_for_each_concurrent(None, |id| self.destroy(&provider, *id)).await
+    }
+
+    async fn destroy(&self, provider: &KubernetesProvider, id: WorkerId) -> Result {
+        let handle = provider.handle(id);
+        provider.destroy_worker(&handle).await?;
+        match provider.wait_until(&handle, |_| !self.wait).await {
+            Ok(status) => output::progress(AnsiColor::Green, &format!("{}:", output::headline(&status)), id),
+            Err(unknown @ ProviderError::NotFound(_)) => {
+                output::progress(AnsiColor::Yellow, "note:", unknown)
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+}

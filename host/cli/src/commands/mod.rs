@@ -1,0 +1,52 @@
+//! One module for each command.
+
+mod check;
+mod create;
+mod destroy;
+mod explain;
+mod list;
+mod logs;
+mod render;
+mod run;
+mod status;
+mod wait;
+
+use crate::{failure::Result, options::Global};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Run(run::Run),
+    Render(render::Render),
+    Check(check::Check),
+    Create(create::Create),
+    List(list::List),
+    Status(status::Status),
+    Explain(explain::Explain),
+    Logs(logs::Logs),
+    Wait(wait::Wait),
+    Destroy(destroy::Destroy),
+    #[command(name = hodei_k8s_sandbox::CHILD_COMMAND, hide = true)]
+    CompilePlugin {
+        memory: u64,
+        seconds: u64,
+    },
+}
+
+impl Command {
+    pub async fn run(self, global: &Global) -> Result {
+        match self {
+            Self::Run(command) => command.run(global).await,
+            Self::Render(command) => command.run(global).await,
+            Self::Check(command) => command.run(global).await,
+            Self::Create(command) => command.run(global).await,
+            Self::List(command) => command.run(global).await,
+            Self::Status(command) => command.run(global).await,
+            Self::Explain(command) => command.run(global).await,
+            Self::Logs(command) => command.run(global).await,
+            Self::Wait(command) => command.run(global).await,
+            Self::Destroy(command) => command.run(global).await,
+            // It is served before any thread starts.
+            Self::CompilePlugin { .. } => Ok(()),
+        }
+    }
+}

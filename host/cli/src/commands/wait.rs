@@ -1,0 +1,62 @@
+use std::time::Duration;
+
+use clap::builder::PossibleValuesParser;
+use hodei_k8s::{WorkerId, WorkerState, WorkerStatus};
+use hodei_k8s_core::value::duration;
+
+use crate::{
+    failure::{Failure, Result},
+    options::{Global, parse_duration},
+    output::{self, Output},
+};
+
+/// Wait until a worker is in a state, applying its time-outs meanwhile
+///
+/// Exits with 1 if the worker ends first, or the time is up.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  hodei-k8s wait 7c9e6679-7425-40de-944b-e07fc1f90ae7 --for ready --timeout 5m"
+)]
+pub struct Wait {
+    /// The worker's id, or its pod's name
+    id: WorkerId,
+    /// The state; a busy worker counts as ready
+    #[arg(long = "for", default_value = "Terminated", ignore_case = true)]
+    #[arg(value_parser = PossibleValuesParser::new(WorkerState::NAMES))]
+    state: String,
+    /// Give up after this long, such as 90s
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Wait {
+    pub async fn run(self, global: &Global) -> Result {
+        let is = |name: &str| self.state.eq_ignore_ascii_case(name);
+        let is_wanted = |status: &WorkerStatus| {
+            is(status.state.name()) || (is("Ready") && status.state == WorkerState::Busy)
+        };
+        let provider = global.provider().await?;
+        let (handle, patience) = (provider.handle(self.id), self.timeout.unwrap_or(duration::MAX));
+        let waited = tokio::time::timeout(patience, provider.wait_until(&handle, is_wanted)).await;
+        let mut worker = provider.worker(&handle).await?;
+        if let Ok(status) = waited {
+            worker.status = status?;
+        }
+        provider.shutdown().await;
+        let status = &worker.status;
+        self.output.print(&worker, || format!("{}: {}", output::headline(status), status.explanation()))?;
+        match status.state {
+            _ if is_wanted(status) => Ok(()),
+            WorkerState::Terminated(_) => {
+                Err(Failure::said(format!("the worker ended before it was {}", self.state)))
+            }
+            _ => Err(Failure::said(format!(
+                "the worker isn't {} after {}",
+                self.state,
+                duration::print(patience)
+            ))),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The files that a command is given. `-` is standard input.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use hodei_k8s::{ProviderError, WorkerSpec};
+use hodei_k8s_core::yaml::{self, ReadError};
+
+use crate::failure::{Failure, Result};
+
+fn name(path: &Path) -> String {
+    if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
+}
+
+/// What `parse` makes of the file. Its errors name the file.
+pub fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> std::result::Result<T, ReadError>) -> Result<T> {
+    let read = || {
+        let source: Box<dyn Read> =
+            if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        let mut bytes = Vec::new();
+        // One byte past the limit is enough for the parser to refuse it.
+        source.take(yaml::MAX_FILE as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    let bytes = read().map_err(|error| Failure::said(format!("can't read {}: {error}", name(path))))?;
+    Ok(parse(&bytes).map_err(|error| error.in_file(&name(path)))?)
+}
+
+#[derive(clap::Args)]
+pub struct WorkerFile {
+    /// The worker's request, as YAML or JSON; `-` reads standard input
+    #[arg(short = 'f', long = "filename", value_name = "WORKER")]
+    path: PathBuf,
+}
+
+impl WorkerFile {
+    pub fn read(&self) -> Result<WorkerSpec> {
+        read(&self.path, yaml::read)
+    }
+
+    /// Names this file in an error that lies with the request.
+    pub fn blame(&self, error: ProviderError) -> Failure {
+        match error {
+            ProviderError::InvalidRequest(why) => Failure::said(format!("{}: {why}", name(&self.path))),
+            ProviderError::UnknownTenant(why) => {
+                Failure::said(format!("{}: tenant: {why}", name(&self.path)))
+            }
+            other => other.into(),
+        }
+    }
+}

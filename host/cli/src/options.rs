@@ -1,0 +1,64 @@
+//! The options that every command takes, and the configuration that follows from them.
+
+use std::{path::PathBuf, time::Duration};
+
+use hodei_k8s::{Configuration, KubernetesConfig, KubernetesProvider, Name, ProviderError, Renderer};
+use hodei_k8s_core::value::{InvalidValue, duration};
+
+use crate::failure::{Failure, Result};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// A file or folder of Provider, Tenant and Plugin documents
+    #[arg(short, long, global = true, env = "HODEI_K8S_CONFIG")]
+    pub config: Option<PathBuf>,
+    /// The kubeconfig file
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// The namespace of workers whose tenant names none
+    #[arg(short, long, global = true)]
+    namespace: Option<Name>,
+    /// Also log retries and plugins' debug lines
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+}
+
+impl Global {
+    /// Flags win over `HODEI_K8S_*` variables, and those over the files.
+    pub fn configuration(&self) -> Result<Configuration> {
+        let mut config = match &self.config {
+            Some(path) => hodei_k8s::load(path)?,
+            None => KubernetesConfig::from_env().map_err(|error| Failure::said(error.to_string()))?.into(),
+        };
+        let provider = &mut config.provider;
+        provider.kubeconfig_path = self.kubeconfig.clone().or(provider.kubeconfig_path.take());
+        provider.context = self.context.clone().or(provider.context.take());
+        provider.namespace = self.namespace.clone().unwrap_or_else(|| provider.namespace.clone());
+        provider.compiler = provider.compiler.take().or_else(|| std::env::current_exe().ok());
+        Ok(config)
+    }
+
+    pub async fn renderer(&self) -> Result<Renderer> {
+        Ok(Renderer::new(self.configuration()?).await?)
+    }
+
+    /// For looking at workers and removing them, which a broken plugin must not prevent.
+    pub async fn provider(&self) -> Result<KubernetesProvider> {
+        Ok(KubernetesProvider::attach(self.configuration()?).await?)
+    }
+}
+
+/// For making workers: a plugin that doesn't load is an error.
+pub async fn strict_provider(config: Configuration) -> Result<KubernetesProvider> {
+    let provider = KubernetesProvider::attach(config).await?;
+    let problems: Vec<_> = provider.plugins().into_iter().filter_map(|status| status.problem).collect();
+    if problems.is_empty() { Ok(provider) } else { Err(ProviderError::InvalidConfig(problems).into()) }
+}
+
+pub fn parse_duration(text: &str) -> std::result::Result<Duration, InvalidValue> {
+    duration::parse(text)
+}

@@ -1,0 +1,143 @@
+//! Data goes to standard output, progress to standard error. Other people's text stays text on a terminal.
+
+use std::{
+    borrow::Cow,
+    fmt::Display,
+    io::{self, IsTerminal, Write},
+};
+
+use anstyle::AnsiColor;
+use hodei_k8s::{LogEntry, Worker, WorkerState, WorkerStatus};
+use hodei_k8s_core::{text, value::duration};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::failure::{Failure, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+#[derive(clap::Args)]
+pub struct Output {
+    /// Print data in this format
+    #[arg(short = 'o', long = "output")]
+    pub format: Option<Format>,
+}
+
+impl Output {
+    /// Prints `data` if a format was asked for, and else the text for people.
+    pub fn print(&self, data: &impl Serialize, for_people: impl FnOnce() -> String) -> Result {
+        self.format.map_or_else(|| line(for_people()), |format| format.print(data))
+    }
+}
+
+impl Format {
+    pub fn text(self, data: &impl Serialize) -> Result<String> {
+        let text = match self {
+            Self::Json => serde_json::to_string_pretty(data).map_err(io::Error::other),
+            Self::Yaml => serde_saphyr::to_string(data).map_err(io::Error::other),
+        };
+        // Such characters are only ever within quotes, where both formats read this escape.
+        Ok(escaped(text.map_err(Failure::Output)?.trim_end_matches('\n')).into_owned())
+    }
+
+    pub fn print(self, data: &impl Serialize) -> Result {
+        line(self.text(data)?)
+    }
+}
+
+/// `text` with whatever a terminal would act on, tabs and newlines aside, spelt out.
+fn escaped(text: &str) -> Cow<'_, str> {
+    let is_harmful = |c: char| text::is_control(c) && c != '\t' && c != '\n';
+    if !text.contains(is_harmful) {
+        return text.into();
+    }
+    text.chars().map(|c| if is_harmful(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
+}
+
+pub fn line(text: impl AsRef<str>) -> Result {
+    writeln!(io::stdout(), "{}", escaped(text.as_ref())).map_err(Failure::Output)
+}
+
+/// A pipe gets a worker's log as it was written.
+pub fn log_entry(entry: &LogEntry, prefix: &str) -> Result {
+    let mut stdout = io::stdout();
+    let message = if stdout.is_terminal() {
+        escaped(entry.message.trim_end_matches('\r'))
+    } else {
+        (&*entry.message).into()
+    };
+    write!(stdout, "{prefix}{message}{}", if entry.partial { "" } else { "\n" }).map_err(Failure::Output)
+}
+
+/// A line on standard error. Nothing depends on its being seen.
+pub fn progress(colour: AnsiColor, head: &str, message: impl Display) {
+    let style = colour.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}{head}{style:#} {}", escaped(&message.to_string()));
+}
+
+/// The state with its reason, such as `Terminated (OutOfMemory)`.
+pub fn headline(status: &WorkerStatus) -> String {
+    let state = status.state.name();
+    status.reason.as_ref().map_or_else(|| state.to_owned(), |reason| format!("{state} ({reason})"))
+}
+
+pub fn status_progress(status: &WorkerStatus) {
+    let (colour, message) = match &status.state {
+        WorkerState::Terminated(outcome) if outcome.is_failure() => (AnsiColor::Red, status.explanation()),
+        WorkerState::Terminated(_) | WorkerState::Ready => (AnsiColor::Green, status.message.clone()),
+        _ if status.reason.is_some() => (AnsiColor::Yellow, status.explanation()),
+        _ => (AnsiColor::Cyan, status.message.clone()),
+    };
+    progress(colour, &format!("{}:", headline(status)), message);
+}
+
+/// Rows in columns, as kubectl prints them.
+pub fn table<const N: usize>(head: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = [head.map(str::to_owned)].into_iter().chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let row = |row: &[String; N]| {
+        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}   ")).collect();
+        cells.trim_end().to_owned()
+    };
+    rows.iter().map(row).collect::<Vec<_>>().join("\n")
+}
+
+pub fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+pub fn age(worker: &Worker) -> String {
+    let seconds = Timestamp::now().duration_since(worker.created).as_secs().max(0).unsigned_abs();
+    let step = if seconds < 600 {
+        1
+    } else if seconds < 36_000 {
+        60
+    } else {
+        3600
+    };
+    duration::print(std::time::Duration::from_secs(seconds / step * step))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn data_holds_no_control_character_and_reads_back_the_same() {
+        let data = serde_json::json!({"a": "x\u{1b}[2J\u{9b}\u{202e}\ny\n", "b": ["yes", "1.10", "080", ""]});
+        for format in [Format::Json, Format::Yaml] {
+            let text = format.text(&data).unwrap() + "\n";
+            assert!(!text.contains(['\u{1b}', '\u{9b}', '\u{202e}']), "{text}");
+            assert_eq!(
+                hodei_k8s_core::yaml::read::<serde_json::Value>(text.as_bytes()).unwrap(),
+                data,
+                "{text}"
+            );
+        }
+    }
+}
