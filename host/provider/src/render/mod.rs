@@ -16,6 +16,7 @@ use hodei_k8s_sandbox::{ClusterView, Context, Effect};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
+use tracing::{Instrument, info_span};
 
 pub(crate) use self::states::{Subject, refine};
 use crate::{
@@ -63,7 +64,8 @@ impl Renderer {
     /// The pod for `spec`, or why there would be none.
     pub async fn render(&self, spec: &WorkerSpec) -> Result<Rendered, ProviderError> {
         let view = |tenant: &Arc<EffectiveTenant>| Fixtures::default().view(tenant);
-        Ok(prepare(&self.0, &self.0.snapshot(), spec, view).await?.rendered(&self.0, spec))
+        let (snapshot, span) = (self.0.snapshot(), info_span!("render", worker = %spec.id, tenant = %spec.tenant));
+        Ok(prepare(&self.0, &snapshot, spec, view).instrument(span).await?.rendered(&self.0, spec))
     }
 
     /// The status at `now` of the worker with this Pod and these Events, as the API server gives them.

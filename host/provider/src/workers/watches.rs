@@ -24,7 +24,7 @@ impl Fleet {
                 fleet.wake(|facts| facts.node.is_some());
             }
         });
-        futures::join!(nodes, self.watch_namespaces());
+        let _ = futures::join!(nodes, self.watch_namespaces());
         self.spawn(|fleet| async move {
             loop {
                 tokio::time::sleep(HOUSEKEEPING).await;

@@ -1,0 +1,8 @@
+//! Compiled plugins in the sandbox, with no cluster.
+
+mod compiling;
+mod grants;
+mod handwritten;
+mod limits;
+mod order;
+mod stock;

@@ -1,0 +1,48 @@
+//! What the tests share.
+
+mod command;
+mod documents;
+mod log;
+mod world;
+
+use std::{path::PathBuf, time::Duration};
+
+pub use command::*;
+pub use documents::*;
+pub use log::Log;
+pub use world::*;
+
+/// Only a test that has failed waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(150);
+
+/// A path in the checkout.
+pub fn source(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// Something that `./x test` has built.
+pub fn built(path: &str) -> PathBuf {
+    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(path)
+}
+
+pub async fn soon<T>(what: &str, future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, future).await.unwrap_or_else(|_| panic!("gave up waiting for: {what}"))
+}
+
+/// Asks until `holds` does.
+pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    soon(what, async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    })
+    .await;
+}
+
+#[track_caller]
+pub fn assert_has(text: impl ToString, parts: &[&str]) {
+    let text = text.to_string();
+    for part in parts {
+        assert!(text.contains(part), "expected `{part}` in: {text}");
+    }
+}
