@@ -5,7 +5,7 @@ mod resources;
 mod validate;
 mod volume;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, fmt, time::Duration};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// A request for one worker. It serializes without its token and secret environment.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct WorkerSpec {
@@ -79,6 +79,13 @@ pub struct WorkerSpec {
     /// How the previous try ended. Plugins see it.
     #[serde(default)]
     pub previous_outcome: Option<Outcome>,
+}
+
+/// As it serializes, since `env` may hold the token.
+impl fmt::Debug for WorkerSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "WorkerSpec {}", serde_json::json!(self))
+    }
 }
 
 fn first_attempt() -> u32 {

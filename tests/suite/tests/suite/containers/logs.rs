@@ -1,0 +1,97 @@
+//! Logs of any bytes and any length, over connections that break.
+
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use hodei_k8s::{KubernetesProvider, LogEntry, LogOptions, ProviderError, WorkerHandle, WorkerProvider};
+use serde_json::json;
+
+use crate::support::*;
+
+type Entries = BoxStream<'static, Result<LogEntry, ProviderError>>;
+
+async fn open(provider: &KubernetesProvider, worker: &WorkerHandle, choose: impl FnOnce(&mut LogOptions)) -> Entries {
+    let mut options = LogOptions::default();
+    choose(&mut options);
+    provider.logs(worker, options).await.unwrap()
+}
+
+async fn texts(entries: impl futures::Stream<Item = Result<LogEntry, ProviderError>>) -> Vec<String> {
+    soon("the log", entries.map_ok(|entry| entry.message).try_collect()).await.unwrap()
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn tail_since_and_container_choose_lines() {
+    let world = World::new().await;
+    let init = json!({"name": "setup", "image": "busybox:1.35", "command": ["echo", "set up"]});
+    let provider = world.provider(json!({}), &[stock("patch", "default", json!({"pod": {"spec": {"initContainers": [init]}}}))]).await;
+    let worker = provider.create_worker(&shell(r"echo one; sleep 0.1; printf 'b\377d\n\nlast'")).await.unwrap();
+    assert_eq!(texts(open(&provider, &worker, |o| o.follow = true).await).await, ["one", "b\u{fffd}d", "", "last"]);
+
+    let all = provider.get_worker_logs(&worker, None).await.unwrap();
+    assert_eq!(texts(open(&provider, &worker, |o| o.since = Some(all[1].timestamp)).await).await.len(), 3);
+    assert_eq!(provider.get_worker_logs(&worker, Some(2)).await.unwrap(), all[2..]);
+    assert_eq!(provider.get_worker_logs(&worker, Some(0)).await.unwrap(), []);
+    assert_eq!(texts(open(&provider, &worker, |o| o.container = Some("setup".into())).await).await, ["set up"]);
+    let unknown = run(&mut world.hodei(&["logs", &worker.worker_id.to_string(), "--container", "setpu"]), "").await;
+    assert_has(unknown.stderr, &["did you mean `setup`?"]);
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_line_of_10_mb_arrives_whole_in_small_pieces() {
+    let world = World::new().await;
+    let provider = world.provider(json!({}), &[]).await;
+    let spec = shell(r"head -c 10000000 /dev/zero | tr '\0' x; echo; echo end; exit 1");
+    outcome(&provider, &spec).await;
+    let worker = provider.handle(spec.id);
+    let entries = provider.get_worker_logs(&worker, None).await.unwrap();
+    assert!(entries.iter().all(|entry| entry.message.len() <= 64 << 10));
+    let text: String = entries.iter().map(|e| e.message.clone() + if e.partial { "" } else { "\n" }).collect();
+    assert!(text == "x".repeat(10_000_000) + "\nend\n", "{} bytes", text.len());
+    assert!(provider.worker(&worker).await.unwrap().last_lines.iter().all(|line| line.message.len() <= 1024));
+}
+
+fn numbers(lines: &[String]) -> Vec<u32> {
+    lines.iter().map(|line| line.split(' ').next().unwrap().parse().unwrap()).collect()
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn following_survives_rotation() {
+    let world = World::new().await;
+    let provider = world.provider(json!({}), &[]).await;
+    // The kubelet rotates a log of over 10 MiB when it next looks, which it does every 10 seconds at most.
+    let script = r"pad=$(head -c 12000 /dev/zero | tr '\0' x); i=1
+        while [ $i -le 1000 ]; do echo $i $pad; i=$((i+1)); done
+        while [ $i -le 1300 ]; do echo $i; sleep 0.05; i=$((i+1)); done";
+    let worker = provider.create_worker(&shell(script)).await.unwrap();
+    let followed = texts(open(&provider, &worker, |o| o.follow = true).await).await;
+    assert_eq!(numbers(&followed), Vec::from_iter(1..=1300));
+    assert!(provider.get_worker_logs(&worker, None).await.unwrap().len() < 1000, "the log wasn't rotated");
+}
+
+mod restart {
+    use super::*;
+
+    #[tokio::test]
+    #[ignore = "needs ./x test"]
+    async fn following_and_status_survive_the_api_server() {
+        let world = World::new().await;
+        let provider = world.provider(json!({}), &[]).await;
+        let script = "trap exit TERM; i=1; while true; do echo $i; sleep 0.02; i=$((i+1)); done";
+        let worker = provider.create_worker(&shell(script)).await.unwrap();
+        let mut entries = open(&provider, &worker, |o| o.follow = true).await;
+        let mut lines = texts(entries.by_ref().take(20)).await;
+
+        cluster_ctl(&["restart-apiserver"]).await;
+        let restarted = jiff::Timestamp::now();
+        let is_old = |entry: &LogEntry| std::future::ready(Ok(entry.timestamp < restarted));
+        lines.extend(texts(entries.by_ref().try_take_while(is_old)).await);
+        assert!(lines.len() > 40, "{lines:?}");
+        assert_eq!(numbers(&lines), Vec::from_iter(1..=lines.len() as u32));
+
+        world.evict(worker.worker_id).await;
+        assert_eq!(verdict(&ending(&provider, &worker).await), ("Disrupted", true));
+        texts(entries).await;
+    }
+}
