@@ -64,7 +64,8 @@ impl Renderer {
     /// The pod for `spec`, or why there would be none.
     pub async fn render(&self, spec: &WorkerSpec) -> Result<Rendered, ProviderError> {
         let view = |tenant: &Arc<EffectiveTenant>| Fixtures::default().view(tenant);
-        let (snapshot, span) = (self.0.snapshot(), info_span!("render", worker = %spec.id, tenant = %spec.tenant));
+        let (snapshot, span) =
+            (self.0.snapshot(), info_span!("render", worker = %spec.id, tenant = %spec.tenant));
         Ok(prepare(&self.0, &snapshot, spec, view).instrument(span).await?.rendered(&self.0, spec))
     }
 

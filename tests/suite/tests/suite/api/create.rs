@@ -60,7 +60,8 @@ async fn a_create_that_is_dropped_or_loses_its_replies_still_makes_one_worker() 
 async fn a_new_process_finishes_a_create_that_stopped_between_pod_and_secret() {
     let world = World::simulated(1).await;
     let (proxy, through) = world.proxy().await;
-    let (spec, first) = (with_token(), world.provider(merged(through, json!({"api": {"retryFor": "1s"}})), &[]).await);
+    let (spec, first) =
+        (with_token(), world.provider(merged(through, json!({"api": {"retryFor": "1s"}})), &[]).await);
     proxy.add_rule(Rule::always(Fault::DropRequest).path("/secrets"));
     assert!(first.create_worker(&spec).await.unwrap_err().is_retryable());
     first.shutdown().await;
@@ -102,7 +103,10 @@ async fn any_label_value_is_accepted_and_kept_whole() {
     world.provider(json!({}), &[]).await.create_worker(&spec).await.unwrap();
     let metadata = &world.pod(spec.id).await.unwrap()["metadata"];
     assert_eq!((&metadata["labels"]["plain"], &metadata["labels"]["empty"]), (&json!("a.b"), &json!("")));
-    assert_eq!(metadata["annotations"]["hodei.io/original-labels"], json!({"job": labels["job"]}).to_string());
+    assert_eq!(
+        metadata["annotations"]["hodei.io/original-labels"],
+        json!({"job": labels["job"]}).to_string()
+    );
 }
 
 #[tokio::test]

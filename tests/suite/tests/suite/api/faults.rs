@@ -31,11 +31,15 @@ struct Books {
 fn plan(index: usize) -> (WorkerSpec, Reason) {
     let exit = |code: &str| json!({(script::EXIT_CODE): code, (script::RUN_FOR_MS): "200"});
     let (annotations, reason) =
-        [(exit("0"), Reason::Completed), (exit("3"), Reason::Failed), (json!({}), Reason::Destroyed)][index % 3].clone();
+        [(exit("0"), Reason::Completed), (exit("3"), Reason::Failed), (json!({}), Reason::Destroyed)]
+            [index % 3]
+            .clone();
     (request(json!({"token": "t", "annotations": annotations})), reason)
 }
 
-async fn retried<T, F: Future<Output = Result<T, ProviderError>>>(call: impl Fn() -> F) -> Result<T, ProviderError> {
+async fn retried<T, F: Future<Output = Result<T, ProviderError>>>(
+    call: impl Fn() -> F,
+) -> Result<T, ProviderError> {
     loop {
         match call().await {
             Err(error) if error.is_retryable() => {}
@@ -69,13 +73,19 @@ async fn drive(provider: &KubernetesProvider, books: &Mutex<Books>, spec: &Worke
 }
 
 /// A control plane's process: a runtime of its own, which is dropped with no shutdown once so many are done.
-async fn process(config: Configuration, plans: Arc<Vec<(WorkerSpec, Reason)>>, books: Arc<Mutex<Books>>, until_done: usize) {
+async fn process(
+    config: Configuration,
+    plans: Arc<Vec<(WorkerSpec, Reason)>>,
+    books: Arc<Mutex<Books>>,
+    until_done: usize,
+) {
     let run = move || {
         Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
             let provider = retried(|| KubernetesProvider::start(config.clone())).await.unwrap();
             let done = books.lock().unwrap().done.clone();
             let open = stream::iter(plans.iter().filter(|(spec, _)| !done.contains(&spec.id)));
-            let mut finished = open.map(|(spec, reason)| drive(&provider, &books, spec, reason)).buffer_unordered(50);
+            let mut finished =
+                open.map(|(spec, reason)| drive(&provider, &books, spec, reason)).buffer_unordered(50);
             while books.lock().unwrap().done.len() < until_done {
                 soon("a worker to be done", finished.next()).await;
             }
@@ -89,7 +99,8 @@ async fn process(config: Configuration, plans: Arc<Vec<(WorkerSpec, Reason)>>, b
 async fn nothing_is_leaked_doubled_or_misreported() {
     let world = World::simulated(2).await;
     let pods = Api::<k8s_openapi::api::core::v1::Pod>::namespaced(world.admin.clone(), &world.namespace);
-    let mut version = pods.list_metadata(&Default::default()).await.unwrap().metadata.resource_version.unwrap();
+    let mut version =
+        pods.list_metadata(&Default::default()).await.unwrap().metadata.resource_version.unwrap();
     let additions = Arc::new(Mutex::new(HashMap::<String, usize>::new()));
     let counted = additions.clone();
     let witness = tokio::spawn(async move {
@@ -107,12 +118,15 @@ async fn nothing_is_leaked_doubled_or_misreported() {
     let (proxy, through) = world.proxy().await;
     proxy.set_rates(Rates::each(0.02));
     let config = world.config(merged(through, json!({"api": {"timeout": "5s"}})), &[]);
-    let (plans, books) = (Arc::new((0..WORKERS).map(plan).collect::<Vec<_>>()), Arc::<Mutex<Books>>::default());
+    let (plans, books) =
+        (Arc::new((0..WORKERS).map(plan).collect::<Vec<_>>()), Arc::<Mutex<Books>>::default());
     let cutting = async {
         loop {
             let seen = proxy.requests().len();
             until("more requests", async || proxy.requests().len() > seen + 150).await;
-            proxy.add_rule(hodei_test_rig::Rule::once(hodei_test_rig::Fault::Gone).method("GET").path("watch=true"));
+            proxy.add_rule(
+                hodei_test_rig::Rule::once(hodei_test_rig::Fault::Gone).method("GET").path("watch=true"),
+            );
             proxy.cut_streams();
         }
     };
@@ -133,7 +147,9 @@ async fn nothing_is_leaked_doubled_or_misreported() {
     assert_eq!(additions.lock().unwrap().values().max(), Some(&1));
     let faults = proxy.fault_counts();
     use FaultKind::*;
-    for kind in [DropRequest, DropReply, DelayRequest, DelayReply, CutReply, TooManyRequests, ServerError, Gone] {
+    for kind in
+        [DropRequest, DropReply, DelayRequest, DelayReply, CutReply, TooManyRequests, ServerError, Gone]
+    {
         assert!(faults.get(&kind).is_some_and(|count| *count > 0), "no {kind:?} among {faults:?}");
     }
 }

@@ -27,7 +27,10 @@ async fn a_restart_keeps_marks_and_outcomes_and_can_remove_the_disowned() {
     second.mark_idle(&busy).await.unwrap();
     assert_eq!(second.get_worker_status(&busy).await, Ok(WorkerState::Ready));
 
-    assert_eq!(second.remove_disowned(|worker| worker.id != orphan.worker_id).await.unwrap(), [orphan.worker_id]);
+    assert_eq!(
+        second.remove_disowned(|worker| worker.id != orphan.worker_id).await.unwrap(),
+        [orphan.worker_id]
+    );
     world.await_no_pod(orphan.worker_id).await;
     assert_eq!(world.list("pods").await.len(), 2);
 }
@@ -36,7 +39,8 @@ async fn a_restart_keeps_marks_and_outcomes_and_can_remove_the_disowned() {
 #[ignore = "needs ./x test"]
 async fn finished_pods_go_failed_ones_stay_longer_and_an_event_outlives_them() {
     let world = World::simulated(1).await;
-    let provider = world.provider(json!({"ttlSecondsAfterFinished": 1, "ttlSecondsAfterFailed": 3600}), &[]).await;
+    let provider =
+        world.provider(json!({"ttlSecondsAfterFinished": 1, "ttlSecondsAfterFailed": 3600}), &[]).await;
     let [failed, completed] =
         ["3", "0"].map(|code| request(json!({"token": "t", "annotations": {(script::EXIT_CODE): code}})));
     outcome(&provider, &failed).await;
@@ -80,7 +84,9 @@ async fn a_worker_that_no_node_takes_is_explained_then_given_up_by_its_tenants_t
         "involvedObject": {"kind": "Pod", "namespace": world.namespace, "name": pod["metadata"]["name"], "uid": pod["metadata"]["uid"]},
     });
     world.call("POST", "events", event).await.unwrap();
-    soon("the Event", provider.wait_until(&patient, |status| status.message.contains("autoscaler"))).await.unwrap();
+    soon("the Event", provider.wait_until(&patient, |status| status.message.contains("autoscaler")))
+        .await
+        .unwrap();
     assert_has(
         run(&mut world.hodei(&["explain", &patient.worker_id.to_string()]), "").await.ok(),
         &["Creating (Unschedulable)", "Insufficient cpu", "max node group size reached", "ask for less"],
@@ -91,8 +97,10 @@ async fn a_worker_that_no_node_takes_is_explained_then_given_up_by_its_tenants_t
 #[ignore = "needs ./x test"]
 async fn only_a_worker_that_is_marked_idle_times_out_as_idle() {
     let world = World::simulated(1).await;
-    let provider = world.provider(json!({}), &[tenant("default", json!({"defaults": {"idleTimeout": "1s"}}))]).await;
-    let (unmarked, idle) = (ready(&provider, &request(json!({}))).await, ready(&provider, &request(json!({}))).await);
+    let provider =
+        world.provider(json!({}), &[tenant("default", json!({"defaults": {"idleTimeout": "1s"}}))]).await;
+    let (unmarked, idle) =
+        (ready(&provider, &request(json!({}))).await, ready(&provider, &request(json!({}))).await);
     provider.mark_idle(&idle).await.unwrap();
     assert_eq!(verdict(&ending(&provider, &idle).await), ("IdleTimeout", false));
     world.await_no_pod(idle.worker_id).await;
@@ -103,20 +111,26 @@ async fn only_a_worker_that_is_marked_idle_times_out_as_idle() {
 #[ignore = "needs ./x test"]
 async fn map_state_may_drain_or_end_a_worker_but_never_lie() {
     let world = World::simulated(1).await;
-    let provider = world.provider(json!({"sandbox": {"cutOffAfter": 100}}), &[probe("probe", json!({}))]).await;
+    let provider =
+        world.provider(json!({"sandbox": {"cutOffAfter": 100}}), &[probe("probe", json!({}))]).await;
     let mapping = |steps| probing("default", "mapState", steps);
 
-    let draining = provider.create_worker(&mapping(json!([{"when": "Ready"}, {"state": "Draining"}]))).await.unwrap();
+    let draining =
+        provider.create_worker(&mapping(json!([{"when": "Ready"}, {"state": "Draining"}]))).await.unwrap();
     reach(&provider, &draining, "Draining").await;
     let ended = mapping(json!([{"when": "Ready"}, {"state": "Terminated"}, {"reason": "Unwanted"}]));
     assert_eq!(verdict(&outcome(&provider, &ended).await), ("Unwanted", false));
     world.await_no_pod(ended.id).await;
 
-    for lie in [json!({"state": "Ready"}), json!({"reason": "Completed"}), json!({"abuse": {"panic": "no"}})] {
+    for lie in [json!({"state": "Ready"}), json!({"reason": "Completed"}), json!({"abuse": {"panic": "no"}})]
+    {
         let mut spec = mapping(json!([lie]));
         spec.annotations.insert(script::EXIT_CODE.into(), "3".into());
         let outcome = outcome(&provider, &spec).await;
         assert_eq!((outcome.reason, outcome.exit_code), (Reason::Failed, Some(3)));
     }
-    assert_has(provider.metrics(), &[r#"plugin_failures_total{plugin="probe",hook="map-state",kind="denied"}"#]);
+    assert_has(
+        provider.metrics(),
+        &[r#"plugin_failures_total{plugin="probe",hook="map-state",kind="denied"}"#],
+    );
 }

@@ -47,7 +47,10 @@ async fn a_lost_node_ends_its_worker_unconfirmed_until_it_comes_back() {
     let outcome = ending(&provider, &worker).await;
     assert_eq!((verdict(&outcome), outcome.confirmed_stopped), (("NodeLost", true), false));
 
-    until("its deletion", async || !world.pod(worker.worker_id).await.unwrap()["metadata"]["deletionTimestamp"].is_null()).await;
+    until("its deletion", async || {
+        !world.pod(worker.worker_id).await.unwrap()["metadata"]["deletionTimestamp"].is_null()
+    })
+    .await;
     world.nodes().revive(&node).await.unwrap();
     until("the confirmation", async || ending(&provider, &worker).await.confirmed_stopped).await;
     assert_eq!(verdict(&ending(&provider, &worker).await), ("NodeLost", true));

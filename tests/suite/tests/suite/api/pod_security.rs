@@ -60,11 +60,16 @@ fn container_fields() -> Vec<(u32, Value)> {
 fn pod_fields() -> Vec<(u32, Value)> {
     let spec = |fields: Value| (0, json!({"spec": fields}));
     let volume = |source: Value| spec(json!({"volumes": [merged(json!({"name": "v"}), source)]}));
-    let sysctl = |name: &str| json!({"spec": {"securityContext": {"sysctls": [{"name": name, "value": "1"}]}}});
+    let sysctl =
+        |name: &str| json!({"spec": {"securityContext": {"sysctls": [{"name": name, "value": "1"}]}}});
     let app_armor = |profile: &str| {
-        (0, json!({"metadata": {"annotations": {"container.apparmor.security.beta.kubernetes.io/worker": profile}}}))
+        (
+            0,
+            json!({"metadata": {"annotations": {"container.apparmor.security.beta.kubernetes.io/worker": profile}}}),
+        )
     };
-    let shared = contexts().into_iter().map(|(since, fields)| (since, json!({"spec": {"securityContext": fields}})));
+    let shared =
+        contexts().into_iter().map(|(since, fields)| (since, json!({"spec": {"securityContext": fields}})));
     let own = [
         spec(json!({"hostNetwork": true})),
         spec(json!({"hostPID": true})),
@@ -99,7 +104,8 @@ fn without_nulls(value: &mut Value) {
 fn generate(random: &mut Rng, minor: u32) -> Value {
     let mut changed = |base: Value, choices: Vec<(u32, Value)>, most: usize| {
         let known: Vec<_> = choices.into_iter().filter(|(since, _)| *since <= minor).collect();
-        (0..random.usize(..=most)).fold(base, |value, _| merged(value, random.choice(&known).unwrap().1.clone()))
+        (0..random.usize(..=most))
+            .fold(base, |value, _| merged(value, random.choice(&known).unwrap().1.clone()))
     };
     let mut container = |name: &str| {
         let context = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
@@ -121,7 +127,8 @@ fn generate(random: &mut Rng, minor: u32) -> Value {
 async fn the_guard_agrees_with_the_api_server() {
     for level in [PodSecurity::Baseline, PodSecurity::Restricted] {
         let world = World::new().await;
-        let minor = world.admin.apiserver_version().await.unwrap().minor.trim_end_matches('+').parse().unwrap();
+        let minor =
+            world.admin.apiserver_version().await.unwrap().minor.trim_end_matches('+').parse().unwrap();
         let label = format!("pod-security.kubernetes.io/enforce={level}");
         kubectl(&["label", "namespace", &world.namespace, &label], "").await;
         let allows = async |pod: &Value| match world.call("POST", "pods?dryRun=All", pod.clone()).await {

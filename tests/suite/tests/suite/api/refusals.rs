@@ -29,14 +29,18 @@ fn object(kind: &str, spec: Value) -> Value {
 #[ignore = "needs ./x test"]
 async fn limit_ranges_pod_security_and_misspelt_fields_are_final() {
     let world = World::simulated(1).await;
-    let misspelt = stock("patch", "typo", json!({"pod": {"spec": {"dnsConfig": {"nameserver": ["1.1.1.1"]}}}}));
+    let misspelt =
+        stock("patch", "typo", json!({"pod": {"spec": {"dnsConfig": {"nameserver": ["1.1.1.1"]}}}}));
     let provider = world.provider(impatient(json!({})), &[tenant("typo", json!({})), misspelt]).await;
     assert_has(refusal(&provider, json!({"tenant": "typo"}), Kind::Invalid).await, &["nameserver"]);
 
-    world.apply(&[object("LimitRange", json!({"limits": [{"type": "Container", "max": {"cpu": "1"}}]}))]).await;
+    world
+        .apply(&[object("LimitRange", json!({"limits": [{"type": "Container", "max": {"cpu": "1"}}]}))])
+        .await;
     assert!(!refusal(&provider, json!({"resources": {"cpu": 2}}), Kind::LimitRange).await.is_retryable());
 
-    kubectl(&["label", "namespace", &world.namespace, "pod-security.kubernetes.io/enforce=restricted"], "").await;
+    kubectl(&["label", "namespace", &world.namespace, "pod-security.kubernetes.io/enforce=restricted"], "")
+        .await;
     let error = refusal(&provider, json!({}), Kind::PodSecurity).await;
     assert!(!error.is_retryable());
     assert_has(error, &["`limits.podSecurity`"]);
@@ -51,7 +55,8 @@ async fn a_full_quota_and_a_missing_service_account_are_waited_out() {
     let account = json!({"serviceAccount": "late"});
     let hasty = world.provider(impatient(account.clone()), &[]).await;
     let (proxy, through) = world.proxy().await;
-    let patient = world.provider(merged(merged(through, account), json!({"api": {"retryFor": "2m"}})), &[]).await;
+    let patient =
+        world.provider(merged(merged(through, account), json!({"api": {"retryFor": "2m"}})), &[]).await;
     let tries = || proxy.requests().iter().filter(|request| request.method == "POST").count();
     let waited_out = async |mend: Value| {
         let (spec, before) = (request(json!({})), tries());
@@ -116,7 +121,8 @@ async fn no_log_or_error_repeats_a_token_even_if_a_webhook_does() {
 async fn no_call_hangs_on_a_server_that_never_answers() {
     let world = World::simulated(1).await;
     let (proxy, through) = world.proxy().await;
-    let provider = world.provider(merged(through, json!({"api": {"timeout": "2s", "retryFor": "1s"}})), &[]).await;
+    let provider =
+        world.provider(merged(through, json!({"api": {"timeout": "2s", "retryFor": "1s"}})), &[]).await;
     let worker = ready(&provider, &request(json!({}))).await;
     proxy.add_rule(Rule::always(Fault::BlackHole));
     let (spec, unknown) = (request(json!({})), provider.handle(hodei_k8s::WorkerId::random()));

@@ -35,7 +35,8 @@ async fn with_a_stale_watch_health_says_so_own_writes_show_and_deletions_are_fou
     let world = World::simulated(1).await;
     let (proxy, through) = world.proxy().await;
     let provider = world.provider(through, &[]).await;
-    let (deleted, destroyed) = (ready(&provider, &request(json!({}))).await, ready(&provider, &request(json!({}))).await);
+    let (deleted, destroyed) =
+        (ready(&provider, &request(json!({}))).await, ready(&provider, &request(json!({}))).await);
 
     let blind = proxy.add_rule(Rule::always(Fault::Gone).method("GET").path("pods?"));
     proxy.cut_streams();
@@ -62,11 +63,13 @@ async fn with_a_stale_watch_health_says_so_own_writes_show_and_deletions_are_fou
 #[ignore = "needs ./x test"]
 async fn a_slow_reader_gets_every_final_state_even_after_it_has_been_forgotten() {
     let world = World::simulated(1).await;
-    let provider = world.provider(json!({"ttlSecondsAfterFinished": 0, "retention": {"memory": 1}}), &[]).await;
+    let provider =
+        world.provider(json!({"ttlSecondsAfterFinished": 0, "retention": {"memory": 1}}), &[]).await;
     let mut changes = provider.changes();
     let mut expected = Vec::new();
     for code in 0..10 {
-        expected.push((provider.create_worker(&exiting(code)).await.unwrap().worker_id, Some(i32::from(code))));
+        expected
+            .push((provider.create_worker(&exiting(code)).await.unwrap().worker_id, Some(i32::from(code))));
     }
     until("all to be forgotten", async || provider.list(&WorkerFilter::default()).await.is_empty()).await;
     for expected in expected {
@@ -83,7 +86,8 @@ async fn a_slow_reader_gets_every_final_state_even_after_it_has_been_forgotten()
 async fn workers_are_listed_and_counted_by_tenant_state_reason_node_and_plugin() {
     let world = World::simulated(1).await;
     let rules = json!({"rules": [{"codes": [75], "reason": "Flake"}]});
-    let provider = world.provider(json!({}), &[tenant("ml", json!({})), stock("exit-codes", "ml", rules)]).await;
+    let provider =
+        world.provider(json!({}), &[tenant("ml", json!({})), stock("exit-codes", "ml", rules)]).await;
     let running = ready(&provider, &request(json!({}))).await.worker_id;
     let mut flaky = exiting(75);
     flaky.tenant = "ml".parse().unwrap();
@@ -101,7 +105,8 @@ async fn workers_are_listed_and_counted_by_tenant_state_reason_node_and_plugin()
         assert_eq!((&listed[0]["id"], &listed[1]), (&json!(id), &json!(null)), "{flag}");
     }
     let node = &world.nodes().names()[0];
-    let groups = run(&mut world.hodei(&["list", "--node", node, "--group-by", "reason", "-o", "json"]), "").await;
+    let groups =
+        run(&mut world.hodei(&["list", "--node", node, "--group-by", "reason", "-o", "json"]), "").await;
     assert_eq!(groups.json(), json!({"-": 1, "Failed": 1, "Flake": 1}));
     assert_has(
         provider.metrics(),

@@ -7,7 +7,16 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const EVERYTHING: [&str; 10] = [
-    "nodes", "workers", "namespace", "quota", "events", "logs", "createEvent", "createConfigMap", "configMaps/*", "objects/*",
+    "nodes",
+    "workers",
+    "namespace",
+    "quota",
+    "events",
+    "logs",
+    "createEvent",
+    "createConfigMap",
+    "configMaps/*",
+    "objects/*",
 ];
 
 fn all_seeing() -> Value {
@@ -27,7 +36,8 @@ fn config_map(name: &str, data: Value) -> Value {
 async fn hot_reads_are_right_follow_changes_and_come_from_caches() {
     let world = World::simulated(2).await;
     let (proxy, through) = world.proxy().await;
-    let documents = [tenant("acme", json!({"quota": {"workers": 9}})), tenant("other", json!({})), all_seeing()];
+    let documents =
+        [tenant("acme", json!({"quota": {"workers": 9}})), tenant("other", json!({})), all_seeing()];
     let provider = world.provider(through, &documents).await;
     let mine = ready(&provider, &request(json!({"tenant": "acme"}))).await;
     ready(&provider, &request(json!({"tenant": "other"}))).await;
@@ -45,9 +55,15 @@ async fn hot_reads_are_right_follow_changes_and_come_from_caches() {
     let before = calls();
     assert_eq!(ask(&provider, "acme", json!("workers")).await, json!([mine.worker_id]));
     assert_eq!(ask(&provider, "acme", json!("quota")).await, json!([1.0, 9.0]));
-    assert_eq!(ask(&provider, "acme", json!({"nodes": [SET_LABEL, world.namespace]})).await, json!(world.nodes().names()));
+    assert_eq!(
+        ask(&provider, "acme", json!({"nodes": [SET_LABEL, world.namespace]})).await,
+        json!(world.nodes().names())
+    );
     assert_eq!(calls(), before);
-    assert_eq!(ask(&provider, "acme", json!("namespace")).await["kubernetes.io/metadata.name"], world.namespace);
+    assert_eq!(
+        ask(&provider, "acme", json!("namespace")).await["kubernetes.io/metadata.name"],
+        world.namespace
+    );
 }
 
 /// The provider is admin here, so only the gate stands in the way.
@@ -62,7 +78,8 @@ async fn no_read_reaches_a_secret_or_another_tenants_worker() {
     let provider = KubernetesProvider::with_client(config, world.admin.clone()).await.unwrap();
     let victim = probing("default", "customize", json!([{"mount": {"key": "private"}}]));
     ready(&provider, &victim).await;
-    let its_own = world.pod(victim.id).await.unwrap()["metadata"]["annotations"]["hodei.io/config-maps"].take();
+    let its_own =
+        world.pod(victim.id).await.unwrap()["metadata"]["annotations"]["hodei.io/config-maps"].take();
 
     let accounts = json!({"object": ["v1", "serviceaccounts", "hodei-worker"]});
     assert_eq!(ask(&provider, "owner", accounts.clone()).await, "hodei-worker");
@@ -79,11 +96,13 @@ async fn no_read_reaches_a_secret_or_another_tenants_worker() {
     }
 
     // A request can claim any id.
-    let mut impostor = probing("sharer", "customize", json!([{"ask": "events"}, {"ask": "logs"}, {"ask": "workers"}]));
+    let mut impostor =
+        probing("sharer", "customize", json!([{"ask": "events"}, {"ask": "logs"}, {"ask": "workers"}]));
     impostor.id = victim.id;
     assert_eq!(findings(provider.render(&impostor).await), json!([[], [], []]));
 
-    let thrice = probing("owner", "customize", json!([{"ask": accounts}, {"ask": accounts}, {"ask": accounts}]));
+    let thrice =
+        probing("owner", "customize", json!([{"ask": accounts}, {"ask": accounts}, {"ask": accounts}]));
     assert_has(&findings(provider.render(&thrice).await)[2], &["`sandbox.clusterCalls` (2)"]);
 }
 
@@ -96,7 +115,10 @@ async fn a_slow_cluster_and_a_high_rate_are_errors_for_the_plugin() {
     let provider = world.provider(merged(through, limits), &[all_seeing()]).await;
     proxy.add_rule(hodei_test_rig::Rule::always(hodei_test_rig::Fault::BlackHole));
     let eight = probing("default", "customize", json!(vec![json!({"ask": "namespace"}); 8]));
-    assert_has(findings(provider.render(&eight).await), &["`sandbox.clusterTimeout`", "`sandbox.clusterRate`"]);
+    assert_has(
+        findings(provider.render(&eight).await),
+        &["`sandbox.clusterTimeout`", "`sandbox.clusterRate`"],
+    );
 }
 
 #[tokio::test]
@@ -104,9 +126,15 @@ async fn a_slow_cluster_and_a_high_rate_are_errors_for_the_plugin() {
 async fn a_plugins_writes_come_with_the_pod_go_with_it_and_replace_nothing() {
     let world = World::simulated(1).await;
     let provider = world.provider(json!({"sandbox": {"configMapSize": 100}}), &[all_seeing()]).await;
-    let mounting = |data: &str| probing("default", "customize", json!([{"mount": {"k": data}}, {"event": ["Hello", "hi"]}]));
-    let name_for = async |spec| provider.render(spec).await.unwrap().pod["spec"]["volumes"][0]["configMap"]["name"].take();
-    let get = async |name: &Value| world.call("GET", &format!("configmaps/{}", name.as_str().unwrap()), Value::Null).await;
+    let mounting = |data: &str| {
+        probing("default", "customize", json!([{"mount": {"k": data}}, {"event": ["Hello", "hi"]}]))
+    };
+    let name_for = async |spec| {
+        provider.render(spec).await.unwrap().pod["spec"]["volumes"][0]["configMap"]["name"].take()
+    };
+    let get = async |name: &Value| {
+        world.call("GET", &format!("configmaps/{}", name.as_str().unwrap()), Value::Null).await
+    };
     let (spec, clashing) = (mounting("v"), mounting("v"));
 
     let (name, worker) = (name_for(&spec).await, ready(&provider, &spec).await);
@@ -119,7 +147,10 @@ async fn a_plugins_writes_come_with_the_pod_go_with_it_and_replace_nothing() {
     world.apply(&[config_map(name.as_str().unwrap(), json!({"k": "mine"}))]).await;
     assert_has(provider.create_worker(&clashing).await.unwrap_err(), &["isn't this worker's"]);
     assert_eq!(get(&name).await.unwrap()["data"], json!({"k": "mine"}));
-    assert_has(provider.create_worker(&mounting(&"v".repeat(100))).await.unwrap_err(), &["`sandbox.configMapSize`"]);
+    assert_has(
+        provider.create_worker(&mounting(&"v".repeat(100))).await.unwrap_err(),
+        &["`sandbox.configMapSize`"],
+    );
 }
 
 #[tokio::test]
@@ -133,6 +164,7 @@ async fn map_state_sees_its_own_events_and_no_token_even_one_in_the_pod() {
     spec.env.insert("PLAIN".into(), "inside".into());
     let worker = ready(&provider, &spec).await;
     assert_has(world.pod(spec.id).await.unwrap(), &["s3cr3t"]);
-    let status = soon("its Event", provider.wait_until(&worker, |status| status.message.contains("Scheduled"))).await;
+    let status =
+        soon("its Event", provider.wait_until(&worker, |status| status.message.contains("Scheduled"))).await;
     assert_eq!(status.unwrap().message, r#"[false,true,["Scheduled"]]"#);
 }

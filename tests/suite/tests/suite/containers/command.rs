@@ -60,7 +60,8 @@ async fn ctrl_c_or_a_closed_pipe_during_run_removes_the_worker() {
 async fn create_wait_status_logs_list_and_destroy_work_together() {
     let world = configured().await;
     let hodei = async |arguments: &[&str]| run(&mut world.hodei(arguments), "").await;
-    let worker = "{image: 'busybox:1.35', token: t, command: [sh, -c, 'trap exit TERM; seq 3; sleep 999 & wait']}";
+    let worker =
+        "{image: 'busybox:1.35', token: t, command: [sh, -c, 'trap exit TERM; seq 3; sleep 999 & wait']}";
     let created = run(&mut world.hodei(&["create", "-f", "-"]), worker).await.ok();
     let id = created.trim_end();
 
@@ -84,5 +85,14 @@ async fn create_wait_status_logs_list_and_destroy_work_together() {
 async fn the_demo_shows_what_it_promises() {
     let path = format!("{}:{}", built("").display(), std::env::var("PATH").unwrap());
     let shown = run(command(source("examples/demo/run"), &[]).env("PATH", path), "").await.ok();
-    assert_has(shown, &["web/cache", "building in /cache", "ml/mirror", "as user 65532, with no cache: none", "(DatasetBusy)"]);
+    assert_has(
+        shown,
+        &[
+            "web/cache",
+            "building in /cache",
+            "ml/mirror",
+            "as user 65532, with no cache: none",
+            "(DatasetBusy)",
+        ],
+    );
 }

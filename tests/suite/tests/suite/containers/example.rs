@@ -35,7 +35,8 @@ async fn disrupt(world: &World, count: usize) {
 #[ignore = "needs ./x test"]
 async fn an_agent_registers_once_and_a_disrupted_job_is_run_again() {
     let world = World::new().await;
-    let mut plane = control_plane(&world, "[ $ATTEMPT = 1 ] && sleep 999; example-agent 2>&1; echo job done").await;
+    let mut plane =
+        control_plane(&world, "[ $ATTEMPT = 1 ] && sleep 999; example-agent 2>&1; echo job done").await;
     let (ran, ()) = tokio::join!(run(&mut plane, ""), disrupt(&world, 1));
     assert_has(ran.ok(), &["attempt 1: Disrupted", "has been used", "job done", "attempt 2: Completed"]);
     until("no pod to be left", async || world.list("pods").await.is_empty()).await;

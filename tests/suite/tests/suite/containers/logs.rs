@@ -8,7 +8,11 @@ use crate::support::*;
 
 type Entries = BoxStream<'static, Result<LogEntry, ProviderError>>;
 
-async fn open(provider: &KubernetesProvider, worker: &WorkerHandle, choose: impl FnOnce(&mut LogOptions)) -> Entries {
+async fn open(
+    provider: &KubernetesProvider,
+    worker: &WorkerHandle,
+    choose: impl FnOnce(&mut LogOptions),
+) -> Entries {
     let mut options = LogOptions::default();
     choose(&mut options);
     provider.logs(worker, options).await.unwrap()
@@ -23,16 +27,29 @@ async fn texts(entries: impl futures::Stream<Item = Result<LogEntry, ProviderErr
 async fn tail_since_and_container_choose_lines() {
     let world = World::new().await;
     let init = json!({"name": "setup", "image": "busybox:1.35", "command": ["echo", "set up"]});
-    let provider = world.provider(json!({}), &[stock("patch", "default", json!({"pod": {"spec": {"initContainers": [init]}}}))]).await;
-    let worker = provider.create_worker(&shell(r"echo one; sleep 0.1; printf 'b\377d\n\nlast'")).await.unwrap();
-    assert_eq!(texts(open(&provider, &worker, |o| o.follow = true).await).await, ["one", "b\u{fffd}d", "", "last"]);
+    let provider = world
+        .provider(
+            json!({}),
+            &[stock("patch", "default", json!({"pod": {"spec": {"initContainers": [init]}}}))],
+        )
+        .await;
+    let worker =
+        provider.create_worker(&shell(r"echo one; sleep 0.1; printf 'b\377d\n\nlast'")).await.unwrap();
+    assert_eq!(
+        texts(open(&provider, &worker, |o| o.follow = true).await).await,
+        ["one", "b\u{fffd}d", "", "last"]
+    );
 
     let all = provider.get_worker_logs(&worker, None).await.unwrap();
     assert_eq!(texts(open(&provider, &worker, |o| o.since = Some(all[1].timestamp)).await).await.len(), 3);
     assert_eq!(provider.get_worker_logs(&worker, Some(2)).await.unwrap(), all[2..]);
     assert_eq!(provider.get_worker_logs(&worker, Some(0)).await.unwrap(), []);
-    assert_eq!(texts(open(&provider, &worker, |o| o.container = Some("setup".into())).await).await, ["set up"]);
-    let unknown = run(&mut world.hodei(&["logs", &worker.worker_id.to_string(), "--container", "setpu"]), "").await;
+    assert_eq!(
+        texts(open(&provider, &worker, |o| o.container = Some("setup".into())).await).await,
+        ["set up"]
+    );
+    let unknown =
+        run(&mut world.hodei(&["logs", &worker.worker_id.to_string(), "--container", "setpu"]), "").await;
     assert_has(unknown.stderr, &["did you mean `setup`?"]);
 }
 
@@ -46,7 +63,8 @@ async fn a_line_of_10_mb_arrives_whole_in_small_pieces() {
     let worker = provider.handle(spec.id);
     let entries = provider.get_worker_logs(&worker, None).await.unwrap();
     assert!(entries.iter().all(|entry| entry.message.len() <= 64 << 10));
-    let text: String = entries.iter().map(|e| e.message.clone() + if e.partial { "" } else { "\n" }).collect();
+    let text: String =
+        entries.iter().map(|e| e.message.clone() + if e.partial { "" } else { "\n" }).collect();
     assert!(text == "x".repeat(10_000_000) + "\nend\n", "{} bytes", text.len());
     assert!(provider.worker(&worker).await.unwrap().last_lines.iter().all(|line| line.message.len() <= 1024));
 }

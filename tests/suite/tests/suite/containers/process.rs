@@ -19,7 +19,9 @@ async fn values_arrive_byte_for_byte_and_a_plugin_can_still_refer_to_them() {
     let world = World::new().await;
     let refers = json!({"pod": {"spec": {"containers": [{"name": "worker", "env": [{"name": "COPY", "value": "<$(PLAIN)>"}]}]}}});
     for delivery in ["secret", "env"] {
-        let provider = world.provider(json!({"tokenDelivery": delivery}), &[stock("patch", "default", refers.clone())]).await;
+        let provider = world
+            .provider(json!({"tokenDelivery": delivery}), &[stock("patch", "default", refers.clone())])
+            .await;
         let spec = request(json!({
             "command": ["sh", "-c", r#"printf '%s\n' "$0" "$1" "$PLAIN" "$HIDDEN" "$HODEI_OTP_TOKEN" "$COPY""#, ODD],
             "args": [ODD], "env": {"PLAIN": ODD}, "secretEnv": {"HIDDEN": ODD}, "token": ODD,
@@ -38,10 +40,15 @@ async fn the_whole_trait_works_with_the_minimal_role() {
     let config = world.config(json!({"tokenDelivery": "env", "serverAddress": "http://plane:50051"}), &[]);
     let concrete = KubernetesProvider::start(config).await.unwrap();
     let provider: Arc<dyn WorkerProvider> = Arc::new(concrete.clone());
-    assert_eq!((provider.provider_id().as_str(), provider.provider_type()), ("main", ProviderType::Kubernetes));
+    assert_eq!(
+        (provider.provider_id().as_str(), provider.provider_type()),
+        ("main", ProviderType::Kubernetes)
+    );
     assert!(provider.capabilities().gpu_support);
 
-    let mut spec = shell("trap exit TERM; echo $HODEI_OTP_TOKEN $HODEI_SERVER_ADDRESS $(ls /var/run/secrets 2>&-); sleep 999 & wait");
+    let mut spec = shell(
+        "trap exit TERM; echo $HODEI_OTP_TOKEN $HODEI_SERVER_ADDRESS $(ls /var/run/secrets 2>&-); sleep 999 & wait",
+    );
     spec.token = Some("once".into());
     let worker = provider.create_worker(&spec).await.unwrap();
     until("Ready", async || provider.get_worker_status(&worker).await.unwrap() == WorkerState::Ready).await;
@@ -52,7 +59,9 @@ async fn the_whole_trait_works_with_the_minimal_role() {
     provider.destroy_worker(&worker).await.unwrap();
     world.await_no_pod(spec.id).await;
     assert_eq!(verdict(&ending(&concrete, &worker).await), ("Destroyed", false));
-    for (spec, reason) in [(shell("exit 3"), "Failed"), (request(json!({"image": "Not::An-Image"})), "ImageInvalid")] {
+    for (spec, reason) in
+        [(shell("exit 3"), "Failed"), (request(json!({"image": "Not::An-Image"})), "ImageInvalid")]
+    {
         assert_eq!(verdict(&outcome(&concrete, &spec).await), (reason, false));
     }
 }

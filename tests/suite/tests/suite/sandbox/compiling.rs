@@ -20,7 +20,10 @@ async fn what_is_no_plugin_is_refused_with_the_reason() {
         (&wat::parse_str("(component)").unwrap(), json!({}), "no `setup`"),
         (&good, json!({"sandbox": {"moduleSize": 100}}), "`sandbox.moduleSize`"),
     ] {
-        assert_has(load_error(with_file(folder.path(), wasm, provider)).await, &["hodei.yaml:", "guest.wasm", reason]);
+        assert_has(
+            load_error(with_file(folder.path(), wasm, provider)).await,
+            &["hodei.yaml:", "guest.wasm", reason],
+        );
     }
 }
 
@@ -28,7 +31,8 @@ async fn what_is_no_plugin_is_refused_with_the_reason() {
 async fn a_damaged_cache_entry_is_rebuilt_and_a_whole_one_needs_no_compiler() {
     let (folder, wasm) = (TempDir::new().unwrap(), guest("", GIVE_BACK));
     let cache = folder.path().join("cache");
-    let config = |compiler: Value| with_file(folder.path(), &wasm, json!({"cacheDir": cache, "compiler": compiler}));
+    let config =
+        |compiler: Value| with_file(folder.path(), &wasm, json!({"cacheDir": cache, "compiler": compiler}));
     let absent = json!(folder.path().join("absent"));
 
     Renderer::new(config(Value::Null)).await.unwrap();
@@ -58,12 +62,14 @@ async fn an_upload_compiles_only_in_a_child_and_within_its_limits() {
     let renderer = Renderer::new(upload(&cache, &small, json!({"compiler": compiler}))).await.unwrap();
     renderer.render(&request(json!({}))).await.unwrap();
 
-    let costly = guest("", &"(if (local.get 0) (then (loop (br_if 0 (call $new (local.get 1))))))".repeat(100_000));
+    let costly =
+        guest("", &"(if (local.get 0) (then (loop (br_if 0 (call $new (local.get 1))))))".repeat(100_000));
     for (sandbox, limit) in [
         (json!({"compileTime": "200ms"}), "`sandbox.compileTime`"),
         (json!({"compileMemory": "48Mi"}), "`sandbox.compileMemory`"),
     ] {
-        let error = load_error(upload(&cache, &costly, json!({"compiler": compiler, "sandbox": sandbox}))).await;
+        let error =
+            load_error(upload(&cache, &costly, json!({"compiler": compiler, "sandbox": sandbox}))).await;
         assert_has(error, &["plugin upload", limit]);
     }
 }

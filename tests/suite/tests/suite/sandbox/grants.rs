@@ -64,11 +64,15 @@ async fn no_grant_covers_identity() {
 async fn a_document_narrows_grants_and_the_tenant_bounds_them_at_load() {
     let renderer = granted(json!(["spec"]), json!({"grants": {"write": ["spec.hostname"]}})).await;
     renderer.render(&probing("acme", "customize", json!([{"set": ["spec.hostname", "a"]}]))).await.unwrap();
-    assert_has(refusal(&renderer, "customize", json!({"set": ["spec.subdomain", "a"]})).await, &["may not write"]);
+    assert_has(
+        refusal(&renderer, "customize", json!({"set": ["spec.subdomain", "a"]})).await,
+        &["may not write"],
+    );
     let denied = findings(renderer.render(&probing("acme", "customize", json!([{"ask": "workers"}]))).await);
     assert_eq!(denied, json!([{"error": "this call needs the grant `cluster: [workers]`"}]));
 
-    let greedy = probe("greedy", json!({"tenant": "acme", "settings": {"write": ["spec"], "cluster": ["logs"]}}));
+    let greedy =
+        probe("greedy", json!({"tenant": "acme", "settings": {"write": ["spec"], "cluster": ["logs"]}}));
     let acme = tenant("acme", json!({"grantable": {"write": ["metadata.labels"]}}));
     let error = load_error(configuration(json!({}), &[acme, greedy])).await;
     assert_has(error, &["plugin acme/greedy", "`write: [spec]`, `cluster: [logs]`", "`grantable`"]);
@@ -85,7 +89,9 @@ async fn the_guard_lists_every_violation_with_its_author() {
         json!([{"set": ["spec.hostNetwork", true]}, {"set": ["spec.volumes[loot].secret.secretName", theirs]}]),
     );
     spec.annotations.insert("sidecar.istio.io/proxyImage".into(), "evil".into());
-    let Err(ProviderError::Violations(violations)) = renderer.render(&spec).await else { panic!("it passed") };
+    let Err(ProviderError::Violations(violations)) = renderer.render(&spec).await else {
+        panic!("it passed")
+    };
     let mut found: Vec<_> = violations.iter().map(|one| format!("{} by {}", one.path, one.author)).collect();
     found.sort();
     assert_eq!(

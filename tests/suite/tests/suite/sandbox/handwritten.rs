@@ -68,10 +68,14 @@ async fn a_guest_that_misuses_handles_or_tables_is_stopped() {
         (format!("{GIVE_BACK} {}", read("(local.get 1)")), Some("unknown handle")),
         (read("(i32.const 77)"), Some("unknown handle")),
         ("(loop (drop (call $new (i32.const 0))) (br 0))".into(), Some("`sandbox.handles`")),
-        ("(loop (drop (table.grow $table (ref.null func) (i32.const 999))) (br 0))".into(), Some("`sandbox.tableElements`")),
+        (
+            "(loop (drop (table.grow $table (ref.null func) (i32.const 999))) (br 0))".into(),
+            Some("`sandbox.tableElements`"),
+        ),
         ("unreachable".into(), Some("it trapped")),
     ] {
-        let renderer = hodei_k8s::Renderer::new(with_file(folder.path(), &guest("", &body), json!({}))).await.unwrap();
+        let renderer =
+            hodei_k8s::Renderer::new(with_file(folder.path(), &guest("", &body), json!({}))).await.unwrap();
         match (renderer.render(&request(json!({}))).await, failure) {
             (Ok(_), None) => {}
             (Err(error), Some(failure)) => assert_has(error, &["plugin guest failed", failure]),

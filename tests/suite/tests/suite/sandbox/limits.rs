@@ -8,8 +8,12 @@ use crate::support::*;
 
 /// Tenants `bad` and `good` share the provider-wide plugin `probe`.
 async fn shared_probe(sandbox: Value) -> Renderer {
-    let plugin = probe("probe", json!({"settings": {"write": ["metadata.annotations", "spec"], "cluster": ["workers"]}}));
-    renderer(json!({"sandbox": sandbox}), &[tenant("bad", json!({})), tenant("good", json!({})), plugin]).await
+    let plugin = probe(
+        "probe",
+        json!({"settings": {"write": ["metadata.annotations", "spec"], "cluster": ["workers"]}}),
+    );
+    renderer(json!({"sandbox": sandbox}), &[tenant("bad", json!({})), tenant("good", json!({})), plugin])
+        .await
 }
 
 fn bad(steps: Value) -> hodei_k8s::WorkerSpec {
@@ -76,7 +80,12 @@ async fn a_flood_of_loops_stalls_neither_the_runtime_nor_another_tenant() {
 #[ignore = "needs ./x test"]
 async fn a_plugin_that_keeps_failing_is_cut_off_for_that_tenant_alone() {
     let renderer = shared_probe(json!({"cutOffAfter": 2, "cutOffFor": "1h"})).await;
-    for step in [json!({"reject": "no"}), json!({"reject": "no"}), json!({"fail": "broken"}), json!({"fail": "broken"})] {
+    for step in [
+        json!({"reject": "no"}),
+        json!({"reject": "no"}),
+        json!({"fail": "broken"}),
+        json!({"fail": "broken"}),
+    ] {
         let error = renderer.render(&bad(json!([step]))).await.unwrap_err();
         assert!(!error.to_string().contains("cut off"), "{error}");
     }
@@ -90,12 +99,17 @@ async fn a_plugin_that_keeps_failing_is_cut_off_for_that_tenant_alone() {
 async fn logs_are_attributed_capped_and_harmless() {
     let renderer = shared_probe(json!({})).await;
     let log = Log::capture();
-    let steps = json!([{"log": format!("a\u{1b}[31m\nFAKE {}", "x".repeat(5000))}, {"abuse": {"flood": 10_000}}]);
+    let steps =
+        json!([{"log": format!("a\u{1b}[31m\nFAKE {}", "x".repeat(5000))}, {"abuse": {"flood": 10_000}}]);
     renderer.render(&bad(steps)).await.unwrap();
     let text = log.text();
     let lines: Vec<_> = text.lines().filter(|line| line.contains("hodei_k8s::plugin:")).collect();
     assert_eq!(lines.len(), 51);
-    assert!(lines.iter().all(|line| line.contains("plugin=probe") && line.contains("tenant=bad") && line.len() < 1400));
+    assert!(
+        lines
+            .iter()
+            .all(|line| line.contains("plugin=probe") && line.contains("tenant=bad") && line.len() < 1400)
+    );
     assert_has(lines[0], &["a[31m FAKE x"]);
     assert_has(lines[50], &["`sandbox.logLines`"]);
 }
@@ -105,7 +119,10 @@ async fn logs_are_attributed_capped_and_harmless() {
 async fn nothing_is_carried_from_one_call_to_the_next() {
     let renderer = shared_probe(json!({})).await;
     for _ in 0..3 {
-        assert_eq!(findings(renderer.render(&bad(json!([{"ask": "count"}, {"ask": "count"}]))).await), json!([1, 2]));
+        assert_eq!(
+            findings(renderer.render(&bad(json!([{"ask": "count"}, {"ask": "count"}]))).await),
+            json!([1, 2])
+        );
     }
 }
 

@@ -36,7 +36,10 @@ async fn plugins_run_from_the_top_down_then_enforcing_ones_back_up_and_never_for
         let recorded = pod["metadata"]["annotations"]["hodei.io/plugins"].as_str().unwrap();
         assert_eq!(recorded.split(',').count(), trace.len());
     }
-    assert_has(renderer.render(&request(json!({"tenant": "acne"}))).await.unwrap_err(), &["did you mean `acme`?"]);
+    assert_has(
+        renderer.render(&request(json!({"tenant": "acne"}))).await.unwrap_err(),
+        &["did you mean `acme`?"],
+    );
 }
 
 #[tokio::test]
@@ -58,17 +61,24 @@ async fn a_skipped_plugin_leaves_no_edit_whichever_hook_fails() {
 #[ignore = "needs ./x test"]
 async fn a_refusal_is_never_skipped() {
     let renderer = renderer(json!({}), &[probe("probe", json!({"onFailure": "skip"}))]).await;
-    let rejected = renderer.render(&probing("default", "customize", json!([{"reject": "no"}]))).await.unwrap_err();
-    assert_eq!((rejected.to_string().as_str(), rejected.is_retryable()), ("plugin probe refused the worker: no", false));
+    let rejected =
+        renderer.render(&probing("default", "customize", json!([{"reject": "no"}]))).await.unwrap_err();
+    assert_eq!(
+        (rejected.to_string().as_str(), rejected.is_retryable()),
+        ("plugin probe refused the worker: no", false)
+    );
     let deferred = renderer.render(&probing("default", "place", json!([{"defer": 30}]))).await.unwrap_err();
     assert!(deferred.is_retryable());
-    assert!(matches!(deferred, ProviderError::Deferred { retry_after, .. } if retry_after == Duration::from_secs(30)));
+    assert!(
+        matches!(deferred, ProviderError::Deferred { retry_after, .. } if retry_after == Duration::from_secs(30))
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
 async fn plugins_see_the_attempt_and_how_the_last_one_ended() {
-    let documents = [tenant("acme", json!({})), tenant("ml", json!({"parent": "acme"})), probe("probe", json!({}))];
+    let documents =
+        [tenant("acme", json!({})), tenant("ml", json!({"parent": "acme"})), probe("probe", json!({}))];
     let first = probing("ml", "customize", json!([{"ask": "context"}]));
     let second = first.retry(&hodei_k8s::Outcome::new(hodei_k8s::Reason::Disrupted, ""));
     let found = findings(renderer(json!({}), &documents).await.render(&second).await);

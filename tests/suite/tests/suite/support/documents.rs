@@ -22,7 +22,11 @@ pub fn probe(name: &str, spec: Value) -> Value {
 }
 
 pub fn stock(name: &str, tenant: &str, settings: Value) -> Value {
-    document("Plugin", name, json!({"source": format!("stock:{name}"), "tenant": tenant, "settings": settings}))
+    document(
+        "Plugin",
+        name,
+        json!({"source": format!("stock:{name}"), "tenant": tenant, "settings": settings}),
+    )
 }
 
 pub fn merged(mut base: Value, over: Value) -> Value {
@@ -42,7 +46,8 @@ pub fn write_config(folder: &Path, provider: Value, documents: &[Value]) -> Path
         "sandbox": {"time": "60s", "clusterTimeout": "30s"},
     });
     let provider = document("Provider", "main", merged(defaults, provider));
-    let texts: Vec<_> = [&provider].into_iter().chain(documents).map(|document| format!("{document:#}\n")).collect();
+    let texts: Vec<_> =
+        [&provider].into_iter().chain(documents).map(|document| format!("{document:#}\n")).collect();
     let (draft, path) = (folder.join(".draft"), folder.join("hodei.yaml"));
     std::fs::write(&draft, texts.join("---\n")).unwrap();
     std::fs::rename(draft, &path).unwrap();

@@ -29,7 +29,10 @@ impl Log {
         let buffer = Buffer::default();
         let writer = buffer.clone();
         let subscriber = tracing_subscriber::fmt().with_max_level(Level::TRACE).with_ansi(false);
-        Self { buffer, _guard: tracing::subscriber::set_default(subscriber.with_writer(move || writer.clone()).finish()) }
+        Self {
+            buffer,
+            _guard: tracing::subscriber::set_default(subscriber.with_writer(move || writer.clone()).finish()),
+        }
     }
 
     pub fn text(&self) -> String {

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use hodei_k8s::{
-    Configuration, KubernetesProvider, Outcome, WorkerHandle, WorkerId, WorkerProvider, WorkerSpec, WorkerStatus,
+    Configuration, KubernetesProvider, Outcome, WorkerHandle, WorkerId, WorkerProvider, WorkerSpec,
+    WorkerStatus,
 };
 use hodei_test_rig::{FaultProxy, NodeOptions, SimulatedNodes, admin_client, client_from};
 use serde_json::{Value, json};
@@ -60,7 +61,8 @@ impl World {
 
     pub async fn add_namespace(&self, name: &str) {
         let files = ["namespaces", "service-accounts", "role", "network-policy"];
-        let texts = files.map(|file| std::fs::read_to_string(source(&format!("deploy/{file}.yaml"))).unwrap());
+        let texts =
+            files.map(|file| std::fs::read_to_string(source(&format!("deploy/{file}.yaml"))).unwrap());
         kubectl(&["apply", "-f", "-"], &texts.join("---\n").replace("hodei-workers", name)).await;
         self.await_rights(name).await;
     }
@@ -151,7 +153,8 @@ impl World {
 
     /// Evicts the pod as a drain would.
     pub async fn evict(&self, id: WorkerId) {
-        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod_name(id)}});
+        let eviction =
+            json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod_name(id)}});
         self.call("POST", &format!("{}/eviction", pod_path(id)), eviction).await.unwrap();
     }
 }
@@ -167,12 +170,22 @@ pub fn pod_path(id: WorkerId) -> String {
 pub async fn call(client: &kube::Client, method: &str, path: &str, body: Value) -> kube::Result<Value> {
     let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
     let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
-    client.request(http::Request::builder().method(method).uri(path).header("content-type", kind).body(body).unwrap()).await
+    client
+        .request(
+            http::Request::builder()
+                .method(method)
+                .uri(path)
+                .header("content-type", kind)
+                .body(body)
+                .unwrap(),
+        )
+        .await
 }
 
 /// Waits for the state with this name, and fails if the worker ends in another way.
 pub async fn reach(provider: &KubernetesProvider, worker: &WorkerHandle, state: &str) -> WorkerStatus {
-    let status = soon(state, provider.wait_until(worker, |status| status.state.name() == state)).await.unwrap();
+    let status =
+        soon(state, provider.wait_until(worker, |status| status.state.name() == state)).await.unwrap();
     assert_eq!(status.state.name(), state, "{status:?}");
     status
 }

@@ -1,0 +1,45 @@
+//! What the rows share.
+
+use std::time::{Duration, Instant};
+
+use hodei_k8s::{Plugin, PluginSource, Renderer, WorkerSpec};
+use serde_json::Value;
+
+/// Quiet and loaded spells alternate, so that a drift of the machine hits both.
+pub const ROUNDS: usize = 10;
+const RENDERS: usize = 5000;
+
+/// A tenant's plugin, from a test guest that `./x bench` has built.
+pub fn guest(name: &str, tenant: &str, settings: Value) -> Plugin {
+    let folder = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("test-guests");
+    let mut plugin =
+        Plugin::new(name.parse().unwrap(), PluginSource::File(folder.join(format!("{name}.wasm"))));
+    (plugin.tenant, plugin.settings) = (Some(tenant.parse().unwrap()), settings);
+    plugin
+}
+
+/// The times of one spell of renders, one after another.
+pub async fn renders(renderer: &Renderer, spec: &WorkerSpec) -> Vec<Duration> {
+    let (renderer, spec) = (renderer.clone(), spec.clone());
+    let spell = tokio::spawn(async move {
+        let mut times = Vec::with_capacity(RENDERS);
+        for _ in 0..RENDERS {
+            let began = Instant::now();
+            renderer.render(&spec).await.unwrap();
+            times.push(began.elapsed());
+        }
+        times
+    });
+    spell.await.unwrap()
+}
+
+pub fn percentile(times: &mut [Duration], percent: usize) -> Duration {
+    *times.select_nth_unstable(times.len() * percent / 100).1
+}
+
+/// The loaded p99 over the quiet one, and both in words.
+pub fn p99_ratio(mut loaded: Vec<Duration>, mut quiet: Vec<Duration>) -> (f64, String) {
+    let (loaded, median, quiet) =
+        (percentile(&mut loaded, 99), percentile(&mut quiet, 50), percentile(&mut quiet, 99));
+    (loaded.div_duration_f64(quiet), format!("{loaded:.0?} against {quiet:.0?}; quiet median {median:.0?}"))
+}
