@@ -1,1 +1,13 @@
-//! x
+//! The manual's Rust examples, as doctests. The other tests are in `tests/`.
+
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
+
+    #[doc = include_str!("../../../docs/embedding.md")]
+    struct Embedding;
+
+    #[doc = include_str!("../../../docs/plugins.md")]
+    struct Plugins;
+}

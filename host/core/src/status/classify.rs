@@ -59,7 +59,9 @@ fn after(since: Timestamp, time: Duration) -> Timestamp {
 
 /// Decides a worker's status. An outcome recorded on the pod stands.
 pub fn classify(seen: Observation<'_>) -> Verdict {
-    let pod = seen.pod;
+    let evicted = ending::with_eviction(seen.pod, seen.events);
+    let pod = evicted.as_ref().unwrap_or(seen.pod);
+    let seen = Observation { pod, ..seen };
     let over = |outcome: Outcome| {
         let confirmed_stopped = outcome.confirmed_stopped || pod.has_stopped();
         Verdict { status: Outcome { confirmed_stopped, ..outcome }.into(), due: None }
@@ -71,7 +73,10 @@ pub fn classify(seen: Observation<'_>) -> Verdict {
         }
         Some(destroyed) => terminating(seen, destroyed.clone()),
         None => match ending::outcome(pod) {
-            Some(outcome) => return over(outcome),
+            Some(outcome) => match ending::unexplained_since(pod) {
+                Some(since) => unexplained(since, outcome),
+                None => return over(outcome),
+            },
             None => live(seen),
         },
     };
@@ -81,6 +86,13 @@ pub fn classify(seen: Observation<'_>) -> Verdict {
         }
         expiry => Verdict { status, due: expiry.map(|(due, _)| due) },
     }
+}
+
+/// The job's exit counts as its own `outcome` unless the node soon says otherwise.
+fn unexplained(since: Timestamp, outcome: Outcome) -> Live {
+    let message = "The pod has stopped, and its node has yet to say why";
+    let status = WorkerStatus::live(WorkerState::Terminating, None, message);
+    Live { status, expiry: Some((after(since, Duration::from_secs(30)), outcome)) }
 }
 
 fn silent_since(seen: Observation<'_>) -> Option<Timestamp> {
@@ -131,8 +143,7 @@ fn live(seen: Observation<'_>) -> Live {
         }
         (Run::Running { since, ready }, None) => running(seen, since, ready),
         _ => {
-            let is_own = |event: &&PodEvent| event.pod_uid.is_empty() || event.pod_uid == pod.uid;
-            let events: Vec<&PodEvent> = seen.events.iter().filter(is_own).collect();
+            let events: Vec<&PodEvent> = seen.events.iter().filter(|event| event.is_about(pod)).collect();
             waits(WorkerState::Creating, waiting::wait(pod, &events, seen.patience))
         }
     }

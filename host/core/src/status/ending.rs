@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{
-    Outcome, Reason,
+    Outcome, PodEvent, Reason,
     facts::{ContainerFacts, PodFacts},
 };
 
@@ -26,6 +26,22 @@ pub(super) struct Interruption {
 
 fn detailed(what: &str, detail: &str) -> String {
     if detail.is_empty() { what.to_owned() } else { format!("{what}: {detail}") }
+}
+
+impl PodFacts {
+    /// Whether only its Events can tell that it completed, and wasn't evicted for its use of storage.
+    pub fn may_hide_eviction(&self) -> bool {
+        self.has_storage_limit && self.worker.exit_code() == Some(0) && !self.ended_first
+    }
+}
+
+/// The pod with the reason that its kubelet gave only in an Event, as it does when the process exits with 0.
+pub(super) fn with_eviction(pod: &PodFacts, events: &[PodEvent]) -> Option<PodFacts> {
+    let is_in_time = |event: &PodEvent| pod.worker.exited_at().is_none_or(|exit| event.time <= exit);
+    let is_eviction =
+        |event: &&PodEvent| event.reason == "Evicted" && event.source == "kubelet" && event.is_about(pod);
+    let event = events.iter().find(is_eviction).filter(|event| pod.reason.is_empty() && is_in_time(event))?;
+    Some(PodFacts { reason: event.reason.clone(), message: event.message.clone(), ..pod.clone() })
 }
 
 /// The pod's own reason comes first, then its `DisruptionTarget` condition, then its deletion.
@@ -115,7 +131,17 @@ fn own_end(pod: &PodFacts) -> Option<(Outcome, Option<Timestamp>)> {
 }
 
 pub(super) fn ended_undisturbed(pod: &PodFacts) -> bool {
-    own_end(pod).is_some() && interruption(pod).is_none()
+    own_end(pod).is_some() && interruption(pod).is_none() && unexplained_since(pod).is_none()
+}
+
+/// When the job exited, if its node may have killed it and has yet to say so.
+///
+/// A kubelet that evicts a pod first reports its containers' exit codes, and holds its own reason back
+/// until the phase is final. Unlike a job's own end, that first report has the sandbox stopped too.
+pub(super) fn unexplained_since(pod: &PodFacts) -> Option<Timestamp> {
+    let is_torn_down = !(pod.has_sandbox || pod.has_running_container);
+    let is_open = is_torn_down && !pod.is_finished() && !pod.ended_first && interruption(pod).is_none();
+    own_end(pod).filter(|_| is_open)?.1
 }
 
 /// The pod's outcome, if it is over.

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::timestamp;
+use super::{PodFacts, timestamp};
 use crate::text::{message, one_line};
 
 /// The most Events kept for one pod, each the latest of its reason and source.
@@ -50,6 +50,11 @@ impl PodEvent {
             time: times.into_iter().filter_map(timestamp).max().unwrap_or_default(),
             pod_uid: first(&[&event["involvedObject"]["uid"], &event["regarding"]["uid"]]),
         }
+    }
+
+    /// Whether it is about this pod, and not a namesake.
+    pub fn is_about(&self, pod: &PodFacts) -> bool {
+        self.pod_uid.is_empty() || self.pod_uid == pod.uid
     }
 
     /// Whether it says why a volume can't be mounted. Other `FailedMount` Events may only mean a slow attach.

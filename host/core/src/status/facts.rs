@@ -75,6 +75,8 @@ pub struct PodFacts {
     /// Since when the pod isn't ready, and whether that is so although all its containers are.
     pub(super) unready: Option<(Timestamp, bool)>,
     pub(super) has_sandbox: bool,
+    pub(super) has_running_container: bool,
+    pub(super) has_storage_limit: bool,
     pub(super) worker: ContainerFacts,
     pub(super) inits: Vec<ContainerFacts>,
     /// Known only from having watched it: the worker has been ready.
@@ -208,6 +210,12 @@ impl PodFacts {
                 .filter(|ready| !ready.holds)
                 .map(|ready| (ready.since, holds("ContainersReady") && spec["readinessGates"].is_null())),
             has_sandbox: holds("PodReadyToStartContainers"),
+            has_storage_limit: items(&spec["volumes"])
+                .any(|volume| !volume["emptyDir"]["sizeLimit"].is_null())
+                || containers(pod).any(|c| !c.value["resources"]["limits"]["ephemeral-storage"].is_null()),
+            has_running_container: items(&status["containerStatuses"])
+                .chain(items(&status["initContainerStatuses"]))
+                .any(|container| container["state"]["running"].is_object()),
             worker: ContainerFacts::read(names::WORKER, false, &status["containerStatuses"]),
             inits: containers(pod)
                 .filter(|container| container.list == "initContainers")

@@ -32,7 +32,7 @@ pub enum WorkerState {
     Busy,
     /// It still runs, and should take no new job.
     Draining,
-    /// Its deletion has begun, and it may still run.
+    /// It is being deleted or stopped, and its outcome isn't final yet.
     Terminating,
     /// It is over. This is final: only `confirmed_stopped` can still change, to `true`.
     Terminated(Outcome),

@@ -73,8 +73,11 @@ impl Renderer {
     pub async fn classify(&self, mut pod: Value, events: &[Value], now: Timestamp) -> WorkerStatus {
         let (snapshot, facts, mut kept) = (self.0.snapshot(), PodFacts::read(&pod), Vec::new());
         // Other pods' Events would crowd this one's out.
-        let is_own = |event: &PodEvent| event.pod_uid.is_empty() || event.pod_uid == facts.uid;
-        events.iter().map(PodEvent::read).filter(is_own).for_each(|event| event.add_to(&mut kept));
+        events
+            .iter()
+            .map(PodEvent::read)
+            .filter(|event| event.is_about(&facts))
+            .for_each(|event| event.add_to(&mut kept));
         let patience = &snapshot.forest.patience(&facts.tenant);
         let seen =
             Observation { pod: &facts, events: &kept, node: NodeHealth::Unknown, patience, now: Some(now) };

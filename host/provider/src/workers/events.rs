@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use hodei_k8s_cluster::Collection;
+use hodei_k8s_cluster::{ClusterError, Collection};
 use hodei_k8s_core::{pod::names, status::PodFacts, text, value::Digest};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -72,6 +72,21 @@ impl Fleet {
             (names::ATTEMPT): facts.attempt.to_string(),
         });
         self.post(facts, &event).await;
+    }
+
+    /// Reads the pod's Events once, since their watch may lag behind the pod's. Says whether it did so now.
+    pub(super) async fn catch_up_events(&self, id: WorkerId, facts: &PodFacts) -> Result<bool, ClusterError> {
+        if self.table.lock().get(id).is_none_or(|record| record.has_all_events) {
+            return Ok(false);
+        }
+        let own = Collection::core("events", &facts.namespace)
+            .with_fields(format!("involvedObject.uid={}", facts.uid));
+        match self.cluster.first_page(&own).await {
+            Err(error) if error.kind().is_transient() => return Err(error),
+            events => events.iter().flatten().for_each(|event| self.see_event(event)),
+        }
+        self.table.lock().get_mut(id).into_iter().for_each(|record| record.has_all_events = true);
+        Ok(true)
     }
 
     /// Puts a worker whose pod is gone back in the table, if the Event of its failure remains.

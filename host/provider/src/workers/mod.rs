@@ -46,6 +46,8 @@ pub(crate) struct Fleet {
     pub stop: CancellationToken,
     pub tasks: TaskTracker,
     duty: Duty,
+    /// Cancelled once pods, Events and nodes have been listed. A status decided earlier could be wrong.
+    primed: CancellationToken,
     /// Whoever writes a worker's pod, or decides its status, holds its lock.
     locks: Locks,
     /// Each top-level tenant's turns at creating.
@@ -64,6 +66,7 @@ impl Fleet {
             stop: CancellationToken::new(),
             tasks: TaskTracker::new(),
             duty,
+            primed: CancellationToken::new(),
             locks: Locks::default(),
             turns: Mutex::default(),
             runtime: tokio::runtime::Handle::current(),

@@ -46,6 +46,7 @@ pub(super) struct Seen {
 impl Fleet {
     /// Runs until the pod is gone or the provider stops, but never stops between deciding and acting.
     pub(super) async fn look_after(self: Arc<Self>, id: WorkerId, wake: Arc<Notify>) {
+        self.stop.run_until_cancelled(self.primed.cancelled()).await;
         while !self.stop.is_cancelled() {
             let held = self.locks.lock(id).await;
             // A namesake has a task of its own.
@@ -102,6 +103,12 @@ impl Fleet {
             outcome.confirmed_stopped |= seen.facts.has_stopped();
             self.table.lock().publish(held.id, outcome.into());
             return self.clear_away(held, &seen, ended).await;
+        }
+        if seen.facts.outcome.is_none()
+            && seen.facts.may_hide_eviction()
+            && self.catch_up_events(held.id, &seen.facts).await?
+        {
+            return Ok(Next::Again);
         }
         let status = self.refined(held.id, &seen).await?;
         let Some(outcome) = status.state.outcome() else {

@@ -25,6 +25,7 @@ impl Fleet {
             }
         });
         let _ = futures::join!(nodes, self.watch_namespaces());
+        self.primed.cancel();
         self.spawn(|fleet| async move {
             loop {
                 tokio::time::sleep(HOUSEKEEPING).await;

@@ -5,5 +5,6 @@
 
 mod api;
 mod containers;
+mod docs;
 mod sandbox;
 mod support;

@@ -28,6 +28,28 @@ fn init_containers_decide_only_by_failing() {
 }
 
 #[test]
+fn an_exit_code_waits_for_the_nodes_word_if_the_whole_pod_was_stopped() {
+    let sandbox = |is_up| completed(50).condition("PodReadyToStartContainers", is_up, "", 50);
+    expect_expiry(&sandbox(false), "Terminating", 80, "Completed 0");
+    assert_eq!(brief(&sandbox(true).status(50)), "Completed 0");
+    let evicted = sandbox(false).failed("Evicted", "The node was low on resource: memory.");
+    expect([(evicted.after(&sandbox(false)), "Disrupted 0 retryable")]);
+}
+
+#[test]
+fn an_eviction_that_only_an_event_tells_of_is_no_success() {
+    let (own, pressure) =
+        ("Usage of EmptyDir volume \"a\" exceeds the limit", "The node was low on resource: memory.");
+    let succeeded = || completed(50).set("status", "phase", "Succeeded");
+    expect([
+        (ready().event("kubelet", "Evicted", own), "Draining Evicted"),
+        (succeeded().event("kubelet", "Evicted", own), "Evicted 0"),
+        (succeeded().event("kubelet", "Evicted", pressure), "Disrupted 0 retryable"),
+        (succeeded().event("hodei-k8s", "Evicted", own), "Completed 0"),
+    ]);
+}
+
+#[test]
 fn sidecars_of_either_style_never_decide() {
     for beside in [Case::sidecar, Case::native_sidecar] {
         expect([
@@ -109,12 +131,13 @@ fn a_deadline_decides_only_for_a_worker_that_ran_up_to_it() {
 #[test]
 fn a_job_that_ended_before_the_interruption_keeps_its_outcome() {
     let shut_down = completed(10).failed("Terminated", "");
+    let ended = completed(10).condition("PodReadyToStartContainers", true, "", 1);
     expect([
         (completed(10).disrupted("EvictionByEvictionAPI", 50).deleted(50), "Completed 0"),
         (worker(exited(3, "Error", 10)).deleted(50).gone(), "Failed 3"),
         (completed(10).disrupted("DeletionByPodGC", 50).gone(), "Completed 0"),
-        (completed(10).deleted(10).after(&completed(10)), "Completed 0"),
-        (shut_down.clone().after(&completed(10)), "Completed 0"),
+        (completed(10).deleted(10).after(&ended), "Completed 0"),
+        (shut_down.clone().after(&ended), "Completed 0"),
         (shut_down.after(&ready()), "Disrupted 0 retryable"),
     ]);
 }

@@ -32,6 +32,8 @@ pub(crate) struct Record {
     pub(in crate::workers) is_adopted: bool,
     /// Its Secret and ConfigMaps are known to exist.
     pub(in crate::workers) is_complete: bool,
+    /// Its Events have been read since it exited.
+    pub(in crate::workers) has_all_events: bool,
     /// The reasons and messages of the last Events that `map-state` plugins asked for.
     pub(in crate::workers) told: Vec<(String, String)>,
     is_retired: bool,
@@ -60,6 +62,7 @@ impl Record {
             published: watch::Sender::new(None),
             is_adopted: false,
             is_complete: false,
+            has_all_events: false,
             told: Vec::new(),
             is_retired: false,
         }

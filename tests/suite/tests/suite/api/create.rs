@@ -2,13 +2,16 @@
 
 use futures::future::join_all;
 use hodei_k8s::{KubernetesProvider, ProviderError, WorkerFilter, WorkerProvider, WorkerSpec, WorkerState};
-use hodei_test_rig::{Fault, Rule};
+use hodei_test_rig::{Fault, Rule, script};
 use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// It stays pending, since a simulated node would start it even without its Secret.
 fn with_token() -> WorkerSpec {
-    request(json!({"token": "one-time", "secretEnv": {"DB": "hunter2"}}))
+    request(
+        json!({"token": "one-time", "secretEnv": {"DB": "hunter2"}, "annotations": {(script::HOLD): "true"}}),
+    )
 }
 
 #[tokio::test]

@@ -80,10 +80,15 @@ async fn following_survives_rotation() {
     let provider = world.provider(json!({}), &[]).await;
     // The kubelet rotates a log of over 10 MiB when it next looks, which it does every 10 seconds at most.
     let script = r"pad=$(head -c 12000 /dev/zero | tr '\0' x); i=1
+        echo 0; until [ -e /tmp/go ]; do sleep 0.1; done
         while [ $i -le 1000 ]; do echo $i $pad; i=$((i+1)); done
         while [ $i -le 1300 ]; do echo $i; sleep 0.05; i=$((i+1)); done";
     let worker = provider.create_worker(&shell(script)).await.unwrap();
-    let followed = texts(open(&provider, &worker, |o| o.follow = true).await).await;
+    let mut entries = open(&provider, &worker, |o| o.follow = true).await;
+    assert_eq!(texts(entries.by_ref().take(1)).await, ["0"]);
+    kubectl(&["-n", &world.namespace, "exec", &pod_name(worker.worker_id), "--", "touch", "/tmp/go"], "")
+        .await;
+    let followed = texts(entries).await;
     assert_eq!(numbers(&followed), Vec::from_iter(1..=1300));
     assert!(provider.get_worker_logs(&worker, None).await.unwrap().len() < 1000, "the log wasn't rotated");
 }

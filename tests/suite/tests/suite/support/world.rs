@@ -85,7 +85,7 @@ impl World {
             json!({"apiVersion": rbac, "kind": "Role", "metadata": metadata, "rules": rules}),
             json!({
                 "apiVersion": rbac, "kind": "RoleBinding", "metadata": metadata,
-                "roleRef": {"kind": "Role", "name": "minimal"},
+                "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "minimal"},
                 "subjects": [{"kind": "ServiceAccount", "name": "minimal", "namespace": self.namespace}],
             }),
         ])
