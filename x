@@ -35,6 +35,7 @@ cd "$root"
 . scripts/guests.sh
 . scripts/lint.sh
 . scripts/fuzz.sh
+. scripts/registry.sh
 . tests/cluster/lib/setup.sh
 
 # prepare [cluster]: stops, before anything is compiled, if the build or the cluster would lack something.
@@ -97,7 +98,9 @@ task_test() {
   if [ "${CI:-}" = true ] && [ "$HODEI_CLUSTER" != real ]; then
     die "CI leaves no test out, so it needs the real cluster (root on Linux), not '$HODEI_CLUSTER'"
   fi
+  check_registry_tools
   prepare cluster
+  install_registry_tools
   # The real cluster has no network, so everything is fetched and built first.
   build_dev_binaries
   build_guests debug

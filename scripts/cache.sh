@@ -49,3 +49,14 @@ conda_install() {
   fill_cache "$name" "$* (conda-forge)" \
     "$(find_conda)" create --yes --quiet --override-channels --channel conda-forge "$@" --prefix
 }
+
+# unpack_debs PACKAGE... FOLDER: installing them would start services, and displace Docker's own containerd.
+unpack_debs() (
+  local package packages=("${@:1:$#-1}") folder=${*: -1}
+  mkdir "$folder" && cd "$folder" || exit
+  download() { apt-get -qq -o APT::Sandbox::User=root download "${packages[@]}"; }
+  download 2>/dev/null || { apt-get -qq update && download; } || exit
+  for package in ./*.deb; do
+    dpkg-deb --extract "$package" . && rm "$package" || exit
+  done
+)

@@ -25,6 +25,7 @@ pub fn load(path: impl AsRef<Path>) -> Result<Configuration, ProviderError> {
             Err(errors) => problems.extend(errors.0),
         }
     }
+    problems.extend(config.unreadable_plugins());
     ConfigErrors::check(problems)?;
     let overridden = config.provider.with_variables(|name| std::env::var(name).ok());
     config.provider = overridden.map_err(|error| ConfigErrors(vec![error.to_string()]))?;
@@ -38,7 +39,7 @@ fn unreadable(path: &Path, why: impl std::fmt::Display) -> ConfigErrors {
     ConfigErrors(vec![format!("can't read {}: {why}", path.display())])
 }
 
-fn read(file: &Path) -> Result<Vec<u8>, ConfigErrors> {
+pub(crate) fn read(file: &Path) -> Result<Vec<u8>, ConfigErrors> {
     let mut bytes = Vec::new();
     // One byte past the limit is enough for the parser to refuse it.
     let read = fs::File::open(file).and_then(|file| file.take(MAX_FILE as u64 + 1).read_to_end(&mut bytes));

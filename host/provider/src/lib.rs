@@ -20,12 +20,14 @@
 //! [`KubernetesProvider`] does the work, and [`Renderer`] shows what it would do with no cluster.
 //! The final binary must choose a version feature of `k8s-openapi`; any will do.
 
+mod blocking;
 mod contract;
 mod files;
 mod metrics;
 mod plugins;
 mod provider;
 mod render;
+mod replay;
 mod view;
 mod workers;
 
@@ -41,9 +43,10 @@ pub use hodei_k8s_core::{
     guard::Violation,
     spec::{Amounts, Architecture, Gpu, Resources, Volume, VolumeSource, WorkerSpec},
     status::{Outcome, Reason, WorkerState, WorkerStatus},
-    value::{InvalidValue, Name, ProviderId, Quantity, Secret, WorkerId},
+    value::{InvalidValue, Name, OciRef, ProviderId, Quantity, Secret, WorkerId},
 };
-pub use plugins::PluginStatus;
+pub use plugins::{PluginStatus, Plugins, RolloutPhase, RolloutStatus};
+pub use replay::{Comparison, Difference};
 pub use provider::KubernetesProvider;
 pub use render::{Rendered, Renderer, Skipped};
 
@@ -52,8 +55,9 @@ pub mod config {
     pub use hodei_k8s_core::{
         config::{
             ApiSettings, Ceiling, Defaults, GpuSettings, GrantLimits, Limits, OnFailure, PodSecurity, Quota,
-            Retention, SandboxLimits, Timeouts, TokenDelivery, Toleration,
+            RegistrySettings, Retention, Rollout, RolloutMode, SandboxLimits, Timeouts, TokenDelivery, Toleration,
         },
         draft::{ClusterGrant, Path, WriteGrant},
+        value::SigningKey,
     };
 }

@@ -8,11 +8,12 @@ use hodei_k8s_core::{
     value::{Name, WorkerId},
 };
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::ClusterView;
 
 /// What all plugins of one worker are told. It holds no secret.
+#[derive(Clone)]
 pub struct Context {
     /// The worker.
     pub worker: WorkerId,
@@ -44,7 +45,8 @@ pub struct Call {
 }
 
 /// A write that a plugin asked for, which the host makes once the pod exists.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Effect {
     /// An Event about the pod.
     Event {

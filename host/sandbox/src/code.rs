@@ -9,7 +9,7 @@ use hodei_k8s_core::{
     text,
     value::Digest,
 };
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use wasmtime::{
     Store,
     component::{Component, ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Lower, Resource},
@@ -28,7 +28,8 @@ use crate::{
 const MAX_DEFERRAL: Duration = Duration::from_hours(1);
 
 /// A question that a plugin can answer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Hook {
     /// What should the pod look like?
     Customize,
@@ -108,6 +109,13 @@ impl Code {
     /// The digest of the `.wasm` file.
     pub fn digest(&self) -> Digest {
         self.digest
+    }
+
+    /// The interfaces that it imports, and those that it exports.
+    pub fn interfaces(&self) -> [Vec<String>; 2] {
+        let (kind, engine) = (self.pre.component().component_type(), &self.runtime.engine);
+        let names = |items: &mut dyn Iterator<Item = &str>| items.map(str::to_owned).collect();
+        [names(&mut kind.imports(engine).map(|item| item.0)), names(&mut kind.exports(engine).map(|item| item.0))]
     }
 
     /// Whether the plugin exports `hook`.

@@ -25,9 +25,9 @@ pub enum LoadError {
     /// It isn't a plugin.
     #[error("it isn't a plugin: {0}")]
     NotAPlugin(String),
-    /// It is an upload, and there is no binary to compile it in.
+    /// It is a tenant's own, and there is no binary to compile it in.
     #[error(
-        "an upload is compiled only in a child process: set the provider's `compiler` to the hodei-k8s binary"
+        "a tenant's own code is compiled only in a child process: set the provider's `compiler` to the hodei-k8s binary"
     )]
     NoCompiler,
     /// Compiling it passed a limit, or went wrong.

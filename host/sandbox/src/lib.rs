@@ -11,11 +11,13 @@ mod failure;
 mod host;
 mod scheduler;
 mod source;
+mod store;
 mod view;
 
 use std::{
     collections::HashMap,
     sync::{Arc, Weak},
+    time::{Duration, Instant},
 };
 
 use hodei_k8s_core::{
@@ -27,10 +29,11 @@ use tokio::sync::Mutex as AsyncMutex;
 
 pub use call::{Call, Context, Effect, Manifest, Refusal};
 pub use code::{Code, Hook};
-pub use compile::{CHILD_COMMAND, Compiler, serve_child};
+pub use compile::{CHILD_COMMAND, Compiler, as_component, serve_child};
 pub use failure::{Failure, LoadError};
 pub use scheduler::Overloaded;
-pub use source::read_source;
+pub use source::{locate, read_source};
+pub use store::{Shelf, Store};
 pub use view::{Answer, ClusterView, Query};
 
 /// The engine, and the threads on which guests run.
@@ -39,7 +42,22 @@ pub struct Sandbox {
     scheduler: scheduler::Scheduler,
     compiler: Compiler,
     /// Each module is compiled once, however many plugins use it.
-    loaded: Mutex<HashMap<Digest, Arc<AsyncMutex<Weak<Code>>>>>,
+    loaded: Mutex<HashMap<Digest, Arc<AsyncMutex<Loaded>>>>,
+}
+
+/// How long a module that couldn't be compiled isn't tried again.
+const REFUSED_FOR: Duration = Duration::from_mins(1);
+
+#[derive(Default)]
+struct Loaded {
+    code: Weak<Code>,
+    refused: Option<(Instant, String)>,
+}
+
+impl Loaded {
+    fn refusal(&self) -> Option<&String> {
+        self.refused.as_ref().filter(|(since, _)| since.elapsed() < REFUSED_FOR).map(|(_, why)| why)
+    }
 }
 
 impl Sandbox {
@@ -53,26 +71,36 @@ impl Sandbox {
 
     /// Compiles and links `wasm` on behalf of the top-level tenant `owner`, or finds it done.
     ///
-    /// A tenant's own upload (`is_upload`) is compiled only in a child process.
-    pub async fn load(&self, owner: &Name, wasm: Arc<[u8]>, is_upload: bool) -> Result<Arc<Code>, LoadError> {
-        self.compiler.admit(&wasm, is_upload, &self.runtime.limits)?;
+    /// A tenant's own code (`is_foreign`) is compiled only in a child process.
+    pub async fn load(&self, owner: &Name, wasm: Arc<[u8]>, is_foreign: bool) -> Result<Arc<Code>, LoadError> {
+        self.compiler.admit(&wasm, is_foreign, &self.runtime.limits)?;
         let digest = Digest::of(&wasm);
         let slot = {
             let mut loaded = self.loaded.lock();
-            loaded.retain(|_, slot| {
-                Arc::strong_count(slot) > 1 || slot.try_lock().is_ok_and(|code| code.strong_count() > 0)
-            });
+            let is_of_use = |slot: &Loaded| slot.code.strong_count() > 0 || slot.refusal().is_some();
+            loaded.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.try_lock().is_ok_and(|slot| is_of_use(&slot)));
             loaded.entry(digest).or_default().clone()
         };
         let mut slot = slot.lock().await;
-        if let Some(code) = slot.upgrade() {
+        if let Some(code) = slot.code.upgrade() {
             return Ok(code);
+        } else if let Some(why) = slot.refusal() {
+            return Err(LoadError::Compile(why.clone()));
         }
         let _turn = self.scheduler.compile_turn(owner).await;
-        let component = self.compiler.compile(&self.runtime, digest, wasm).await?;
-        let code = Arc::new(Code::link(self.runtime.clone(), digest, &component)?);
-        *slot = Arc::downgrade(&code);
+        let compiled = self.compiler.compile(&self.runtime, digest, wasm).await;
+        if let Err(LoadError::Compile(why)) = &compiled {
+            slot.refused = Some((Instant::now(), why.clone()));
+        }
+        let code = Arc::new(Code::link(self.runtime.clone(), digest, &compiled?)?);
+        slot.code = Arc::downgrade(&code);
         Ok(code)
+    }
+
+    /// The module with this digest, if it is loaded.
+    pub async fn find(&self, digest: Digest) -> Option<Arc<Code>> {
+        let slot = self.loaded.lock().get(&digest)?.clone();
+        slot.lock().await.code.upgrade()
     }
 
     /// Runs `calls`, which makes one plugin call after another, on the sandbox's threads.
@@ -83,6 +111,11 @@ impl Sandbox {
         owner: &Name,
         calls: impl Future<Output = T> + Send + 'static,
     ) -> Result<T, Overloaded> {
-        self.scheduler.run(owner, calls).await
+        self.scheduler.run(Some(owner.clone()), calls).await
+    }
+
+    /// As [`run`](Self::run), for work that no worker waits for. All of that shares one thread.
+    pub async fn run_aside<T: Send + 'static>(&self, calls: impl Future<Output = T> + Send + 'static) -> Result<T, Overloaded> {
+        self.scheduler.run(None, calls).await
     }
 }

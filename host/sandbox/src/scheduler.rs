@@ -33,7 +33,10 @@ const IDLE_TICKS: u32 = 1000;
 #[error("tenant {0} has too many plugin calls waiting: slow down, or raise `sandbox.queuedCalls`")]
 pub struct Overloaded(Name);
 
-/// One top-level tenant's share.
+/// A top-level tenant, or `None` for work that no worker waits for.
+type Owner = Option<Name>;
+
+/// One owner's share.
 struct Lane {
     /// Taken by calls that wait or run.
     places: Semaphore,
@@ -45,9 +48,9 @@ struct Lane {
 #[derive(Default)]
 struct Queues {
     /// The tenants that have work ready, in the order of their turns.
-    ready: VecDeque<(Name, VecDeque<Runnable>)>,
+    ready: VecDeque<(Owner, VecDeque<Runnable>)>,
     /// The tenant on each busy thread.
-    running: Vec<Name>,
+    running: Vec<Owner>,
 }
 
 #[derive(Default)]
@@ -64,7 +67,7 @@ pub(crate) struct Scheduler {
     shared: Arc<Shared>,
     runtime: Arc<Runtime>,
     ticker: Thread,
-    lanes: Mutex<HashMap<Name, Arc<Lane>>>,
+    lanes: Mutex<HashMap<Owner, Arc<Lane>>>,
     slots: Arc<Semaphore>,
     compilers: Arc<Semaphore>,
 }
@@ -93,7 +96,7 @@ impl Scheduler {
         Ok(scheduler)
     }
 
-    fn lane(&self, owner: &Name) -> Arc<Lane> {
+    fn lane(&self, owner: &Owner) -> Arc<Lane> {
         let limits = &self.runtime.limits;
         let turns = limits.concurrent_calls.get().min(SLOTS / 2) as usize;
         let new = || Lane {
@@ -105,16 +108,16 @@ impl Scheduler {
     }
 
     pub async fn compile_turn(&self, owner: &Name) -> [Option<OwnedSemaphorePermit>; 2] {
-        acquire(&self.lane(owner).compiling, &self.compilers).await
+        acquire(&self.lane(&Some(owner.clone())).compiling, &self.compilers).await
     }
 
     pub async fn run<T: Send + 'static>(
         &self,
-        owner: &Name,
+        owner: Owner,
         calls: impl Future<Output = T> + Send + 'static,
     ) -> Result<T, Overloaded> {
-        let lane = self.lane(owner);
-        let _place = lane.places.try_acquire().map_err(|_| Overloaded(owner.clone()))?;
+        let lane = self.lane(&owner);
+        let _place = lane.places.try_acquire().map_err(|_| Overloaded(owner.clone().unwrap_or_default()))?;
         // The task holds the permits, and drops them after the instance that they stand for.
         let held = (Box::pin(calls), acquire(&lane.turns, &self.slots).await);
         let calls = async move {
@@ -122,7 +125,7 @@ impl Scheduler {
             held.0.as_mut().await
         };
         let calls = AssertUnwindSafe(calls.in_current_span().with_current_subscriber()).catch_unwind();
-        let (shared, owner) = (self.shared.clone(), owner.clone());
+        let shared = self.shared.clone();
         let (runnable, task) = async_task::spawn(calls, move |runnable| shared.push(&owner, runnable));
         runnable.schedule();
         Ok(task.await.unwrap_or_else(|panic| resume_unwind(panic)))
@@ -145,11 +148,11 @@ impl Drop for Scheduler {
 
 thread_local! {
     /// A guest that yields is woken by its own thread, which looks at the queues next anyway.
-    static POLLING_FOR: std::cell::RefCell<Option<Name>> = const { std::cell::RefCell::new(None) };
+    static POLLING_FOR: std::cell::RefCell<Option<Owner>> = const { std::cell::RefCell::new(None) };
 }
 
 impl Shared {
-    fn push(&self, owner: &Name, runnable: Runnable) {
+    fn push(&self, owner: &Owner, runnable: Runnable) {
         let mut queues = self.queues.lock();
         if self.stopped.load(SeqCst) {
             drop(queues);
@@ -221,12 +224,11 @@ impl Shared {
 impl Queues {
     /// The first tenant in line that may have another thread.
     fn next(&self, cap: usize) -> Option<usize> {
-        self.ready
-            .iter()
-            .position(|(name, _)| self.running.iter().filter(|other| *other == name).count() < cap)
+        let threads = |owner: &Owner| self.running.iter().filter(|other| *other == owner).count();
+        self.ready.iter().position(|(owner, _)| threads(owner) < if owner.is_some() { cap } else { 1 })
     }
 
-    fn take(&mut self, cap: usize) -> Option<(Name, Runnable)> {
+    fn take(&mut self, cap: usize) -> Option<(Owner, Runnable)> {
         let (owner, mut queue) = self.ready.remove(self.next(cap)?)?;
         let runnable = queue.pop_front()?;
         if !queue.is_empty() {

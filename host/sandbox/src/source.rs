@@ -15,14 +15,21 @@ use hodei_k8s_core::{
 
 use crate::LoadError;
 
-/// The bytes that `source` stands for. This blocks.
+/// The file that `source` stands for, if it is one. This blocks.
+pub fn locate(source: &PluginSource, provider: &KubernetesConfig) -> Result<Option<PathBuf>, LoadError> {
+    match source {
+        PluginSource::Stock(name) => find_stock(name, provider.stock_dir.clone()).map(Some),
+        PluginSource::File(path) => Ok(Some(path.clone())),
+        _ => Ok(None),
+    }
+}
+
+/// The bytes of a source on this machine. This blocks.
 pub fn read_source(source: &PluginSource, provider: &KubernetesConfig) -> Result<Arc<[u8]>, LoadError> {
-    let path = match source {
-        PluginSource::Upload(wasm) => return Ok(wasm.clone()),
-        PluginSource::Stock(name) => find_stock(name, provider.stock_dir.clone())?,
-        PluginSource::File(path) => path.clone(),
-        other => return Err(LoadError::NotAPlugin(format!("{other} can't be read"))),
-    };
+    if let PluginSource::Upload(wasm) = source {
+        return Ok(wasm.clone());
+    }
+    let path = locate(source, provider)?.ok_or_else(|| LoadError::NotAPlugin(format!("{source} isn't a file")))?;
     // One byte past the limit is enough for the loader to refuse it.
     read(&path, provider.sandbox.module_size as u64 + 1)
         .map(Arc::from)

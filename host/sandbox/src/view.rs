@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
 
 /// A `cluster` read. Its scope is the view's, never the query's.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Query {
     /// Summaries of the nodes.
     Nodes,
@@ -39,6 +41,11 @@ pub type Answer = Result<Arc<str>, String>;
 
 /// The cluster as one worker's plugins may see it. Queries reach it only after the gate.
 pub trait ClusterView: Send + Sync {
+    /// Whether the plugin's calls reach a cluster, and so count against its tenant's rate.
+    fn is_live(&self) -> bool {
+        false
+    }
+
     /// The answer, if it can be given without waiting.
     fn cached(&self, query: &Query) -> Option<Answer>;
 

@@ -39,18 +39,6 @@ choose_cluster() {
   [[ $version =~ ^1\.[0-9]+(\.[0-9]+)?$ ]] || die "'$version' isn't a Kubernetes version, such as 1.34.3"
 }
 
-# Debian's packages are unpacked in the cache. Installing them would start a service, and displace
-# Docker's own containerd.
-unpack_runtime() (
-  local package packages=(containerd runc containernetworking-plugins busybox-static)
-  mkdir "$1" && cd "$1" || exit
-  download() { apt-get -qq -o APT::Sandbox::User=root download "${packages[@]}"; }
-  download 2>/dev/null || { apt-get -qq update && download; } || exit
-  for package in ./*.deb; do
-    dpkg-deb --extract "$package" . && rm "$package" || exit
-  done
-)
-
 runtime_path() {
   echo "${cache:?}/runtime/usr/bin:$cache/runtime/usr/sbin:$cache/runtime/bin:$PATH:/usr/sbin:/sbin"
 }
@@ -105,6 +93,7 @@ install_cluster_tools() {
   fi
   [ -x "$tools/kubectl" ] || die "$tools has no kubectl"
   if [ "$HODEI_CLUSTER" = real ] && have apt-get; then
-    fill_cache runtime "containerd, runc, the CNI plugins and busybox (apt)" unpack_runtime
+    fill_cache runtime "containerd, runc, the CNI plugins and busybox (apt)" \
+      unpack_debs containerd runc containernetworking-plugins busybox-static
   fi
 }

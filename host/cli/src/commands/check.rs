@@ -16,7 +16,7 @@ pub struct Check {
 
 impl Check {
     pub async fn run(self, global: &Global) -> Result {
-        let plugins = global.renderer().await?.plugins();
+        let plugins = global.renderer().await?.plugins().statuses();
         self.output.print(&plugins, || {
             let rows =
                 plugins.iter().map(|status| [status.plugin.to_string(), or_dash(status.revision.as_ref())]);

@@ -65,6 +65,7 @@ impl Run {
                 format_args!("worker {id} may be left behind: {error}"),
             );
         }
+        let _ = timeout(PATIENCE, provider.shutdown()).await;
         match exit_code(&result?) {
             0 => Ok(()),
             code => Err(Failure::Exit(code)),

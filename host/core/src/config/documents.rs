@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{ConfigErrors, Configuration, KubernetesConfig, Origin, Plugin, PluginSource, Tenant};
+use super::{ConfigErrors, Configuration, KubernetesConfig, Origin, Plugin, PluginSource, RegistrySettings, Tenant};
 use crate::{
     text::quoted,
     value::Name,
@@ -59,14 +59,23 @@ pub fn read_documents(
                 notes.push(format!("{origin}passed over a {} of {}", quoted(kind), quoted(version)));
             }
             _ => problems
-                .extend(add(config, &document, origin, file.parent().unwrap_or(file)).err().map(locate)),
+                .extend(add(config, &document, origin, file).err().map(locate)),
         }
     }
     ConfigErrors::check(problems).map(|()| notes)
 }
 
-/// Paths in a document are relative to `folder`.
-fn add(config: &mut Configuration, document: &Node, origin: Origin, folder: &Path) -> Result<(), ReadError> {
+/// Holds the place of a Plugin whose `spec` is wrong, so that it neither holds others up nor is left out.
+fn stand_in(document: &Node, file: &Path, error: ReadError) -> Result<Plugin, ReadError> {
+    // Without a tenant it could be provider-wide, or have that very field misspelt.
+    let Some(tenant) = document.get("spec").and_then(|spec| spec.get("tenant")?.read().ok()) else { return Err(error) };
+    let unreadable = Some(error.in_file(&file.display().to_string()).to_string());
+    Ok(Plugin { tenant: Some(tenant), unreadable, ..Plugin::new(Name::default(), PluginSource::File(file.into())) })
+}
+
+/// Paths in a document are relative to its file.
+fn add(config: &mut Configuration, document: &Node, origin: Origin, file: &Path) -> Result<(), ReadError> {
+    let folder = file.parent().unwrap_or(file);
     let Header { api_version, kind, metadata: Metadata { name }, .. } = document.read()?;
     if api_version != API_VERSION {
         return Err(
@@ -79,15 +88,17 @@ fn add(config: &mut Configuration, document: &Node, origin: Origin, folder: &Pat
                 return Err(document.error(format!("there is a Provider at {first} already: keep one")));
             }
             let mut provider: KubernetesConfig = document.read_field("spec")?;
-            let KubernetesConfig { kubeconfig_path, stock_dir, cache_dir, compiler, .. } = &mut provider;
-            for path in [kubeconfig_path, stock_dir, cache_dir, compiler].into_iter().flatten() {
+            let KubernetesConfig { kubeconfig_path, stock_dir, store_dir, compiler, registry, .. } = &mut provider;
+            let RegistrySettings { docker_config, ca_file, .. } = registry;
+            for path in [kubeconfig_path, stock_dir, store_dir, compiler, docker_config, ca_file].into_iter().flatten() {
                 *path = folder.join(&path);
             }
             (config.id, config.provider, config.origin) = (name, provider, origin);
         }
         Kind::Tenant => config.tenants.push(Tenant { name, origin, ..document.read_field("spec")? }),
         Kind::Plugin => {
-            let mut plugin = Plugin { name, origin, ..document.read_field("spec")? };
+            let spec = document.read_field("spec").or_else(|error| stand_in(document, file, error))?;
+            let mut plugin = Plugin { name, origin, ..spec };
             if let PluginSource::File(path) = &mut plugin.source {
                 *path = folder.join(&path).components().collect();
             }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     draft::{ClusterGrant, Grants, WriteGrant},
-    value::{Quantity, duration},
+    value::{Quantity, SigningKey, duration},
 };
 
 /// What a tenant's workers may be. What is unset is inherited, or takes a safe default.
@@ -41,6 +41,10 @@ pub struct Limits {
     pub priority_classes: Option<Vec<String>>,
     /// Runtime classes.
     pub runtime_classes: Option<Vec<String>>,
+    /// The hosts, or repositories, from which its plugins may be pulled.
+    pub registries: Option<Vec<String>>,
+    /// Its plugins need a cosign signature by one of these.
+    pub signing_keys: Option<Vec<SigningKey>>,
 }
 
 /// A level of Kubernetes' Pod Security Standards, from the loosest to the tightest.

@@ -4,6 +4,7 @@ mod documents;
 mod limits;
 mod plugin;
 mod provider;
+mod rollout;
 mod sandbox;
 mod tenant;
 mod timeouts;
@@ -12,7 +13,8 @@ use std::fmt;
 
 pub use limits::{Ceiling, GrantLimits, Limits, PodSecurity, Quota};
 pub use plugin::{OnFailure, Plugin, PluginId, PluginSource};
-pub use provider::{ApiSettings, GpuSettings, KubernetesConfig, Retention, TokenDelivery, Toleration};
+pub use provider::{ApiSettings, GpuSettings, KubernetesConfig, RegistrySettings, Retention, TokenDelivery, Toleration};
+pub use rollout::{Rollout, RolloutMode};
 pub use sandbox::SandboxLimits;
 pub use tenant::{Defaults, Tenant};
 pub use timeouts::{Patience, Timeouts};
@@ -42,6 +44,12 @@ impl From<KubernetesConfig> for Configuration {
 }
 
 impl Configuration {
+    /// The errors in Plugin documents that were read only as far as their names.
+    #[doc(hidden)]
+    pub fn unreadable_plugins(&self) -> Vec<String> {
+        self.plugins.iter().filter_map(|plugin| plugin.unreadable.clone()).collect()
+    }
+
     /// An error in the provider's own settings.
     pub(crate) fn problem(&self, what: impl fmt::Display) -> String {
         format!("{}provider {}: {what}", self.origin, self.id)

@@ -1,12 +1,12 @@
 use std::{fmt, path::PathBuf, str::FromStr, sync::Arc};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::Value;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Value, json};
 
-use super::{GrantLimits, Origin};
+use super::{GrantLimits, Origin, Rollout};
 use crate::{
     text::quoted,
-    value::{InvalidValue, Name},
+    value::{Digest, InvalidValue, Name, OciRef, serde_as_text},
 };
 
 /// A plugin, and how it is attached. It deserializes from a Plugin document's `spec`.
@@ -40,8 +40,17 @@ pub struct Plugin {
     /// Narrows the grants that it asks for.
     #[serde(default)]
     pub grants: GrantLimits,
+    /// How a new revision takes over; at once if unset.
+    #[serde(default)]
+    pub rollout: Option<Rollout>,
+    /// Whether its calls are recorded, to be replayed later.
+    #[serde(default)]
+    pub record: bool,
     #[serde(skip)]
     pub(crate) origin: Origin,
+    /// Why only its name and tenant could be read.
+    #[serde(skip)]
+    pub(crate) unreadable: Option<String>,
 }
 
 impl Plugin {
@@ -57,7 +66,10 @@ impl Plugin {
             trusted: false,
             on_failure: OnFailure::Reject,
             grants: GrantLimits::default(),
+            rollout: None,
+            record: false,
             origin: Origin::default(),
+            unreadable: None,
         }
     }
 
@@ -69,6 +81,23 @@ impl Plugin {
     /// Whether it runs after the others: it says `enforce` or `trusted`.
     pub fn is_enforcing(&self) -> bool {
         self.enforce || self.trusted
+    }
+
+    /// Stands for all that it says. What is at its default is left out, so later fields won't change it.
+    #[doc(hidden)]
+    pub fn digest(&self) -> Digest {
+        let fields = |plugin: &Self| {
+            let Self { source, settings, order, enforce, trusted, on_failure, grants, rollout, .. } = plugin;
+            json!({
+                "source": source.to_string(), "settings": settings, "order": order, "enforce": enforce,
+                "trusted": trusted, "onFailure": on_failure, "grants": grants, "rollout": rollout,
+            })
+        };
+        let (given, plain) = (fields(self), fields(&Self::new(self.name.clone(), PluginSource::File(PathBuf::new()))));
+        // A file's path depends on the folder that the process was started in.
+        let is_file = matches!(self.source, PluginSource::File(_));
+        let said = crate::pod::fields(&given).filter(|(name, value)| plain[name] != **value && !(is_file && *name == "source"));
+        Digest::of_json(&said.map(|(name, value)| (name, value.clone())).collect())
     }
 
     #[doc(hidden)]
@@ -94,11 +123,16 @@ impl fmt::Display for PluginId {
     }
 }
 
-impl Serialize for PluginId {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+impl FromStr for PluginId {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let (tenant, name) = text.split_once('/').map_or((None, text), |(tenant, name)| (Some(tenant), name));
+        Ok(Self { tenant: tenant.map(str::parse).transpose()?, name: name.parse()? })
     }
 }
+
+serde_as_text!(PluginId);
 
 /// What happens to a worker when a plugin traps, times out or oversteps. A refusal is never skipped.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,13 +147,15 @@ pub enum OnFailure {
 }
 
 /// Where a plugin's code comes from.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PluginSource {
     /// One that ships with the provider: `stock:NAME`.
     Stock(Name),
     /// A `.wasm` file of the operator's.
     File(PathBuf),
+    /// An artifact in a registry. A tenant's is compiled only in a child process.
+    Oci(OciRef),
     /// Code that a tenant handed over. It is compiled only in a child process.
     Upload(Arc<[u8]>),
 }
@@ -135,6 +171,7 @@ impl fmt::Display for PluginSource {
         match self {
             Self::Stock(name) => write!(f, "stock:{name}"),
             Self::File(path) => path.display().fmt(f),
+            Self::Oci(reference) => reference.fmt(f),
             Self::Upload(code) => write!(f, "an upload of {} bytes", code.len()),
         }
     }
@@ -146,8 +183,9 @@ impl FromStr for PluginSource {
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
         match text.strip_prefix("stock:") {
             Some(name) => name.parse().map(Self::Stock),
+            None if text.starts_with("oci:") => text.parse().map(Self::Oci),
             None if text.is_empty() || text.contains("://") => Err(InvalidValue(format!(
-                "{} isn't a source: use stock:NAME or a .wasm file's path",
+                "{} isn't a source: use stock:NAME, oci://HOST/NAME:TAG or a .wasm file's path",
                 quoted(text)
             ))),
             None => Ok(Self::File(text.into())),

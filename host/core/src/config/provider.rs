@@ -70,8 +70,16 @@ pub struct KubernetesConfig {
     pub sandbox: SandboxLimits,
     /// Where `stock:` plugins are. If unset: `HODEI_K8S_STOCK_DIR`, else `plugins/` beside the executable.
     pub stock_dir: Option<PathBuf>,
-    /// Where compiled plugins are kept. If unset: `hodei-k8s/compiled` in the user's cache folder.
-    pub cache_dir: Option<PathBuf>,
+    /// Where plugins' code, histories and recordings are kept. If unset: `hodei-k8s/store` in the user's cache folder.
+    pub store_dir: Option<PathBuf>,
+    /// The most code that is kept there, in bytes. A plugin's current and previous revisions always stay.
+    #[serde(deserialize_with = "Quantity::byte_count")]
+    pub store_size: usize,
+    /// The most that is kept of one plugin's recorded calls, in bytes.
+    #[serde(deserialize_with = "Quantity::byte_count")]
+    pub recording_size: usize,
+    /// How registries are reached.
+    pub registry: RegistrySettings,
     /// The `hodei-k8s` binary, which compiles plugins in a child process. Uploads need it.
     pub compiler: Option<PathBuf>,
 }
@@ -102,7 +110,10 @@ impl Default for KubernetesConfig {
             api: ApiSettings::default(),
             sandbox: SandboxLimits::default(),
             stock_dir: None,
-            cache_dir: None,
+            store_dir: None,
+            store_size: 1 << 30,
+            recording_size: 64 << 20,
+            registry: RegistrySettings::default(),
             compiler: None,
         }
     }
@@ -178,6 +189,30 @@ pub struct GpuSettings {
 impl Default for GpuSettings {
     fn default() -> Self {
         Self { resource: "nvidia.com/gpu".to_owned(), type_label: "nvidia.com/gpu.product".to_owned() }
+    }
+}
+
+/// How registries are reached.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RegistrySettings {
+    /// Docker's `config.json`, which is read at each pull. If unset: in `DOCKER_CONFIG`, else in `~/.docker`.
+    pub docker_config: Option<PathBuf>,
+    /// A PEM file of certificate authorities to trust beside the system's.
+    pub ca_file: Option<PathBuf>,
+    /// How long one pull or push may take.
+    #[serde(with = "duration")]
+    pub timeout: Duration,
+    /// How often tags are looked up again, and failed pulls repeated.
+    #[serde(with = "duration")]
+    pub poll_interval: Duration,
+}
+
+impl Default for RegistrySettings {
+    fn default() -> Self {
+        let minute = Duration::from_mins(1);
+        Self { docker_config: None, ca_file: None, timeout: minute, poll_interval: minute }
     }
 }
 

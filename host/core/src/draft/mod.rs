@@ -4,6 +4,7 @@ mod editor;
 mod grants;
 mod identity;
 mod path;
+mod recorded;
 pub(crate) mod shape;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use serde_json::Value;
 pub use editor::{EditError, EditLimits, Editor, Writer, flatten};
 pub use grants::{ClusterGrant, Grants};
 pub use path::{Path, WriteGrant};
+pub use recorded::{RecordedDraft, differences};
 
 use crate::{config::PluginId, value::Name};
 

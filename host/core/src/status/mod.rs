@@ -164,3 +164,26 @@ impl Serialize for WorkerStatus {
         fields.end()
     }
 }
+
+impl<'de> Deserialize<'de> for WorkerStatus {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        use WorkerState::{Busy, Connecting, Creating, Draining, Ready, Terminating};
+        use serde::de::Error;
+
+        #[derive(Deserialize)]
+        struct Live {
+            state: String,
+            reason: Option<Reason>,
+            #[serde(default)]
+            message: String,
+        }
+
+        let fields = serde_json::Value::deserialize(deserializer)?;
+        let Live { state, reason, message } = Live::deserialize(&fields).map_err(D::Error::custom)?;
+        match [Creating, Connecting, Ready, Busy, Draining, Terminating].into_iter().find(|live| live.name() == state) {
+            Some(state) => Ok(Self::live(state, reason, message)),
+            None if state == "Terminated" => Ok(Outcome::deserialize(fields).map_err(D::Error::custom)?.into()),
+            None => Err(D::Error::unknown_variant(&state, WorkerState::NAMES)),
+        }
+    }
+}

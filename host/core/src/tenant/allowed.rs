@@ -34,10 +34,11 @@ pub(crate) enum List {
     Tolerations,
     PriorityClasses,
     RuntimeClasses,
+    Registries,
 }
 
 impl List {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Images,
         Self::Labels,
         Self::Annotations,
@@ -48,6 +49,7 @@ impl List {
         Self::Tolerations,
         Self::PriorityClasses,
         Self::RuntimeClasses,
+        Self::Registries,
     ];
 
     /// The list's field in `limits`, and what one of its entries is called.
@@ -63,6 +65,7 @@ impl List {
             Self::Tolerations => ("tolerations", "toleration of"),
             Self::PriorityClasses => ("priorityClasses", "priority class"),
             Self::RuntimeClasses => ("runtimeClasses", "runtime class"),
+            Self::Registries => ("registries", "registry"),
         }
     }
 
@@ -84,6 +87,7 @@ impl List {
             Self::Tolerations => &limits.tolerations,
             Self::PriorityClasses => &limits.priority_classes,
             Self::RuntimeClasses => &limits.runtime_classes,
+            Self::Registries => &limits.registries,
         };
         Some(self.level(patterns.as_ref()?.iter().map(String::as_str)))
     }
@@ -91,7 +95,7 @@ impl List {
     /// The list of a top-level tenant that doesn't give it.
     pub(super) fn default_level(self) -> Level {
         let patterns = match self {
-            Self::Images => &["*"],
+            Self::Images | Self::Registries => &["*"],
             Self::Labels | Self::Annotations => STEERING_KEYS,
             Self::Tolerations => RESERVED_TAINTS,
             _ => &[],
@@ -101,7 +105,11 @@ impl List {
 
     fn level<'a>(self, patterns: impl Iterator<Item = &'a str>) -> Level {
         let normal = |pattern: &str| {
-            if self == Self::Images { image_pattern(pattern) } else { pattern.to_owned() }
+            match self {
+                Self::Images => image_pattern(pattern),
+                Self::Registries => pattern.trim_start_matches("oci://").trim_end_matches('/').to_owned(),
+                _ => pattern.to_owned(),
+            }
         };
         let mut level = Level::default();
         for pattern in patterns {
@@ -173,7 +181,8 @@ impl Allowed {
             let repository =
                 pattern.rsplit_once('@').or_else(|| pattern.rsplit_once(':')).map(|(name, _)| name);
             let repository = repository.filter(|name| list == List::Images && name.contains('/'));
-            self.allows(&[pattern, repository.unwrap_or(pattern)])
+            let host = pattern.split('/').next().filter(|_| list == List::Registries);
+            self.allows(&[pattern, repository.or(host).unwrap_or(pattern)])
         };
         level.included.iter().filter(|pattern| !within(pattern)).map(|pattern| quoted(pattern)).collect()
     }

@@ -2,22 +2,24 @@
 
 mod allowed;
 mod ledger;
+mod plugins;
 mod policy;
 #[cfg(test)]
 mod tests;
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
 pub(crate) use allowed::{Allowed, List};
 pub use ledger::{Ledger, OverQuota, Usage};
+pub use plugins::run_order;
 pub(crate) use policy::Policy;
 
 use crate::{
-    config::{ConfigErrors, Configuration, Defaults, OnFailure, Patience, Plugin, Quota, Tenant},
-    draft::{Author, Grants},
+    config::{ConfigErrors, Configuration, Defaults, Patience, Quota, Tenant},
+    draft::Author,
     text::suggest,
     value::Name,
 };
@@ -81,8 +83,6 @@ impl EffectiveTenant {
 #[derive(Debug)]
 pub struct Forest {
     tenants: BTreeMap<Name, Arc<EffectiveTenant>>,
-    /// The provider's own time-outs.
-    patience: Patience,
 }
 
 /// A name that is no tenant's.
@@ -93,12 +93,15 @@ pub struct UnknownTenant {
     hint: String,
 }
 
-fn unknown<'a>(name: &Name, known: impl Iterator<Item = &'a Name>) -> UnknownTenant {
-    UnknownTenant { name: name.clone(), hint: suggest(name.as_str(), known.map(Name::as_str)) }
+impl UnknownTenant {
+    /// The error for `name`, which is none of `known`.
+    pub fn new<'a>(name: &Name, known: impl Iterator<Item = &'a Name>) -> Self {
+        Self { name: name.clone(), hint: suggest(name.as_str(), known.map(Name::as_str)) }
+    }
 }
 
 impl Forest {
-    /// Checks `config`, plugins' code aside, and works out what each tenant inherits.
+    /// Checks `config`, its plugins aside, and works out what each tenant inherits.
     pub fn resolve(config: &Configuration) -> Result<Self, ConfigErrors> {
         let provider = &config.provider;
         let defaults = Defaults::of(provider);
@@ -141,38 +144,17 @@ impl Forest {
                 }
             }
         }
-        problems.extend(plugin_problems(&config.plugins, &declared));
-        ConfigErrors::check(problems).map(|()| Self { tenants, patience: root.patience })
+        ConfigErrors::check(problems).map(|()| Self { tenants })
     }
 
     /// The tenant called `name`.
     pub fn get(&self, name: &Name) -> Result<&Arc<EffectiveTenant>, UnknownTenant> {
-        self.tenants.get(name).ok_or_else(|| unknown(name, self.tenants.keys()))
-    }
-
-    /// The time-outs of a worker of `tenant`, which may have been removed since.
-    pub fn patience(&self, tenant: &Name) -> Patience {
-        self.tenants.get(tenant).map_or(self.patience, |tenant| tenant.patience)
+        self.tenants.get(name).ok_or_else(|| UnknownTenant::new(name, self.tenants.keys()))
     }
 
     /// Every tenant, by name.
     pub fn iter(&self) -> impl Iterator<Item = &Arc<EffectiveTenant>> {
         self.tenants.values()
-    }
-
-    /// The grants that `plugin` gets: those that it asks for, narrowed by its document.
-    ///
-    /// It is an error if its tenant's `grantable` doesn't cover them.
-    pub fn grant(&self, plugin: &Plugin, asked: Grants) -> Result<Grants, String> {
-        let grants = plugin.grants.narrow(asked);
-        let Some(name) = &plugin.tenant else { return Ok(grants) };
-        match &grants.beyond(&self.get(name).map_err(|error| error.to_string())?.policy.grantable)[..] {
-            [] => Ok(grants),
-            beyond => Err(format!(
-                "it asks for {}, which tenant {name} can't grant: add that to the tenant's `grantable`",
-                beyond[..beyond.len().min(10)].join(", ")
-            )),
-        }
     }
 }
 
@@ -185,7 +167,7 @@ fn ancestry<'a>(
     while let Some(name) = &chain[chain.len() - 1].parent {
         let parent = declared
             .get(name)
-            .ok_or_else(|| format!("parent: {}", unknown(name, declared.keys().copied())))?;
+            .ok_or_else(|| format!("parent: {}", UnknownTenant::new(name, declared.keys().copied())))?;
         if chain.iter().any(|link| link.name == *name) {
             return Err(format!("parent: the chain of parents comes back to {name}: break the cycle"));
         }
@@ -195,37 +177,4 @@ fn ancestry<'a>(
         chain.push(parent);
     }
     Ok(chain)
-}
-
-fn plugin_problems(plugins: &[Plugin], declared: &BTreeMap<&Name, &Tenant>) -> Vec<String> {
-    let mut problems = Vec::new();
-    let mut seen = HashSet::new();
-    for plugin in plugins {
-        if !seen.insert(plugin.id()) {
-            problems.push(plugin.problem("it is defined twice: keep one, or rename the other"));
-        }
-        if let Some(name) = plugin.tenant.as_ref().filter(|name| !declared.contains_key(name)) {
-            problems.push(plugin.problem(format!("tenant: {}", unknown(name, declared.keys().copied()))));
-        }
-        if plugin.is_enforcing() && plugin.on_failure == OnFailure::Skip {
-            problems.push(
-                plugin.problem("an enforcing or trusted plugin can't be skipped: remove `onFailure: skip`"),
-            );
-        }
-    }
-    problems
-}
-
-/// Puts the plugins that apply to `tenant` in the order in which they run.
-///
-/// Ordinary plugins run from the provider down, then enforcing ones from the tenant up, so that the
-/// highest authority has the last word.
-pub fn run_order<T>(tenant: &EffectiveTenant, plugins: &mut [T], document: impl Fn(&T) -> &Plugin) {
-    plugins.sort_by_cached_key(|item| {
-        let plugin = document(item);
-        let depth =
-            tenant.path().position(|name| Some(name) == plugin.tenant.as_ref()).map_or(0, |index| index + 1);
-        let turn = if plugin.is_enforcing() { 2 * MAX_DEPTH + 1 - depth } else { depth };
-        (turn, plugin.order, plugin.name.clone())
-    });
 }

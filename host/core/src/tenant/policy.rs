@@ -6,7 +6,7 @@ use super::{Allowed, List};
 use crate::{
     config::{Ceiling, KubernetesConfig, PodSecurity, Tenant},
     draft::{ClusterGrant, Grants, Path, WriteGrant},
-    value::duration,
+    value::{Name, SigningKey, duration},
 };
 
 #[derive(Debug, Clone)]
@@ -15,6 +15,8 @@ pub(crate) struct Policy {
     pub ceiling: Ceiling,
     pub max_lifetime: Option<Duration>,
     pub grantable: Grants,
+    /// Each tenant from the top down that names signing keys. A plugin needs one of each tenant's.
+    pub signers: Vec<(Name, Vec<SigningKey>)>,
     lists: [Allowed; List::ALL.len()],
     /// The lists without what any tenant was let add for a namespace of its own.
     shared_lists: [Allowed; List::ALL.len()],
@@ -33,6 +35,7 @@ impl Policy {
                 write: write.map(WriteGrant).into(),
                 cluster: ["nodes", "workers", "events"].map(|name| ClusterGrant(name.to_owned())).into(),
             },
+            signers: Vec::new(),
             lists: Default::default(),
             shared_lists: Default::default(),
         }
@@ -93,6 +96,7 @@ impl Policy {
             policy.shared_lists[index].push(level);
             beyond.into_iter().for_each(|pattern| refuse(&format!("limits.{}", list.names().0), pattern));
         }
+        policy.signers.extend(limits.signing_keys.clone().map(|keys| (tenant.name.clone(), keys)));
         tenant.grantable.write.iter().for_each(|write| policy.grantable.write.clone_from(write));
         tenant.grantable.cluster.iter().for_each(|cluster| policy.grantable.cluster.clone_from(cluster));
         if !is_top {

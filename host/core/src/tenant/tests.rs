@@ -133,9 +133,7 @@ fn plugins_are_checked_against_the_forest() {
         (vec![plugin("a", "enforce: true, onFailure: skip")], "can't be skipped"),
         (vec![plugin("a", "trusted: true, onFailure: skip")], "can't be skipped"),
     ] {
-        let mut config = Configuration::default();
-        config.plugins = plugins;
-        assert_has(problems(&config), why);
+        assert_has(&Forest::resolve(&Configuration::default()).unwrap().plugin_flaws(&plugins)[0].1, why);
     }
 }
 
@@ -143,7 +141,10 @@ fn plugins_are_checked_against_the_forest() {
 fn a_plugin_gets_what_it_asks_narrowed_by_its_document_and_within_grantable() {
     let tenants = [("acme", "grantable: {write: [metadata.labels]}"), ("ml", "parent: acme")];
     let forest = Forest::resolve(&configuration("", &tenants)).unwrap();
-    let grant = |document: &str, asked: &str| forest.grant(&plugin("p", document), yaml(asked));
+    let grant = |document: &str, asked: &str| {
+ let plugin = plugin("p", document);
+ forest.grant(&plugin, &plugin.grants, yaml(asked))
+ };
     for (document, asked, granted) in [
         ("", "write: [spec.novel], cluster: [logs]", "write: [spec.novel], cluster: [logs]"),
         ("tenant: ml", "write: ['metadata.labels[a]']", "write: ['metadata.labels[a]']"),

@@ -1,7 +1,9 @@
-use std::fmt;
+use std::{fmt, str::FromStr};
 
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
+
+use super::{InvalidValue, serde_as_text};
 
 /// A SHA-256 digest. It prints as hexadecimal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,3 +39,13 @@ impl fmt::Display for Digest {
         f.write_str(&hex::encode(self.0))
     }
 }
+
+impl FromStr for Digest {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        hex::FromHex::from_hex(text).map(Self).map_err(|_| InvalidValue("a digest is 64 hexadecimal digits".into()))
+    }
+}
+
+serde_as_text!(Digest);

@@ -6,9 +6,9 @@ use crate::text::quoted;
 /// An image reference as the container runtime reads it: `busybox` is `docker.io/library/busybox:latest`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ImageRef {
-    repository: String,
-    tag: Option<String>,
-    digest: Option<String>,
+    pub(super) repository: String,
+    pub(super) tag: Option<String>,
+    pub(super) digest: Option<String>,
 }
 
 impl ImageRef {

@@ -5,12 +5,14 @@ pub mod duration;
 mod image;
 pub mod label;
 mod name;
+mod oci;
 mod quantity;
 mod secret;
 
 pub use digest::Digest;
 pub use image::ImageRef;
 pub use name::{Name, ProviderId, WorkerId};
+pub use oci::{OciRef, SigningKey};
 pub use quantity::Quantity;
 pub use secret::Secret;
 

@@ -1,55 +1,94 @@
-//! Loads plugins, and keeps the snapshot of them that a create sees.
+//! Loads plugins, swaps them while the provider runs, and rolls new revisions out.
 
 mod breaker;
+mod chain;
+mod fetch;
+mod host;
+mod memory;
 mod revision;
-mod snapshot;
+mod slot;
+mod status;
+mod swap;
+mod trial;
+mod upkeep;
+mod watch;
 
-use std::sync::Arc;
+use std::{io::BufRead, path::PathBuf, sync::Arc};
 
-use futures::future::join_all;
-use hodei_k8s_core::tenant::Forest;
-use hodei_k8s_sandbox::{Compiler, Sandbox};
-use parking_lot::RwLock;
+use hodei_k8s_core::{config::ConfigErrors, rollout::Verdict};
 
-pub use self::snapshot::PluginStatus;
+pub use self::status::{PluginStatus, RolloutPhase, RolloutStatus};
 pub(crate) use self::{
-    revision::Revision,
-    snapshot::{Slot, Snapshot},
+    chain::{Chain, Stage},
+    host::Host,
+    memory::{Recall, file_name},
+    revision::{Answer, Revision},
+    trial::Trial,
 };
-use crate::{Configuration, KubernetesConfig, ProviderError, ProviderId, metrics::Metrics};
+use crate::{Comparison, Configuration, PluginId, ProviderError, replay};
 
-/// The sandbox, with the tenants and plugins that are in force.
-pub(crate) struct Plugins {
-    pub id: ProviderId,
-    pub provider: KubernetesConfig,
-    pub sandbox: Sandbox,
-    pub metrics: Metrics,
-    snapshot: RwLock<Arc<Snapshot>>,
-}
+/// The tenants and plugins of a provider or a renderer, to look at and to change. It is cheap to clone.
+#[derive(Clone)]
+pub struct Plugins(pub(crate) Arc<Host>);
 
 impl Plugins {
-    /// Loads every plugin. One that doesn't load is kept with its problem, so that it isn't just left out.
-    pub async fn start(config: Configuration) -> Result<Arc<Self>, ProviderError> {
-        let forest = Arc::new(Forest::resolve(&config)?);
-        let sandbox = Sandbox::new(config.provider.sandbox.clone(), Compiler::of(&config.provider))
-            .map_err(|error| ProviderError::InvalidConfig(vec![error.to_string()]))?;
-        let plugins = Arc::new(Self {
-            snapshot: RwLock::new(Arc::new(Snapshot::new(forest.clone(), Vec::new()))),
-            id: config.id,
-            provider: config.provider,
-            sandbox,
-            metrics: Metrics::new(),
-        });
-        let slots = join_all(config.plugins.into_iter().map(|document| async {
-            let loaded = Revision::load(&plugins, &forest, &document).await;
-            Arc::new(Slot { document, loaded })
-        }));
-        let snapshot = Snapshot::new(forest.clone(), slots.await);
-        *plugins.snapshot.write() = Arc::new(snapshot);
-        Ok(plugins)
+    /// For a tool beside a running provider: reads the store that they share, and needs no cluster.
+    pub async fn attach(config: impl Into<Configuration>) -> Result<Self, ProviderError> {
+        Host::start(config.into(), Recall::Read).await.map(Self)
     }
 
-    pub fn snapshot(&self) -> Arc<Snapshot> {
-        self.snapshot.read().clone()
+    /// How each plugin is doing.
+    pub fn statuses(&self) -> Vec<PluginStatus> {
+        self.0.slots().iter().map(|slot| slot.status()).collect()
+    }
+
+    /// Waits until the statuses, as they are after some change of revision, are wanted.
+    pub async fn wait_until(&self, mut is_wanted: impl FnMut(&[PluginStatus]) -> bool + Send) {
+        let mut changes = self.0.changed.subscribe();
+        while !is_wanted(&self.statuses()) && changes.changed().await.is_ok() {}
+    }
+
+    /// Changes tenants and plugins, and returns once each plugin serves or has said why it doesn't.
+    ///
+    /// A wrong tenant is an error, and changes nothing. A wrong plugin keeps its last good revision,
+    /// and its status says why. The provider's own settings can't be changed.
+    pub async fn update(&self, change: impl FnOnce(&mut Configuration) + Send) -> Result<(), ProviderError> {
+        self.0.want(change)?;
+        self.0.reload(false).await;
+        Ok(())
+    }
+
+    /// Reads every plugin's source again, and looks tags up again.
+    pub async fn refresh(&self) {
+        self.0.reload(true).await;
+    }
+
+    /// From now on follows the configuration at `path`, and the `.wasm` files that it names.
+    ///
+    /// Its tenants and plugins replace all others. A file that is wrong keeps its last good content.
+    pub fn watch(&self, path: impl Into<PathBuf>) {
+        self.0.spawn(watch::follow(Arc::downgrade(&self.0), path.into()));
+    }
+
+    /// Has the revision that the plugin's document asks for serve every worker, even if it was rolled back.
+    pub async fn promote(&self, plugin: &PluginId) -> Result<(), ProviderError> {
+        self.0.decide(plugin, None, Verdict::Promote).await
+    }
+
+    /// Ends the plugin's rollout or, if it has none, goes back to its previous revision.
+    pub async fn roll_back(&self, plugin: &PluginId) -> Result<(), ProviderError> {
+        self.0.decide(plugin, None, Verdict::RollBack("it was rolled back by hand".into())).await
+    }
+
+    /// The plugin's recorded calls, oldest first, as JSON Lines.
+    pub async fn recording(&self, plugin: &PluginId) -> Result<Vec<u8>, ProviderError> {
+        self.0.recorder.read(&self.0.slot(plugin)?.document.id()).await
+    }
+
+    /// Runs the revision that the plugin's document asks for over a recording, with no cluster.
+    pub async fn replay(&self, plugin: &PluginId, recording: impl BufRead + Send) -> Result<Comparison, ProviderError> {
+        let slot = self.0.slot(plugin)?;
+        let revision = slot.wanted.as_ref().map_err(|problem| ConfigErrors(vec![problem.clone()]))?;
+        replay::over(&self.0, revision, recording).await
     }
 }

@@ -2,77 +2,129 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
-use hodei_k8s_core::{draft::Writer, tenant::Forest, value::Digest};
-use hodei_k8s_sandbox::{Call, Code, Context, Failure, Hook, read_source};
+use hodei_k8s_core::{
+    config::GrantLimits,
+    draft::{Draft, Grants, Writer},
+    rollout::{Pin, Provenance},
+    tenant::Forest,
+    value::Digest,
+};
+use hodei_k8s_sandbox::{Call, Code, Context, Effect, Failure, Hook, Refusal};
 use parking_lot::Mutex;
 use prometheus_client::metrics::{counter::Counter, family::Family, histogram::Histogram};
-use serde_json::json;
+use serde_json::{Value, json};
 use tracing::Instrument;
 
-use super::{Plugins, breaker::Breaker};
-use crate::{Name, Plugin, PluginSource, metrics::Labels};
+use super::{Host, breaker::Breaker, fetch::Fetched};
+use crate::{Name, Plugin, WorkerStatus, blocking::blocking, metrics::Labels};
 
 pub(crate) struct Revision {
-    /// The digest of code, settings and grants, shortened.
-    pub name: String,
+    /// Its name, the shortened digest of code, settings and grants, is in here.
+    pub pin: Pin,
     pub code: Arc<Code>,
     pub writer: Arc<Writer>,
+    /// `plugin@revision`, as pods record it.
+    pub label: String,
     settings: Arc<str>,
+    asked: Grants,
     breaker: Mutex<Breaker>,
     /// For each hook that it exports.
     meters: [Option<(Counter, Histogram)>; 3],
     failures: Family<Labels<3>, Counter>,
 }
 
+/// What a hook said.
+#[derive(Debug)]
+pub(crate) enum Answer {
+    Done,
+    Refused(Refusal),
+    Status(WorkerStatus),
+}
+
+/// What a revision is made of. The rest comes from its document.
+pub(super) struct Parts<'a> {
+    pub fetched: Fetched,
+    pub settings: &'a Value,
+    pub grants: &'a GrantLimits,
+}
+
+impl<'a> From<&'a Pin> for Parts<'a> {
+    fn from(Pin { code, provenance, settings, grants, .. }: &'a Pin) -> Self {
+        Self { fetched: Fetched { code: *code, provenance: provenance.clone(), wasm: None, warning: None }, settings, grants }
+    }
+}
+
 impl Revision {
-    /// Reads, compiles and links the plugin, has it check its settings, and works out its grants.
+    /// Compiles and links the code, has it check its settings, and works out its grants under today's limits.
+    ///
+    /// What one of the `known` revisions of this plugin has done already isn't done again.
     pub(super) async fn load(
-        plugins: &Plugins,
+        host: &Host,
         forest: &Forest,
         document: &Plugin,
+        Parts { fetched, settings, grants: narrowing }: Parts<'_>,
+        known: &[Arc<Self>],
     ) -> Result<Arc<Self>, String> {
-        let tenant = document.tenant.as_ref().and_then(|name| forest.get(name).ok());
-        let owner = tenant.map(|tenant| tenant.top().clone()).unwrap_or_default();
-        let (source, provider) = (document.source.clone(), plugins.provider.clone());
-        let read = tokio::task::spawn_blocking(move || read_source(&source, &provider));
-        let wasm = read.await.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?;
-        let is_upload = matches!(document.source, PluginSource::Upload(_));
-        let code = plugins.sandbox.load(&owner, wasm, is_upload).await;
-        let code = code.map_err(|error| format!("{}: {error}", document.source))?;
-
-        let settings = if document.settings.is_null() { json!({}) } else { document.settings.clone() };
+        forest.admit(document, &fetched.provenance)?;
+        let settings = if settings.is_null() { json!({}) } else { settings.clone() };
         let text: Arc<str> = settings.to_string().into();
-        let (guest, given) = (code.clone(), text.clone());
-        let asked = plugins.sandbox.run(&owner, async move { guest.configure(&given).await }).await;
-        let asked = asked.map_err(|error| error.to_string())?.map_err(|failure| failure.to_string())?;
-        let grants = forest.grant(document, asked)?;
+        let (code, asked) = match known.iter().find(|known| known.pin.code == fetched.code && known.settings == text) {
+            Some(known) => (known.code.clone(), known.asked.clone()),
+            None => {
+                let tenant = document.tenant.as_ref().and_then(|name| forest.get(name).ok());
+                let owner = tenant.map(|tenant| tenant.top().clone()).unwrap_or_default();
+                let code = compiled(host, &owner, document, &fetched).await?;
+                let (guest, given) = (code.clone(), text.clone());
+                let asked = host.sandbox.run(&owner, async move { guest.configure(&given).await }).await;
+                (code, asked.map_err(|error| error.to_string())?.map_err(|failure| failure.to_string())?)
+            }
+        };
+        let grants = forest.grant(document, narrowing, asked.clone())?;
+        let revision = Digest::of_json(&json!({"code": fetched.code, "settings": settings, "grants": grants})).short();
+        let pin = Pin { revision, code: fetched.code, provenance: fetched.provenance, settings, grants: narrowing.clone() };
+        let (id, enforcing, trusted) = (document.id(), document.is_enforcing(), document.trusted);
+        let is_same = |known: &&Arc<Self>| known.pin == pin && (known.writer.enforcing, known.writer.trusted) == (enforcing, trusted);
+        if let Some(same) = known.iter().find(is_same) {
+            return Ok(same.clone());
+        }
 
-        let identity = json!({"code": code.digest().to_string(), "settings": settings, "grants": grants});
-        let metrics = &plugins.metrics;
+        let (metrics, limits) = (&host.metrics, &host.provider.sandbox);
         let meters = Hook::ALL.map(|hook| {
-            let labels = [("plugin", document.id().to_string()), ("hook", hook.name().to_owned())];
+            let labels = [("plugin", id.to_string()), ("hook", hook.name().to_owned())];
             code.has(hook).then(|| {
-                (
-                    metrics.plugin_calls.get_or_create_owned(&labels),
-                    metrics.plugin_duration.get_or_create_owned(&labels),
-                )
+                (metrics.plugin_calls.get_or_create_owned(&labels), metrics.plugin_duration.get_or_create_owned(&labels))
             })
         });
-        let limits = &plugins.provider.sandbox;
-        let (id, enforcing, trusted) = (document.id(), document.is_enforcing(), document.trusted);
         Ok(Arc::new(Self {
-            name: Digest::of_json(&identity).short(),
+            label: format!("{id}@{}", pin.revision),
             writer: Arc::new(Writer { id, grants, enforcing, trusted, limits: limits.into() }),
+            pin,
             code,
             settings: text,
+            asked,
             breaker: Mutex::new(Breaker::new(limits)),
             meters,
             failures: metrics.plugin_failures.clone(),
         }))
     }
 
-    pub fn call(&self, context: &Arc<Context>, rank: usize) -> Call {
-        Call { context: context.clone(), writer: self.writer.clone(), settings: self.settings.clone(), rank }
+    /// Calls `hook`, which is given `proposed` if it is `map-state`. A hook that it lacks does nothing.
+    pub async fn invoke(
+        &self,
+        (hook, proposed): (Hook, Option<&WorkerStatus>),
+        (context, rank): (Arc<Context>, usize),
+        draft: &mut Draft,
+        effects: &mut Vec<Effect>,
+    ) -> Result<Answer, Failure> {
+        let call = Call { context, writer: self.writer.clone(), settings: self.settings.clone(), rank };
+        let refusal = match (hook, proposed) {
+            (_, Some(proposed)) if !self.code.has(hook) => return Ok(Answer::Status(proposed.clone())),
+            (_, Some(proposed)) => return self.code.map_state(call, draft, proposed, effects).await.map(Answer::Status),
+            _ if !self.code.has(hook) => None,
+            (Hook::Place, _) => self.code.place(call, draft, effects).await?,
+            _ => self.code.customize(call, draft, effects).await?,
+        };
+        Ok(refusal.map_or(Answer::Done, Answer::Refused))
     }
 
     /// Makes `call` of `hook` for a worker of `tenant`, unless it is cut off, and counts it.
@@ -107,4 +159,28 @@ impl Revision {
     pub fn cut_off(&self) -> BTreeMap<Name, String> {
         self.breaker.lock().cut_off(Instant::now()).collect()
     }
+}
+
+/// The code, from memory, from what was fetched, or from the store. New code is put in the store.
+async fn compiled(host: &Host, owner: &Name, document: &Plugin, fetched: &Fetched) -> Result<Arc<Code>, String> {
+    if let Some(code) = host.sandbox.find(fetched.code).await {
+        return Ok(code);
+    }
+    let (store, digest) = (host.store.clone(), fetched.code);
+    let wasm = match fetched.wasm.clone() {
+        Some(wasm) => wasm,
+        None => blocking(move || store.blob(digest)).await.ok_or("its code is no longer in the store")?.into(),
+    };
+    let is_foreign = match fetched.provenance {
+        Provenance::Stock | Provenance::File => false,
+        Provenance::Upload => true,
+        Provenance::Registry { .. } => document.tenant.is_some(),
+    };
+    let code = host.sandbox.load(owner, wasm.clone(), is_foreign).await;
+    let code = code.map_err(|error| format!("{}: {error}", document.source))?;
+    let store = host.store.clone();
+    if let Err(error) = blocking(move || store.put_blob(digest, &wasm)).await {
+        tracing::debug!(%error, "a plugin's code wasn't stored");
+    }
+    Ok(code)
 }

@@ -1,6 +1,6 @@
 //! Health and metrics, both read from memory.
 
-use crate::{HealthStatus, KubernetesProvider, ProviderError, metrics::Gauges};
+use crate::{HealthStatus, KubernetesProvider, ProviderError, RolloutPhase, metrics::Gauges};
 
 impl KubernetesProvider {
     pub(super) fn health(&self) -> HealthStatus {
@@ -18,9 +18,14 @@ impl KubernetesProvider {
                     .map(|(error, _)| format!("the watch of namespace {namespace} is stale: {error}")),
             );
         }
-        let snapshot = self.fleet.plugins.snapshot();
-        reasons.extend(snapshot.problems());
-        for status in snapshot.statuses() {
+        reasons.extend(self.fleet.plugins.file_problems());
+        for status in self.plugins().statuses() {
+            reasons.extend(status.problem.iter().chain(&status.warning).cloned());
+            let rolled_back = status.rollout.iter().filter(|rollout| rollout.phase == RolloutPhase::RolledBack);
+            reasons.extend(rolled_back.map(|rollout| {
+                let (candidate, reason) = (&rollout.candidate, rollout.reason.as_deref().unwrap_or_default());
+                format!("revision {candidate} of plugin {} is rolled back: {reason}", status.plugin)
+            }));
             let cut_off =
                 |(tenant, why)| format!("plugin {} is cut off for tenant {tenant}: {why}", status.plugin);
             reasons.extend(status.cut_off.iter().map(cut_off));
@@ -53,7 +58,13 @@ impl KubernetesProvider {
         );
         drop(table);
 
-        let plugins = self.plugins();
+        let problems = self.fleet.plugins.file_problems().into_iter().map(|_| [("provider", self.fleet.plugins.id.to_string())]);
+        gauges.count("config_problems", "Problems that keep watched files from taking effect", problems);
+        let plugins = self.plugins().statuses();
+        let serving = plugins.iter().filter_map(|s| Some([("plugin", s.plugin.to_string()), ("revision", s.revision.clone()?)]));
+        gauges.count("plugin_revision", "1 for the revision that serves", serving);
+        let rollouts = plugins.iter().filter_map(|s| Some([("plugin", s.plugin.to_string()), ("phase", format!("{:?}", s.rollout.as_ref()?.phase))]));
+        gauges.count("plugin_rollout", "1 while a new revision is on trial or rolled back", rollouts);
         let failing = plugins.iter().filter(|status| status.problem.is_some());
         gauges.count(
             "plugin_load_failed",

@@ -11,9 +11,10 @@ use jiff::Timestamp;
 use tokio_util::sync::DropGuard;
 
 use crate::{
-    Configuration, LogEntry, LogOptions, Outcome, PluginStatus, ProviderCapabilities, ProviderError,
+    Configuration, LogEntry, LogOptions, Outcome, Plugins, ProviderCapabilities, ProviderError,
     Rendered, Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
-    plugins::Plugins,
+    plugins::{Host, Recall},
+    render::Purpose,
     workers::{Duty, Fleet},
 };
 
@@ -59,7 +60,7 @@ impl KubernetesProvider {
         duty: Duty,
     ) -> Result<Self, ProviderError> {
         let capabilities = Arc::new(ProviderCapabilities::from(&config.provider));
-        let plugins = Plugins::start(config).await?;
+        let plugins = Host::start(config, if duty == Duty::All { Recall::Keep } else { Recall::Read }).await?;
         let client = match client {
             Some(client) => client,
             None => hodei_k8s_cluster::connect(&plugins.provider).await?,
@@ -75,6 +76,7 @@ impl KubernetesProvider {
         self.fleet.stop.cancel();
         self.fleet.tasks.close();
         self.fleet.tasks.wait().await;
+        self.fleet.plugins.shutdown().await;
     }
 
     /// The handle of the worker with this id.
@@ -89,7 +91,7 @@ impl KubernetesProvider {
 
     /// The pod that a create would write now, with plugins seeing the real cluster. Nothing is written.
     pub async fn render(&self, spec: &WorkerSpec) -> Result<Rendered, ProviderError> {
-        Ok(self.fleet.prepare(spec).await?.rendered(&self.fleet.plugins, spec))
+        Ok(self.fleet.prepare(spec, Purpose::Preview).await?.rendered(&self.fleet.plugins, spec))
     }
 
     /// The worker with its status, whose [`explanation`](WorkerStatus::explanation) says why and what next.
@@ -165,8 +167,8 @@ impl KubernetesProvider {
         Ok(ids)
     }
 
-    /// How each plugin is doing.
-    pub fn plugins(&self) -> Vec<PluginStatus> {
-        self.fleet.plugins.snapshot().statuses()
+    /// Its tenants and plugins, which can be changed while it runs.
+    pub fn plugins(&self) -> Plugins {
+        Plugins(self.fleet.plugins.clone())
     }
 }

@@ -1,14 +1,12 @@
-//! Calls a tenant's plugins one after another. All of this runs on the sandbox's threads.
+//! Calls a tenant's `customize` and `place` hooks one after another. All of this runs on the sandbox's threads.
 
-use std::sync::Arc;
+use hodei_k8s_core::draft::Draft;
+use hodei_k8s_sandbox::{Effect, Hook, Refusal};
 
-use hodei_k8s_core::{config::OnFailure, draft::Draft};
-use hodei_k8s_sandbox::{Context, Effect, Hook, Refusal};
-
-use super::Skipped;
+use super::{Skipped, call::Caller};
 use crate::{
-    Name, ProviderError,
-    plugins::{Revision, Slot},
+    ProviderError,
+    plugins::{Answer, Revision, Stage},
 };
 
 /// A draft, with what its plugins left beside it.
@@ -26,64 +24,42 @@ impl Shaped {
     }
 
     /// Calls every `customize`, then every `place`.
-    pub async fn through(
-        mut self,
-        chain: Arc<[Arc<Slot>]>,
-        context: Arc<Context>,
-        tenant: Name,
-    ) -> Result<Self, ProviderError> {
-        let mut serving: Vec<(&Slot, &Revision)> = Vec::new();
-        for slot in chain.iter() {
-            match &slot.loaded {
-                Ok(revision) => serving.push((slot, revision)),
-                Err(problem) => self.fail(slot, format!("it isn't loaded: {problem}"))?,
-            }
+    pub async fn through(mut self, stages: Vec<Stage>, caller: Caller) -> Result<Self, ProviderError> {
+        for stage in stages.iter().filter(|stage| stage.revision.is_none()) {
+            self.fail(stage, format!("it isn't loaded: {}", stage.problem()))?;
         }
+        let mut serving: Vec<Option<&Revision>> = stages.iter().map(|stage| stage.revision.as_deref()).collect();
         // A plugin that fails leaves no edit behind, so one that fails in `place` after `customize`
         // has succeeded makes the others start over without it.
-        let has_both =
-            |revision: &Revision| revision.code.has(Hook::Customize) && revision.code.has(Hook::Place);
-        let may_start_over =
-            serving.iter().any(|(slot, r)| has_both(r) && slot.document.on_failure == OnFailure::Skip);
+        let has_both = |revision: &Revision| revision.code.has(Hook::Customize) && revision.code.has(Hook::Place);
+        let may_start_over = stages.iter().any(|stage| stage.may_be_skipped() && stage.revision.as_deref().is_some_and(has_both));
         let base = may_start_over.then(|| self.draft.clone());
-        let mut calls = [Hook::Customize, Hook::Place]
-            .into_iter()
-            .flat_map(|hook| (0..chain.len()).map(move |rank| (hook, rank)));
-        let all_calls = calls.clone();
-        let mut serving: Vec<_> = serving.into_iter().map(Some).collect();
-        while let Some((hook, rank)) = calls.next() {
-            let Some(&Some((slot, revision))) = serving.get(rank) else { continue };
-            if !revision.code.has(hook) {
-                continue;
-            }
-            let (call, draft, effects) = (revision.call(&context, rank), &mut self.draft, &mut self.effects);
-            let answer = match hook {
-                Hook::Place => {
-                    revision.metered(hook, &tenant, revision.code.place(call, draft, effects)).await
-                }
-                _ => revision.metered(hook, &tenant, revision.code.customize(call, draft, effects)).await,
-            };
-            match answer {
-                Ok(None) => {}
-                Ok(Some(refusal)) => return Err(refused(slot, refusal)),
+
+        let mut next = 0;
+        while next < 2 * stages.len() {
+            let (hook, rank) = ([Hook::Customize, Hook::Place][next / stages.len()], next % stages.len());
+            next += 1;
+            let (stage, Some(revision)) = (&stages[rank], serving[rank].filter(|revision| revision.code.has(hook))) else { continue };
+            match caller.call((rank, stage, revision), (hook, None), &mut self.draft, &mut self.effects).await {
+                Ok(Answer::Refused(refusal)) => return Err(refused(stage, refusal)),
+                Ok(_) => {}
                 Err(failure) => {
-                    self.fail(slot, failure.to_string())?;
+                    self.fail(stage, failure.to_string())?;
                     serving[rank] = None;
                     if let Some(base) = base.as_ref().filter(|_| hook == Hook::Place && has_both(revision)) {
-                        (self.draft, self.effects, calls) = (base.clone(), Vec::new(), all_calls.clone());
+                        (self.draft, self.effects, next) = (base.clone(), Vec::new(), 0);
                     }
                 }
             }
         }
-        let name = |(_, revision): &(_, &Revision)| format!("{}@{}", revision.writer.id, revision.name);
-        self.revisions = serving.iter().flatten().map(name).collect();
+        self.revisions = serving.iter().flatten().map(|revision| revision.label.clone()).collect();
         Ok(self)
     }
 
     /// Applies the plugin's `onFailure`.
-    fn fail(&mut self, slot: &Slot, message: String) -> Result<(), ProviderError> {
-        let plugin = slot.document.id();
-        if slot.document.on_failure != OnFailure::Skip {
+    fn fail(&mut self, stage: &Stage, message: String) -> Result<(), ProviderError> {
+        let plugin = stage.id();
+        if !stage.may_be_skipped() {
             return Err(ProviderError::PluginFailed { plugin, message });
         }
         tracing::warn!("plugin {plugin} failed, and is skipped: {message}");
@@ -92,8 +68,8 @@ impl Shaped {
     }
 }
 
-fn refused(slot: &Slot, refusal: Refusal) -> ProviderError {
-    let plugin = slot.document.id();
+fn refused(stage: &Stage, refusal: Refusal) -> ProviderError {
+    let plugin = stage.id();
     match refusal {
         Refusal::Reject(message) => ProviderError::Rejected { plugin, message },
         Refusal::Defer(message, retry_after) => ProviderError::Deferred { plugin, message, retry_after },

@@ -2,72 +2,69 @@
 
 use std::sync::Arc;
 
-use hodei_k8s_core::{draft::Draft, status::PodFacts, tenant::EffectiveTenant};
+use hodei_k8s_core::{draft::Draft, status::PodFacts};
 use hodei_k8s_sandbox::{ClusterView, Context, Effect, Hook};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::{Purpose, call::Caller};
 use crate::{
     WorkerId, WorkerStatus,
-    plugins::{Plugins, Snapshot},
+    plugins::{Answer, Chain, Host},
 };
 
 /// A worker whose status is to be refined.
 pub(crate) struct Subject<'a> {
-    pub tenant: &'a EffectiveTenant,
     pub facts: &'a PodFacts,
     /// The pod, with no secret.
     pub pod: Value,
     pub cluster: Arc<dyn ClusterView>,
     pub now: Timestamp,
+    pub purpose: Purpose,
 }
 
-impl Snapshot {
-    /// The pod's tenant, if its plugins have a say. A recorded outcome isn't theirs to change.
-    pub fn refiner(&self, facts: &PodFacts) -> Option<&Arc<EffectiveTenant>> {
-        self.forest
-            .get(&facts.tenant)
-            .ok()
-            .filter(|_| facts.outcome.is_none() && self.maps_states(&facts.tenant))
+impl Host {
+    /// The chain of the pod's tenant, if its plugins have a say. A recorded outcome isn't theirs to change.
+    pub fn refiners(&self, facts: &PodFacts) -> Option<Arc<Chain>> {
+        self.chain(&facts.tenant).filter(|chain| chain.maps_states && facts.outcome.is_none())
     }
 }
 
 /// Calls every `map-state`. One that fails leaves the status as it was.
 pub(crate) async fn refine(
-    plugins: &Plugins,
-    snapshot: &Snapshot,
-    Subject { tenant, facts, pod, cluster, now }: Subject<'_>,
+    host: &Arc<Host>,
+    chain: &Chain,
+    Subject { facts, pod, cluster, now, purpose }: Subject<'_>,
     proposed: WorkerStatus,
 ) -> (WorkerStatus, Vec<Effect>) {
     let worker = facts.id.unwrap_or_else(WorkerId::random);
-    let request =
-        json!({"id": worker, "tenant": facts.tenant, "labels": facts.labels, "attempt": facts.attempt});
+    let request = json!({"id": worker, "tenant": facts.tenant, "labels": facts.labels, "attempt": facts.attempt});
     let context = Arc::new(Context {
         worker,
         request: request.to_string(),
-        tenant_path: tenant.path().cloned().collect(),
+        tenant_path: chain.tenant.path().cloned().collect(),
         now,
         attempt: facts.attempt,
         previous: None,
         cluster,
     });
-    let (chain, name, mut status) = (snapshot.chain(&tenant.name), tenant.name.clone(), proposed.clone());
+    let caller = Caller { host: host.clone(), context, tenant: chain.tenant.name.clone(), purpose };
+    let (stages, mut status) = (chain.stages(|trial| trial.made(&facts.plugins)), proposed.clone());
     let calls = async move {
         let (mut pod, mut effects) = (Draft::new(pod), Vec::new());
-        for (rank, slot) in chain.iter().enumerate() {
-            let Some(revision) = slot.loaded.as_ref().ok().filter(|r| r.code.has(Hook::MapState)) else {
-                continue;
-            };
-            let call =
-                revision.code.map_state(revision.call(&context, rank), &mut pod, &status, &mut effects);
-            match revision.metered(Hook::MapState, &name, call).await {
-                Ok(refined) => status = refined,
+        for (rank, stage) in stages.iter().enumerate() {
+            let Some(revision) = stage.revision.as_deref().filter(|r| r.code.has(Hook::MapState)) else { continue };
+            match caller.call((rank, stage, revision), (Hook::MapState, Some(&status)), &mut pod, &mut effects).await {
+                Ok(Answer::Status(refined)) => status = refined,
+                Ok(_) => {}
                 Err(failure) => {
-                    tracing::warn!("plugin {} failed in map-state: {failure}", revision.writer.id)
+                    let message = format!("plugin {} failed in map-state: {failure}", stage.id());
+                    tracing::warn!("{message}");
+                    stage.canary.iter().filter(|_| purpose == Purpose::Real).for_each(|trial| trial.count(Err(message.clone())));
                 }
             }
         }
         (status, effects)
     };
-    plugins.sandbox.run(tenant.top(), calls).await.unwrap_or((proposed, Vec::new()))
+    host.sandbox.run(chain.tenant.top(), calls).await.unwrap_or((proposed, Vec::new()))
 }

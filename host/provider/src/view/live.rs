@@ -25,6 +25,10 @@ pub(crate) struct LiveView {
 }
 
 impl ClusterView for LiveView {
+    fn is_live(&self) -> bool {
+        true
+    }
+
     fn cached(&self, query: &Query) -> Option<Answer> {
         let table = || self.fleet.table.lock();
         let value = match query {

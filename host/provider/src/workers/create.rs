@@ -15,7 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::{Fleet, locks::Held, pod_name, pods};
 use crate::{
     Outcome, ProviderError, Reason, WorkerSpec,
-    render::{self, Prepared},
+    render::{self, Prepared, Purpose},
     view::LiveView,
 };
 
@@ -27,11 +27,11 @@ fn secret_values(data: &Value) -> Vec<String> {
 }
 
 impl Fleet {
-    pub async fn prepare(self: &Arc<Self>, spec: &WorkerSpec) -> Result<Prepared, ProviderError> {
+    pub async fn prepare(self: &Arc<Self>, spec: &WorkerSpec, purpose: Purpose) -> Result<Prepared, ProviderError> {
         let view = |tenant: &Arc<EffectiveTenant>| -> Arc<dyn ClusterView> {
             Arc::new(LiveView { fleet: self.clone(), tenant: tenant.clone(), worker: None })
         };
-        render::prepare(&self.plugins, &self.plugins.snapshot(), spec, view).await
+        render::prepare(&self.plugins, spec, view, purpose).await
     }
 
     pub async fn create(self: &Arc<Self>, spec: &WorkerSpec) -> Result<(), ProviderError> {
@@ -41,7 +41,7 @@ impl Fleet {
         if self.facts(spec.id).is_some() {
             return self.finish(async move { fleet.complete(&held, &request, None).await }).await;
         }
-        let prepared = self.prepare(spec).await?;
+        let prepared = self.prepare(spec, Purpose::Real).await?;
         let turn = self.turn(&prepared.tenant).await?;
         self.finish(async move {
             let _turn = turn;
@@ -81,6 +81,11 @@ impl Fleet {
             self.cluster.create(&pods, sealed.expose(), &secret_values(&pod::secret_data(spec))).await;
         if reply.as_ref().map_or_else(|error| error.is_in_doubt(), |(_, in_doubt)| *in_doubt) {
             self.table.lock().doubts.add(id, creation.clone(), tenant.namespace.clone());
+        }
+        if let Err(error) = &reply
+            && matches!(error.kind(), Kind::Invalid | Kind::PodSecurity | Kind::LimitRange | Kind::Webhook)
+        {
+            prepared.canaries.iter().for_each(|trial| trial.count(Err(error.to_string())));
         }
         let pod = match reply {
             Ok((pod, _)) => Ok(Some(pod)),
@@ -162,7 +167,7 @@ impl Fleet {
             return Ok(());
         }
         let again = match effects {
-            None if !facts.config_maps.is_empty() => self.prepare(spec).await?.effects,
+            None if !facts.config_maps.is_empty() => self.prepare(spec, Purpose::Preview).await?.effects,
             _ => Vec::new(),
         };
         match self.write_companions(&facts, spec, effects.unwrap_or(&again)).await {

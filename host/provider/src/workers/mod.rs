@@ -23,7 +23,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use self::{locks::Locks, table::Table};
 use crate::{
     Name, ProviderError, WorkerId,
-    plugins::Plugins,
+    plugins::Host,
     view::{ConfigMaps, Nodes},
 };
 
@@ -38,7 +38,7 @@ pub(crate) enum Duty {
 
 /// Everything that a running provider holds. `table` is locked last, and never across an await.
 pub(crate) struct Fleet {
-    pub plugins: Arc<Plugins>,
+    pub plugins: Arc<Host>,
     pub cluster: Cluster,
     pub table: Mutex<Table>,
     pub nodes: Mutex<Nodes>,
@@ -56,7 +56,7 @@ pub(crate) struct Fleet {
 }
 
 impl Fleet {
-    pub fn new(plugins: Arc<Plugins>, client: kube::Client, duty: Duty) -> Arc<Self> {
+    pub fn new(plugins: Arc<Host>, client: kube::Client, duty: Duty) -> Arc<Self> {
         Arc::new(Self {
             cluster: Cluster::new(client, &plugins.provider.api, plugins.metrics.observer()),
             table: Mutex::new(Table::new(plugins.provider.retention.clone())),

@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use hodei_k8s_cluster::{ClusterError, ClusterErrorKind as Kind};
 use hodei_k8s_core::{
     pod::names,
+    rollout,
     status::{NodeHealth, Observation, PodFacts, Verdict, classify},
 };
 use hodei_k8s_sandbox::Effect;
@@ -14,7 +15,7 @@ use tokio::{sync::Notify, time::Instant};
 use tracing::Instrument;
 
 use super::{Duty, Fleet, locks::Held, pod_name, pods};
-use crate::{Outcome, Reason, WorkerId, WorkerState, WorkerStatus, render, view::LiveView};
+use crate::{Outcome, Reason, WorkerId, WorkerState, WorkerStatus, render::{self, Purpose}, view::LiveView};
 
 /// The pause after a write that failed for good.
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
@@ -83,11 +84,10 @@ impl Fleet {
 
     pub(super) fn observe(&self, id: WorkerId) -> Option<Seen> {
         let node = self.nodes.lock().health(self.facts(id)?.node.as_deref());
-        let snapshot = self.plugins.snapshot();
         let table = self.table.lock();
         let record = table.get(id)?;
         let facts = record.facts.clone();
-        let patience = &snapshot.forest.patience(&facts.tenant);
+        let patience = &self.plugins.patience(&facts.tenant);
         let is_ours = self.duty == Duty::All || record.is_adopted;
         // Only who deletes a pod may give it up, and only on fresh facts.
         let now = (is_ours && matches!(table.watches.get(&facts.namespace), Some(None))).then(Timestamp::now);
@@ -110,6 +110,7 @@ impl Fleet {
         {
             return Ok(Next::Again);
         }
+        self.judge_canaries(held.id, &seen);
         let status = self.refined(held.id, &seen).await?;
         let Some(outcome) = status.state.outcome() else {
             self.note_start(held.id, &seen.facts);
@@ -147,8 +148,7 @@ impl Fleet {
     /// The proposed status, after the tenant's `map-state` plugins.
     async fn refined(self: &Arc<Self>, id: WorkerId, seen: &Seen) -> Result<WorkerStatus, ClusterError> {
         let (facts, proposed) = (&seen.facts, seen.verdict.status.clone());
-        let snapshot = self.plugins.snapshot();
-        let Some(tenant) = snapshot.refiner(facts) else { return Ok(proposed) };
+        let Some(chain) = self.plugins.refiners(facts) else { return Ok(proposed) };
         let whole = self.table.lock().get(id).and_then(|record| record.whole.clone());
         let pod = match whole {
             Some(json) => serde_json::from_str(&json).unwrap_or_default(),
@@ -160,15 +160,25 @@ impl Fleet {
                 if pod["metadata"]["uid"] == facts.uid { pod } else { json!({}) }
             }
         };
-        let cluster = Arc::new(LiveView { fleet: self.clone(), tenant: tenant.clone(), worker: Some(id) });
-        let subject = render::Subject { tenant, facts, pod, cluster, now: Timestamp::now() };
-        let (status, effects) = render::refine(&self.plugins, &snapshot, subject, proposed).await;
+        let cluster = Arc::new(LiveView { fleet: self.clone(), tenant: chain.tenant.clone(), worker: Some(id) });
+        let purpose = if seen.is_ours { Purpose::Real } else { Purpose::Preview };
+        let subject = render::Subject { facts, pod, cluster, now: Timestamp::now(), purpose };
+        let (status, effects) = render::refine(&self.plugins, &chain, subject, proposed).await;
         for effect in effects.into_iter().filter(|_| seen.is_ours) {
             if let Effect::Event { reason, message } = effect {
                 self.tell_once(id, facts, reason, message).await;
             }
         }
         Ok(status)
+    }
+
+    /// Tells the rollouts whose candidates made the worker whether it started, if this process saw it try.
+    fn judge_canaries(&self, id: WorkerId, seen: &Seen) {
+        let Some(start) = rollout::start_of(&seen.verdict.status) else { return };
+        let is_first = self.table.lock().get_mut(id).is_some_and(|record| !std::mem::replace(&mut record.is_judged, true) && record.is_published());
+        let chain = self.plugins.chain(&seen.facts.tenant).filter(|_| is_first);
+        let canaries = chain.iter().flat_map(|chain| chain.trials()).filter(|trial| trial.made(&seen.facts.plugins));
+        canaries.for_each(|trial| trial.count(start.clone()));
     }
 
     fn note_start(&self, id: WorkerId, facts: &PodFacts) {

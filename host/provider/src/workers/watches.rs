@@ -32,14 +32,22 @@ impl Fleet {
                 fleet.table.lock().expire();
             }
         });
+        self.spawn(|fleet| async move {
+            loop {
+                fleet.plugins.regrouped.notified().await;
+                fleet.table.lock().charge_anew(|tenant| Some(fleet.plugins.chain(tenant)?.tenant.clone()));
+                fleet.watch_namespaces().await;
+                fleet.wake(|_| true);
+            }
+        });
         let problems: Option<Vec<_>> = self.table.lock().watches.values().cloned().collect();
         problems.and_then(|mut all| all.pop()).map_or(Ok(()), |(error, _)| Err(error))
     }
 
     /// Starts to watch each tenant's namespace, unless that is done.
     pub async fn watch_namespaces(self: &Arc<Self>) {
-        let snapshot = self.plugins.snapshot();
-        let mut new: HashSet<&Name> = snapshot.forest.iter().map(|tenant| &tenant.namespace).collect();
+        let namespaces = self.plugins.namespaces();
+        let mut new: HashSet<&Name> = namespaces.iter().collect();
         {
             let mut table = self.table.lock();
             new.retain(|namespace| !table.watches.contains_key(namespace));
@@ -126,13 +134,13 @@ impl Fleet {
         let mut facts = PodFacts::read(&pod);
         let id = facts.id.filter(|_| facts.provider == self.plugins.id.as_str())?;
         facts.gone = gone;
-        let snapshot = self.plugins.snapshot();
-        let whole = snapshot.maps_states(&facts.tenant).then(|| {
+        let chain = self.plugins.chain(&facts.tenant);
+        let whole = chain.as_ref().is_some_and(|chain| chain.maps_states).then(|| {
             pod::redact(&mut pod);
             pod["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
             pod
         });
-        let tenant = snapshot.forest.get(&facts.tenant).ok().map(|tenant| &**tenant);
+        let tenant = chain.as_ref().map(|chain| &*chain.tenant);
         let mut table = self.table.lock();
         match table.see(id, facts, whole, tenant) {
             Sighting::New => {

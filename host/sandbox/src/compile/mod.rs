@@ -3,7 +3,7 @@
 mod cache;
 mod child;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{borrow::Cow, path::PathBuf, sync::Arc};
 
 use hodei_k8s_core::{
     config::{KubernetesConfig, SandboxLimits},
@@ -14,8 +14,7 @@ use wasmtime::{Engine, component::Component};
 
 pub use child::{CHILD_COMMAND, serve_child};
 
-use crate::{LoadError, engine::Runtime};
-use cache::Cache;
+use crate::{LoadError, Store, engine::Runtime};
 
 const MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
@@ -24,23 +23,20 @@ const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 #[derive(Debug)]
 pub struct Compiler {
     binary: Option<PathBuf>,
-    cache_dir: Option<PathBuf>,
+    store: Arc<Store>,
 }
 
 impl Compiler {
-    /// As the provider's `compiler` and `cacheDir` say.
-    pub fn of(provider: &KubernetesConfig) -> Self {
-        Self {
-            binary: provider.compiler.clone(),
-            cache_dir: provider.cache_dir.clone().or_else(cache::default_dir),
-        }
+    /// As the provider's `compiler` says.
+    pub fn new(provider: &KubernetesConfig, store: Arc<Store>) -> Self {
+        Self { binary: provider.compiler.clone(), store }
     }
 
     /// The refusals that need no compiling.
     pub(crate) fn admit(
         &self,
         wasm: &[u8],
-        is_upload: bool,
+        is_foreign: bool,
         limits: &SandboxLimits,
     ) -> Result<(), LoadError> {
         if !wasm.starts_with(MAGIC) {
@@ -49,7 +45,7 @@ impl Compiler {
             ))
         } else if wasm.len() > limits.module_size {
             Err(LoadError::TooLarge(limits.module_size))
-        } else if is_upload && self.binary.is_none() {
+        } else if is_foreign && self.binary.is_none() {
             Err(LoadError::NoCompiler)
         } else {
             Ok(())
@@ -62,13 +58,8 @@ impl Compiler {
         digest: Digest,
         wasm: Arc<[u8]>,
     ) -> Result<Component, LoadError> {
-        let (engine, folder) = (runtime.engine.clone(), self.cache_dir.clone());
-        let (cache, cached) = blocking(move || {
-            let cache = folder.and_then(|folder| Cache::open(&folder, &engine));
-            let cached = cache.as_ref().and_then(|cache| revive(&engine, &cache.get(digest)?).ok());
-            Ok((cache, cached))
-        })
-        .await?;
+        let (engine, store) = (runtime.engine.clone(), self.store.clone());
+        let cached = blocking(move || Ok(cache::get(&store, &engine, digest).and_then(|native| revive(&engine, &native).ok()))).await?;
         if let Some(component) = cached {
             return Ok(component);
         }
@@ -88,10 +79,10 @@ impl Compiler {
             ))
         };
         let native = tokio::time::timeout(limits.compile_time, compiling).await.map_err(too_slow)??;
-        let engine = runtime.engine.clone();
+        let (engine, store) = (runtime.engine.clone(), self.store.clone());
         blocking(move || {
             let component = revive(&engine, &native)?;
-            cache.inspect(|cache| cache.put(digest, &native));
+            cache::put(&store, &engine, digest, &native);
             Ok(component)
         })
         .await
@@ -104,19 +95,17 @@ async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await.map_err(|error| LoadError::Compile(error.to_string()))?
 }
 
-/// Compiles a component, or a core module that wit-bindgen has described.
+/// `wasm` as a component: it is one, or a core module that wit-bindgen has described.
+pub fn as_component(wasm: &[u8]) -> Result<Cow<'_, [u8]>, String> {
+    if !wasm.starts_with(CORE_MODULE) {
+        return Ok(wasm.into());
+    }
+    let encoder = wit_component::ComponentEncoder::default().validate(true).module(wasm);
+    encoder.and_then(|mut encoder| encoder.encode()).map(Cow::Owned).map_err(|error| text::message(&format!("{error:#}")))
+}
+
 fn precompile(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>, String> {
-    let wrapped;
-    let component = if wasm.starts_with(CORE_MODULE) {
-        let encoder = wit_component::ComponentEncoder::default().validate(true).module(wasm);
-        wrapped = encoder
-            .and_then(|mut encoder| encoder.encode())
-            .map_err(|error| text::message(&format!("{error:#}")))?;
-        &wrapped
-    } else {
-        wasm
-    };
-    engine.precompile_component(component).map_err(|error| text::message(&format!("{error:#}")))
+    engine.precompile_component(&as_component(wasm)?).map_err(|error| text::message(&format!("{error:#}")))
 }
 
 #[expect(unsafe_code, reason = "wasmtime can't check native code")]

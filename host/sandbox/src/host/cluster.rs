@@ -77,8 +77,9 @@ impl State {
                 runtime.limits.cluster_calls
             ));
         }
-        let top = self.scope.as_ref().and_then(|scope| scope.call.context.tenant_path.first().cloned());
-        runtime.cluster_rate.check_key(&top.unwrap_or_default()).map_err(|_| {
+        let context = self.scope.as_ref().map(|scope| &scope.call.context).filter(|context| context.cluster.is_live());
+        let Some(top) = context.and_then(|context| context.tenant_path.first()) else { return Ok(()) };
+        runtime.cluster_rate.check_key(top).map_err(|_| {
             format!(
                 "the tenant passes the limit `sandbox.clusterRate` ({} a second)",
                 runtime.limits.cluster_rate

@@ -113,13 +113,24 @@ impl Table {
                 self.records.insert(id, Record::new(id, facts, whole));
             }
         }
+        self.charge(id, tenant);
+        sighting
+    }
+
+    fn charge(&mut self, id: WorkerId, tenant: Option<&EffectiveTenant>) {
         match self.records.get(&id).map(|record| &record.facts).zip(tenant) {
             Some((facts, tenant)) if !(facts.gone || facts.is_finished() || facts.has_stopped()) => {
                 self.ledger.charge(id, tenant, facts.usage);
             }
             _ => self.ledger.release(id),
         }
-        sighting
+    }
+
+    /// Charges every worker to its tenant's ancestors as they are now.
+    pub(super) fn charge_anew(&mut self, tenant: impl Fn(&Name) -> Option<Arc<EffectiveTenant>>) {
+        for (id, name) in self.records().map(|record| (record.id, record.facts.tenant.clone())).collect::<Vec<_>>() {
+            self.charge(id, tenant(&name).as_deref());
+        }
     }
 
     /// Notes that the pod with this UID no longer exists.

@@ -34,6 +34,8 @@ pub(crate) struct Record {
     pub(in crate::workers) is_complete: bool,
     /// Its Events have been read since it exited.
     pub(in crate::workers) has_all_events: bool,
+    /// Whether it started is known, and has been counted.
+    pub(in crate::workers) is_judged: bool,
     /// The reasons and messages of the last Events that `map-state` plugins asked for.
     pub(in crate::workers) told: Vec<(String, String)>,
     is_retired: bool,
@@ -62,6 +64,7 @@ impl Record {
             published: watch::Sender::new(None),
             is_adopted: false,
             is_complete: false,
+            is_judged: false,
             has_all_events: false,
             told: Vec::new(),
             is_retired: false,

@@ -1,0 +1,167 @@
+//! What is remembered of a plugin. It is a stored format.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    config::GrantLimits,
+    value::{Digest, SigningKey},
+};
+
+/// Where code came from, so that a tenant's limits can be applied to it again later.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "from", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Provenance {
+    /// A stock plugin.
+    Stock,
+    /// A file of the operator's.
+    File,
+    /// A tenant's upload.
+    Upload,
+    /// A registry.
+    Registry {
+        /// `HOST/NAME`.
+        repository: String,
+        /// The keys whose signature it had.
+        signed_by: Vec<SigningKey>,
+    },
+}
+
+/// All that is needed to load a revision again.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pin {
+    /// The revision's name.
+    pub revision: String,
+    /// The digest of its `.wasm` file.
+    pub code: Digest,
+    /// Where that came from.
+    pub provenance: Provenance,
+    /// Its settings.
+    pub settings: Value,
+    /// How its document narrowed its grants.
+    pub grants: GrantLimits,
+}
+
+/// The revision that a document asks for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Candidate {
+    /// The revision.
+    pub pin: Pin,
+    /// The document's digest.
+    pub document: Digest,
+}
+
+/// A revision that was rolled back. It stays so until it, or its document, changes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rejection {
+    /// The revision's name.
+    pub revision: String,
+    /// Its document's digest.
+    pub document: Digest,
+    /// Why.
+    pub reason: String,
+}
+
+/// A plugin's past.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct History {
+    /// The last good revision.
+    pub current: Option<Pin>,
+    /// The one before it.
+    pub previous: Option<Pin>,
+    /// The last that was rolled back.
+    pub rejected: Option<Rejection>,
+}
+
+/// What becomes of a candidate that loads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// It serves.
+    Serves,
+    /// It is tried beside the current revision.
+    OnTrial,
+    /// It was rolled back.
+    Rejected,
+}
+
+impl History {
+    /// Takes in the candidate of a document, with or without a rollout.
+    pub fn admit(&mut self, candidate: &Candidate, has_rollout: bool) -> Standing {
+        let is_it = |rejection: &Rejection| {
+            rejection.revision == candidate.pin.revision && rejection.document == candidate.document
+        };
+        self.rejected.take_if(|rejection| !is_it(rejection));
+        if self.rejected.is_some() {
+            Standing::Rejected
+        } else if has_rollout && self.current.is_some() && !self.serves(candidate) {
+            Standing::OnTrial
+        } else {
+            self.promote(candidate);
+            Standing::Serves
+        }
+    }
+
+    /// Whether the candidate is the current revision.
+    pub fn serves(&self, candidate: &Candidate) -> bool {
+        self.current.as_ref().is_some_and(|current| current.revision == candidate.pin.revision)
+    }
+
+    /// Makes the candidate the current revision.
+    pub fn promote(&mut self, candidate: &Candidate) {
+        if !self.serves(candidate) {
+            self.previous = self.current.take();
+        }
+        (self.current, self.rejected) = (Some(candidate.pin.clone()), None);
+    }
+
+    /// Gives the candidate up: its trial if it is on one, else its place to the previous revision.
+    pub fn roll_back(&mut self, candidate: &Candidate, reason: String) -> Result<(), &'static str> {
+        if self.rejected.is_some() {
+            return Err("its document's revision has been rolled back already");
+        }
+        if self.serves(candidate) {
+            self.current = Some(self.previous.take().ok_or("it has no previous revision")?);
+        }
+        let revision = candidate.pin.revision.clone();
+        self.rejected = Some(Rejection { revision, document: candidate.document, reason });
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Standing::*, *};
+
+    fn candidate(revision: &str, document: &str) -> Candidate {
+        let (code, grants) = (Digest::of(revision), GrantLimits::default());
+        let pin = Pin { revision: revision.into(), code, provenance: Provenance::File, settings: Value::Null, grants };
+        Candidate { pin, document: Digest::of(document) }
+    }
+
+    #[test]
+    fn a_revision_stays_rejected_until_it_or_its_document_changes() {
+        let (mut history, second) = (History::default(), candidate("2", "a"));
+        assert_eq!(history.admit(&candidate("1", "a"), true), Serves);
+        assert_eq!(history.admit(&second, true), OnTrial);
+        history.roll_back(&second, "bad".into()).unwrap();
+        assert_eq!(history.admit(&second, true), Rejected);
+        assert!(history.roll_back(&second, "again".into()).is_err());
+        assert_eq!(history.clone().admit(&candidate("2", "b"), true), OnTrial);
+        assert_eq!(history.clone().admit(&candidate("3", "a"), true), OnTrial);
+        assert_eq!(history.admit(&candidate("1", "a"), true), Serves);
+    }
+
+    #[test]
+    fn going_back_is_one_step_and_so_is_undoing_that() {
+        let (mut history, first, second) = (History::default(), candidate("1", "a"), candidate("2", "b"));
+        history.admit(&first, false);
+        assert_eq!(history.roll_back(&first, String::new()), Err("it has no previous revision"));
+        for _ in 0..2 {
+            assert_eq!(history.admit(&second, false), Serves);
+        }
+        history.roll_back(&second, String::new()).unwrap();
+        assert_eq!((history.admit(&second, false), history.serves(&first)), (Rejected, true));
+        history.promote(&second);
+        assert_eq!((history.admit(&second, false), history.previous), (Serves, Some(first.pin)));
+    }
+}

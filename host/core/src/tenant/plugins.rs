@@ -1,0 +1,99 @@
+//! What a tenant lets its plugins be: where their code comes from, what they are granted, when they run.
+
+use std::collections::HashSet;
+
+use super::{EffectiveTenant, Forest, List, MAX_DEPTH, Policy};
+use crate::{
+    config::{GrantLimits, OnFailure, Plugin, PluginId},
+    draft::Grants,
+    rollout::Provenance,
+    value::{Name, SigningKey},
+};
+
+impl Forest {
+    /// The plugin's tenant with its policy, unless it is provider-wide.
+    fn policy_of<'a>(&self, plugin: &'a Plugin) -> Result<Option<(&'a Name, &Policy)>, String> {
+        let Some(name) = &plugin.tenant else { return Ok(None) };
+        Ok(Some((name, &self.get(name).map_err(|error| format!("tenant: {error}"))?.policy)))
+    }
+
+    /// What is wrong with each of these documents that can be told without its code.
+    pub fn plugin_flaws<'a>(&self, plugins: &'a [Plugin]) -> Vec<(&'a Plugin, String)> {
+        let mut seen = HashSet::<PluginId>::new();
+        let mut check = |plugin: &Plugin| {
+            if !seen.insert(plugin.id()) {
+                return Err("it is defined twice: keep one, or rename the other".to_owned());
+            }
+            self.policy_of(plugin)?;
+            if plugin.is_enforcing() && plugin.on_failure == OnFailure::Skip {
+                return Err("an enforcing or trusted plugin can't be skipped: remove `onFailure: skip`".into());
+            }
+            Ok(plugin.rollout.iter().try_for_each(|rollout| rollout.check())?)
+        };
+        let flaw = |plugin: &'a Plugin| {
+            let found = check(plugin).err().map(|why| plugin.problem(why));
+            Some((plugin, plugin.unreadable.clone().or(found)?))
+        };
+        plugins.iter().filter_map(flaw).collect()
+    }
+
+    /// The grants that `plugin` gets: those that it asks for, narrowed by `narrowing`.
+    ///
+    /// It is an error if its tenant's `grantable` doesn't cover them.
+    pub fn grant(&self, plugin: &Plugin, narrowing: &GrantLimits, asked: Grants) -> Result<Grants, String> {
+        let grants = narrowing.narrow(asked);
+        let Some((name, policy)) = self.policy_of(plugin)? else { return Ok(grants) };
+        match &grants.beyond(&policy.grantable)[..] {
+            [] => Ok(grants),
+            beyond => Err(format!(
+                "it asks for {}, which tenant {name} can't grant: add that to the tenant's `grantable`",
+                beyond[..beyond.len().min(10)].join(", ")
+            )),
+        }
+    }
+
+    /// The keys whose signatures matter for `plugin`, if it may come from `repository` at all.
+    pub fn keys_for(&self, plugin: &Plugin, repository: &str) -> Result<Vec<SigningKey>, String> {
+        let Some((name, policy)) = self.policy_of(plugin)? else { return Ok(Vec::new()) };
+        let host = repository.split('/').next().unwrap_or_default();
+        if !policy.list(List::Registries).allows(&[repository, host]) {
+            return Err(format!("{repository} isn't in the `limits.registries` of tenant {name}"));
+        }
+        Ok(policy.signers.iter().flat_map(|(_, keys)| keys.clone()).collect())
+    }
+
+    /// Whether the plugin's tenant takes code that came this way.
+    pub fn admit(&self, plugin: &Plugin, provenance: &Provenance) -> Result<(), String> {
+        let Some((name, policy)) = self.policy_of(plugin)? else { return Ok(()) };
+        match provenance {
+            Provenance::Stock => Ok(()),
+            Provenance::Registry { repository, signed_by } => {
+                self.keys_for(plugin, repository)?;
+                match policy.signers.iter().find(|(_, keys)| !keys.iter().any(|key| signed_by.contains(key))) {
+                    None => Ok(()),
+                    Some((tenant, _)) => Err(format!(
+                        "it has no signature by a key in the `limits.signingKeys` of tenant {tenant}: sign it with `cosign sign --key`"
+                    )),
+                }
+            }
+            _ if policy.signers.is_empty() && policy.list(List::Registries).allows_everything() => Ok(()),
+            _ => Err(format!(
+                "tenant {name} has `limits.registries` or `limits.signingKeys`: use an oci:// or stock: source"
+            )),
+        }
+    }
+}
+
+/// Puts the plugins that apply to `tenant` in the order in which they run.
+///
+/// Ordinary plugins run from the provider down, then enforcing ones from the tenant up, so that the
+/// highest authority has the last word.
+pub fn run_order<T>(tenant: &EffectiveTenant, plugins: &mut [T], document: impl Fn(&T) -> &Plugin) {
+    plugins.sort_by_cached_key(|item| {
+        let plugin = document(item);
+        let depth =
+            tenant.path().position(|name| Some(name) == plugin.tenant.as_ref()).map_or(0, |index| index + 1);
+        let turn = if plugin.is_enforcing() { 2 * MAX_DEPTH + 1 - depth } else { depth };
+        (turn, plugin.order, plugin.name.clone())
+    });
+}

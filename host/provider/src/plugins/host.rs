@@ -1,0 +1,143 @@
+//! The sandbox and the store, with the tenants and plugins that are in force.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use hodei_k8s_core::{
+    config::{ConfigErrors, Patience},
+    rollout::History,
+    tenant::{Forest, UnknownTenant},
+    text::suggest,
+};
+use hodei_k8s_sandbox::{Compiler, Sandbox, Store};
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{Mutex as AsyncMutex, Notify, watch};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{
+    Chain, Recall,
+    memory::Memory,
+    slot::Slot,
+    upkeep,
+};
+use crate::{Configuration, KubernetesConfig, Name, PluginId, ProviderError, ProviderId, blocking::blocking, metrics::Metrics, replay::Recorder};
+
+pub(crate) struct Host {
+    pub id: ProviderId,
+    pub provider: KubernetesConfig,
+    pub sandbox: Sandbox,
+    pub metrics: Metrics,
+    pub recorder: Recorder,
+    pub runtime: tokio::runtime::Handle,
+    /// Ends the background work.
+    pub stop: CancellationToken,
+    /// Rung when tenants have come, gone or changed.
+    pub regrouped: Notify,
+    pub(super) store: Arc<Store>,
+    pub(super) memory: Arc<Memory>,
+    pub(super) chains: RwLock<HashMap<Name, Arc<Chain>>>,
+    pub(super) state: Mutex<State>,
+    /// Held while what is asked for is changed.
+    pub(super) editing: Mutex<()>,
+    /// Held while what serves, or a history, is changed.
+    pub(super) swapping: AsyncMutex<()>,
+    /// The last generation that has been loaded whole. It is also sent after each swap.
+    pub(super) changed: watch::Sender<u64>,
+    /// Rung when a trial has a verdict.
+    pub(super) judged: Arc<Notify>,
+    _stop: DropGuard,
+}
+
+pub(super) struct State {
+    /// What is asked for. The generation counts its loads, of which only the latest may swap.
+    pub config: Arc<Configuration>,
+    pub forest: Arc<Forest>,
+    pub generation: u64,
+    pub slots: BTreeMap<PluginId, Arc<Slot>>,
+    pub histories: HashMap<PluginId, History>,
+    /// What keeps watched files from taking effect.
+    pub file_problems: Vec<String>,
+}
+
+impl Host {
+    /// Loads every plugin. One that doesn't load is kept with its problem, so that it isn't just left out.
+    pub async fn start(config: Configuration, recall: Recall) -> Result<Arc<Self>, ProviderError> {
+        let forest = Arc::new(Forest::resolve(&config)?);
+        ConfigErrors::check(forest.plugin_flaws(&config.plugins).into_iter().map(|(_, flaw)| flaw).collect())?;
+        let (id, provider) = (config.id.clone(), config.provider.clone());
+        let settings = provider.clone();
+        let store = Arc::new(blocking(move || Store::open(&settings)).await);
+        let memory = Arc::new(Memory::new(store.clone(), &config, recall));
+        let sandbox = Sandbox::new(provider.sandbox.clone(), Compiler::new(&provider, store.clone()))
+            .map_err(|error| ProviderError::InvalidConfig(vec![error.to_string()]))?;
+        let reader = memory.clone();
+        let histories = blocking(move || reader.changed_histories()).await.into_iter().collect();
+        let (slots, file_problems, stop) = (BTreeMap::new(), Vec::new(), CancellationToken::new());
+        let host = Arc::new(Self {
+            recorder: Recorder::start(store.clone(), memory.scope.clone(), provider.recording_size),
+            state: Mutex::new(State { config: config.into(), forest, generation: 0, slots, histories, file_problems }),
+            id,
+            provider,
+            sandbox,
+            store,
+            memory,
+            metrics: Metrics::new(),
+            runtime: tokio::runtime::Handle::current(),
+            regrouped: Notify::new(),
+            chains: RwLock::default(),
+            editing: Mutex::new(()),
+            swapping: AsyncMutex::new(()),
+            changed: watch::Sender::new(0),
+            judged: Arc::default(),
+            _stop: stop.clone().drop_guard(),
+            stop,
+        });
+        host.reload(true).await;
+        host.spawn(upkeep::keep_up(Arc::downgrade(&host), host.judged.clone()));
+        Ok(host)
+    }
+
+    /// Runs `work` until it ends or the host stops.
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.runtime.spawn(self.stop.clone().run_until_cancelled_owned(work));
+    }
+
+    /// The tenant with its plugins, as they are at this moment.
+    pub fn chain(&self, tenant: &Name) -> Option<Arc<Chain>> {
+        self.chains.read().get(tenant).cloned()
+    }
+
+    pub fn unknown_tenant(&self, tenant: &Name) -> ProviderError {
+        let mut known: Vec<_> = self.chains.read().keys().cloned().collect();
+        known.sort();
+        ProviderError::UnknownTenant(UnknownTenant::new(tenant, known.iter()).to_string())
+    }
+
+    pub fn namespaces(&self) -> Vec<Name> {
+        self.chains.read().values().map(|chain| chain.tenant.namespace.clone()).collect()
+    }
+
+    /// The time-outs of a worker of `tenant`, which may have been removed since.
+    pub fn patience(&self, tenant: &Name) -> Patience {
+        self.chain(tenant).map_or_else(|| Patience::default().with(&self.provider.timeouts), |chain| chain.tenant.patience)
+    }
+
+    pub(super) fn slots(&self) -> Vec<Arc<Slot>> {
+        self.state.lock().slots.values().cloned().collect()
+    }
+
+    pub(super) fn slot(&self, plugin: &PluginId) -> Result<Arc<Slot>, ProviderError> {
+        let state = self.state.lock();
+        state.slots.get(plugin).cloned().ok_or_else(|| {
+            let known: Vec<_> = state.slots.keys().map(ToString::to_string).collect();
+            let hint = suggest(&plugin.to_string(), known.iter().map(String::as_str));
+            ProviderError::InvalidRequest(format!("there is no plugin `{plugin}`; {hint}"))
+        })
+    }
+
+    pub fn file_problems(&self) -> Vec<String> {
+        self.state.lock().file_problems.clone()
+    }
+}

@@ -1,0 +1,118 @@
+//! What outlives the process: each plugin's history, and how its rollout is going.
+
+use std::{
+    collections::{HashMap, HashSet},
+    io,
+    sync::Arc,
+    time::SystemTime,
+};
+
+use hodei_k8s_core::{rollout::History, value::Digest};
+use hodei_k8s_sandbox::{Shelf, Store};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::trial::Progress;
+use crate::{Configuration, PluginId};
+
+const VERSION: u32 = 1;
+
+/// What a host has to do with the histories in the store.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Recall {
+    /// Nothing: it goes by the documents alone.
+    Never,
+    /// It goes by them, and changes one only when it is told to.
+    Read,
+    /// It keeps them.
+    Keep,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    version: u32,
+    plugin: PluginId,
+    #[serde(flatten)]
+    content: T,
+}
+
+/// Every method blocks.
+pub(super) struct Memory {
+    pub recall: Recall,
+    /// How this provider's files begin, since several may share a store.
+    pub scope: String,
+    store: Arc<Store>,
+    /// The size and time of each history as it was last read.
+    seen: Mutex<HashMap<String, (u64, SystemTime)>>,
+}
+
+/// The name of a plugin's file. No name has a dot or an underscore of its own.
+pub(crate) fn file_name(scope: &str, plugin: &PluginId, ending: &str) -> String {
+    format!("{scope}{}_{ending}", plugin.to_string().replace('/', "."))
+}
+
+impl Memory {
+    pub fn new(store: Arc<Store>, config: &Configuration, recall: Recall) -> Self {
+        let scope = format!("{}.", Digest::of(format!("{} {}", config.id, config.provider.namespace)).short());
+        Self { recall, scope, store, seen: Mutex::default() }
+    }
+
+    fn read<T: DeserializeOwned>(&self, shelf: Shelf, name: &str) -> Option<Stored<T>> {
+        let stored = serde_json::from_slice::<Stored<T>>(&self.store.get(shelf, name)?).ok();
+        let stored = stored.filter(|stored| stored.version == VERSION);
+        stored.or_else(|| {
+            tracing::warn!("{name} in the store is damaged or of a later version, and is passed over");
+            None
+        })
+    }
+
+    fn write(&self, shelf: Shelf, plugin: &PluginId, content: impl Serialize) -> io::Result<()> {
+        let stored = Stored { version: VERSION, plugin: plugin.clone(), content };
+        self.store.put(shelf, &file_name(&self.scope, plugin, "state.json"), &serde_json::to_vec_pretty(&stored)?)
+    }
+
+    /// The histories that have been written since the last call.
+    pub fn changed_histories(&self) -> Vec<(PluginId, History)> {
+        if self.recall == Recall::Never {
+            return Vec::new();
+        }
+        let files = self.store.list(Shelf::Histories).into_iter().filter(|(name, ..)| name.starts_with(&self.scope));
+        let now: HashMap<_, _> = files.map(|(name, size, time)| (name, (size, time))).collect();
+        let before = std::mem::replace(&mut *self.seen.lock(), now.clone());
+        let changed = now.iter().filter(|(name, mark)| before.get(*name) != Some(mark));
+        changed.filter_map(|(name, _)| self.read(Shelf::Histories, name)).map(|stored| (stored.plugin, stored.content)).collect()
+    }
+
+    pub fn keep_history(&self, plugin: &PluginId, history: &History) -> io::Result<()> {
+        self.write(Shelf::Histories, plugin, history)
+    }
+
+    pub fn progress(&self, plugin: &PluginId) -> Option<Progress> {
+        let name = Some(file_name(&self.scope, plugin, "state.json")).filter(|_| self.recall != Recall::Never)?;
+        Some(self.read(Shelf::Trials, &name)?.content)
+    }
+
+    pub fn keep_progress(&self, plugin: &PluginId, progress: &Progress) -> io::Result<()> {
+        self.write(Shelf::Trials, plugin, progress)
+    }
+
+    /// Removes all that is kept of a plugin which is no longer configured.
+    pub fn forget(&self, plugin: &PluginId) {
+        let prefix = file_name(&self.scope, plugin, "");
+        for shelf in [Shelf::Histories, Shelf::Trials, Shelf::Recordings] {
+            let own = self.store.list(shelf).into_iter().filter(|(name, ..)| name.starts_with(&prefix));
+            own.for_each(|(name, ..)| self.store.remove(shelf, &name));
+        }
+    }
+
+    /// Brings the store within its size. The code of any provider's histories stays, and so does `in_use`.
+    pub fn trim(&self, mut in_use: HashSet<Digest>) {
+        self.store.trim(|| {
+            let histories = self.store.list(Shelf::Histories);
+            for stored in histories.iter().filter_map(|(name, ..)| self.read::<History>(Shelf::Histories, name)) {
+                in_use.extend([stored.content.current, stored.content.previous].into_iter().flatten().map(|pin| pin.code));
+            }
+            in_use
+        });
+    }
+}

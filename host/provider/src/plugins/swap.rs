@@ -1,0 +1,213 @@
+//! Loads what is asked for off the hot path, and swaps it in one tree of tenants at a time.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
+use hodei_k8s_core::{
+    rollout::{History, Verdict},
+    tenant::{EffectiveTenant, Forest},
+};
+
+use super::{
+    Chain, Host, Recall, Trial,
+    slot::{Load, Slot},
+};
+use crate::{Configuration, Name, Plugin, PluginId, ProviderError, blocking::blocking};
+
+/// A top-level tenant with its descendants, and their plugins.
+#[derive(Default)]
+struct Tree<'a> {
+    tenants: Vec<&'a Arc<EffectiveTenant>>,
+    documents: Vec<&'a Plugin>,
+}
+
+impl Host {
+    /// Changes what is asked for, unless its tenants are wrong.
+    pub(super) fn want(&self, change: impl FnOnce(&mut Configuration)) -> Result<(), ProviderError> {
+        let _one_at_a_time = self.editing.lock();
+        let old = self.state.lock().config.clone();
+        let mut config = (*old).clone();
+        change(&mut config);
+        if (&config.id, &config.provider) != (&self.id, &self.provider) {
+            return Err(ProviderError::InvalidConfig(vec!["the provider's own settings change only at a restart".into()]));
+        }
+        let forest = Forest::resolve(&config)?;
+        // A misspelt tenant must not take the plugin away from the right one.
+        let is_stray = |plugin: &Plugin| plugin.tenant.as_ref().is_some_and(|name| forest.get(name).is_err());
+        let strays: HashSet<_> = config.plugins.iter().filter(|plugin| is_stray(plugin)).map(|p| p.name.clone()).collect();
+        let is_displaced = |old: &&Plugin| {
+            strays.contains(&old.name) && !is_stray(old) && !config.plugins.iter().any(|new| new.id() == old.id())
+        };
+        config.plugins.extend(old.plugins.iter().filter(is_displaced).cloned().collect::<Vec<_>>());
+        let mut state = self.state.lock();
+        (state.config, state.forest) = (config.into(), forest.into());
+        Ok(())
+    }
+
+    /// Loads what is asked for, and returns once that or something later has been. Dropping this doesn't stop it.
+    pub(super) async fn reload(self: &Arc<Self>, pulls_again: bool) {
+        let generation = {
+            let mut state = self.state.lock();
+            state.generation += 1;
+            state.generation
+        };
+        let (host, mut loaded) = (self.clone(), self.changed.subscribe());
+        self.spawn(async move { _ = host.load(generation, pulls_again).await });
+        self.stop.run_until_cancelled(loaded.wait_for(|loaded| *loaded >= generation)).await;
+    }
+
+    /// `None` if a later load has taken over.
+    async fn load(&self, generation: u64, pulls_again: bool) -> Option<()> {
+        let (config, forest, old, histories) = {
+            // A swap under way has to land first, or its history would be missed.
+            let _swapping = self.swapping.lock().await;
+            let state = self.state.lock();
+            (state.config.clone(), state.forest.clone(), state.slots.clone(), state.histories.clone())
+        };
+        let flaws: HashMap<_, _> = forest.plugin_flaws(&config.plugins).into_iter().map(|(p, flaw)| (p.id(), flaw)).collect();
+        let load = Load { host: self, forest: &forest, sources: Default::default(), pulls_again };
+        let slots = async |documents: &[&Plugin]| {
+            let each = documents.iter().map(|document| {
+                let id = document.id();
+                load.slot(document, flaws.get(&id), old.get(&id).map(|old| &**old), histories.get(&id).cloned().unwrap_or_default())
+            });
+            join_all(each.collect::<Vec<_>>()).await.into_iter().map(Arc::new).collect::<Vec<_>>()
+        };
+
+        let (mut trees, mut shared, mut declared) = (HashMap::<&Name, Tree>::new(), Vec::new(), HashSet::new());
+        forest.iter().for_each(|tenant| trees.entry(tenant.top()).or_default().tenants.push(tenant));
+        for document in config.plugins.iter().filter(|document| declared.insert(document.id())) {
+            match document.tenant.as_ref().and_then(|name| forest.get(name).ok()) {
+                Some(tenant) => trees.entry(tenant.top()).or_default().documents.push(document),
+                None => shared.push(document),
+            }
+        }
+        let shared = slots(&shared).await;
+        self.swap(generation, &[], &[], &shared).await?;
+        let mut loading: FuturesUnordered<_> = trees.values().map(|tree| async { (&tree.tenants, slots(&tree.documents).await) }).collect();
+        while let Some((tenants, own)) = loading.next().await {
+            self.swap(generation, tenants, &shared, &own).await?;
+        }
+        self.drop_undeclared(generation, &forest, &declared).await
+    }
+
+    /// Puts `own` in force, and gives `tenants` their new chains in one step.
+    async fn swap(&self, generation: u64, tenants: &[&Arc<EffectiveTenant>], shared: &[Arc<Slot>], own: &[Arc<Slot>]) -> Option<()> {
+        let _swapping = self.swapping.lock().await;
+        let news: Vec<_> = {
+            let state = Some(self.state.lock()).filter(|state| state.generation == generation)?;
+            let is_news = |slot: &&Arc<Slot>| *state.histories.get(&slot.document.id()).unwrap_or(&History::default()) != slot.history;
+            own.iter().filter(is_news).collect()
+        };
+        for slot in news {
+            let id = slot.document.id();
+            if let Err(error) = self.remember(&id, slot.history.clone(), self.memory.recall == Recall::Keep).await {
+                tracing::warn!("plugin {id} won't be remembered after a restart: {error}");
+            }
+        }
+
+        let mut by_owner: HashMap<Option<&Name>, Vec<Arc<Slot>>> = HashMap::new();
+        shared.iter().chain(own).for_each(|slot| by_owner.entry(slot.document.tenant.as_ref()).or_default().push(slot.clone()));
+        let chain = |tenant: &&Arc<EffectiveTenant>| {
+            let owners = [None].into_iter().chain(tenant.path().map(Some));
+            Arc::new(Chain::new((*tenant).clone(), owners.filter_map(|owner| by_owner.get(&owner)).flatten().cloned().collect()))
+        };
+        let new: Vec<_> = tenants.iter().map(chain).collect();
+        let replaced: Vec<_> = {
+            let mut chains = self.chains.write();
+            new.iter().map(|chain| chains.insert(chain.tenant.name.clone(), chain.clone())).collect()
+        };
+        let is_as_before = |(new, old): (&Arc<Chain>, &Option<Arc<Chain>>)| {
+            let facts = |chain: &'_ Chain| (chain.tenant.namespace.clone(), chain.tenant.patience, chain.tenant.path().cloned().collect::<Vec<_>>());
+            old.as_ref().is_some_and(|old| facts(old) == facts(new))
+        };
+        if !new.iter().zip(&replaced).all(is_as_before) {
+            self.regrouped.notify_one();
+        }
+        for slot in own {
+            let old = self.state.lock().slots.insert(slot.document.id(), slot.clone());
+            old.inspect(|old| report(old, slot));
+        }
+        self.changed.send_modify(|_| {});
+        Some(())
+    }
+
+    async fn drop_undeclared(&self, generation: u64, forest: &Forest, declared: &HashSet<PluginId>) -> Option<()> {
+        let _swapping = self.swapping.lock().await;
+        let (gone, in_use): (Vec<_>, _) = {
+            let mut state = Some(self.state.lock()).filter(|state| state.generation == generation)?;
+            state.slots.retain(|id, _| declared.contains(id));
+            let gone = state.histories.extract_if(|id, _| !declared.contains(id)).map(|(id, _)| id).collect();
+            let pins = state.histories.values().flat_map(|history| history.current.iter().chain(&history.previous));
+            let wanted = state.slots.values().filter_map(|slot| Some(&slot.wanted.as_ref().ok()?.pin));
+            (gone, pins.chain(wanted).map(|pin| pin.code).collect())
+        };
+        let removed: Vec<_> = self.chains.write().extract_if(|name, _| forest.get(name).is_err()).collect();
+        if !removed.is_empty() {
+            self.regrouped.notify_one();
+        }
+        let memory = self.memory.clone();
+        blocking(move || {
+            gone.iter().filter(|_| memory.recall == Recall::Keep).for_each(|id| memory.forget(id));
+            memory.trim(in_use);
+        })
+        .await;
+        self.changed.send_replace(generation);
+        Some(())
+    }
+
+    /// The caller holds `swapping`.
+    async fn remember(&self, plugin: &PluginId, history: History, is_kept: bool) -> std::io::Result<()> {
+        self.state.lock().histories.insert(plugin.clone(), history.clone());
+        let (memory, plugin) = (self.memory.clone(), plugin.clone());
+        if is_kept { blocking(move || memory.keep_history(&plugin, &history)).await } else { Ok(()) }
+    }
+
+    /// Promotes or rolls back the revision that a plugin's document asks for: by hand, or as its `trial` found.
+    pub(super) async fn decide(self: &Arc<Self>, plugin: &PluginId, trial: Option<&Arc<Trial>>, verdict: Verdict) -> Result<(), ProviderError> {
+        let swapping = self.swapping.lock().await;
+        let slot = self.slot(plugin)?;
+        if trial.is_some_and(|trial| !slot.trial.as_ref().is_some_and(|now| Arc::ptr_eq(now, trial))) {
+            return Ok(());
+        }
+        let refuse = |why: &str| ProviderError::Conflict(format!("plugin {plugin} can't be changed: {why}"));
+        let candidate = slot.candidate().map_err(|problem| refuse(&problem))?;
+        let mut history = self.state.lock().histories.get(plugin).cloned().unwrap_or_default();
+        match verdict {
+            Verdict::Promote => history.promote(&candidate),
+            Verdict::RollBack(reason) => history.roll_back(&candidate, reason).map_err(refuse)?,
+        }
+        if let Some(pin) = history.current.as_ref().filter(|_| slot.trial.is_none()) {
+            let forest = self.state.lock().forest.clone();
+            let known: Vec<_> = slot.revisions().chain(&slot.wanted).cloned().collect();
+            let loaded = super::Revision::load(self, &forest, &slot.document, pin.into(), &known).await;
+            loaded.map_err(|why| refuse(&format!("revision {} can't serve: {why}", pin.revision)))?;
+        }
+        let recall = self.memory.recall;
+        let kept = self.remember(plugin, history, recall == Recall::Keep || (recall == Recall::Read && trial.is_none())).await;
+        // No load that began with the old history may swap.
+        self.state.lock().generation += 1;
+        drop(swapping);
+        self.reload(false).await;
+        kept.map_err(|error| ProviderError::InvalidConfig(vec![format!("the change to plugin {plugin} wasn't stored: {error}")]))
+    }
+}
+
+/// Logs what a swap changed.
+fn report(old: &Slot, new: &Slot) {
+    let (old, new) = (old.status(), new.status());
+    for news in [&new.problem, &new.warning].into_iter().zip([&old.problem, &old.warning]).filter(|(new, old)| new != old) {
+        news.0.iter().for_each(|problem| tracing::warn!("{problem}"));
+    }
+    if let Some(revision) = new.revision.as_ref().filter(|_| new.revision != old.revision) {
+        tracing::info!("plugin {} now serves revision {revision}", new.plugin);
+    }
+    let stage = |rollout: &super::RolloutStatus| (rollout.candidate.clone(), rollout.phase);
+    if let Some(rollout) = new.rollout.filter(|rollout| old.rollout.as_ref().map(stage) != Some(stage(rollout))) {
+        let reason = rollout.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+        tracing::info!("revision {} of plugin {} is now {:?}{reason}", rollout.candidate, new.plugin, rollout.phase);
+    }
+}

@@ -1,0 +1,124 @@
+//! Follows the configuration files and the `.wasm` files that they name.
+//!
+//! It polls, through links, so an editor's rename and a mounted ConfigMap's switch look like any other change.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+    time::{Duration, SystemTime},
+};
+
+use hodei_k8s_core::config::{ConfigErrors, read_documents};
+use hodei_k8s_sandbox::locate;
+use tokio::time::{Instant, sleep};
+
+use super::Host;
+use crate::{Configuration, KubernetesConfig, blocking::blocking, files};
+
+const POLL: Duration = Duration::from_millis(250);
+/// How long the files must stay as they are before they are read. Fewer bytes than before may mean a write under way.
+const QUIET: Duration = Duration::from_millis(500);
+const QUIET_IF_SHRUNK: Duration = Duration::from_secs(3);
+/// A file that never rests doesn't hold the others up for longer than this.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+/// Each file's size, time and true path.
+type Marks = BTreeMap<PathBuf, (u64, Option<SystemTime>, Option<PathBuf>)>;
+
+fn marks(path: &Path, config: &Configuration) -> Marks {
+    let sources: std::collections::HashSet<_> = config.plugins.iter().map(|plugin| &plugin.source).collect();
+    let code = sources.into_iter().filter_map(|source| locate(source, &config.provider).ok()?);
+    let mark = |file: PathBuf| {
+        let metadata = fs::metadata(&file).ok()?;
+        Some((file.clone(), (metadata.len(), metadata.modified().ok(), fs::canonicalize(file).ok())))
+    };
+    files::files_at(path).unwrap_or_default().into_iter().chain(code).filter_map(mark).collect()
+}
+
+pub(super) async fn follow(host: Weak<Host>, path: PathBuf) {
+    let mut reader = Reader { path: path.clone(), last_good: HashMap::new(), provider: None };
+    let (mut applied, mut seen) = (None::<Marks>, Marks::new());
+    let (mut changed_at, mut waiting_since) = (Instant::now(), None);
+    loop {
+        sleep(POLL).await;
+        let Some(host) = host.upgrade() else { return };
+        let (config, path) = (host.state.lock().config.clone(), path.clone());
+        let now = blocking(move || marks(&path, &config)).await;
+        if now != seen {
+            (seen, changed_at) = (now, Instant::now());
+        }
+        if applied.as_ref() == Some(&seen) {
+            waiting_since = None;
+            continue;
+        }
+        let has_shrunk = applied.iter().flatten().any(|(file, before)| seen.get(file).is_none_or(|now| now.0 < before.0));
+        let is_quiet = changed_at.elapsed() >= if has_shrunk { QUIET_IF_SHRUNK } else { QUIET };
+        if is_quiet || waiting_since.get_or_insert_with(Instant::now).elapsed() >= LONGEST_WAIT {
+            let (read, problems);
+            (reader, (read, problems)) = blocking(move || {
+                let result = reader.read();
+                (reader, result)
+            })
+            .await;
+            apply(&host, read, problems);
+            (applied, waiting_since) = (Some(seen.clone()), None);
+        }
+    }
+}
+
+fn apply(host: &Arc<Host>, read: Option<Configuration>, mut problems: Vec<String>) {
+    let wanted = read.map(|read| host.want(|config| (config.tenants, config.plugins) = (read.tenants, read.plugins)));
+    problems.extend(wanted.and_then(Result::err).map(|error| error.to_string()));
+    let before = std::mem::replace(&mut host.state.lock().file_problems, problems.clone());
+    problems.iter().filter(|problem| !before.contains(problem)).for_each(|problem| tracing::warn!("{problem}"));
+    // Not awaited, so that one tenant's slow plugin doesn't hold up the next change.
+    let own = host.clone();
+    host.spawn(async move { own.reload(false).await });
+}
+
+struct Reader {
+    path: PathBuf,
+    last_good: HashMap<PathBuf, Vec<u8>>,
+    /// The Provider document as it was first read.
+    provider: Option<(crate::ProviderId, KubernetesConfig)>,
+}
+
+impl Reader {
+    /// The configuration, unless a file is wrong that has never been right, and what is wrong. This blocks.
+    fn read(&mut self) -> (Option<Configuration>, Vec<String>) {
+        let files = match files::files_at(&self.path) {
+            Ok(files) => files,
+            Err(ConfigErrors(problems)) => return (None, problems),
+        };
+        let is_first = self.provider.is_none();
+        let (mut config, mut problems) = (Configuration::default(), Vec::new());
+        self.last_good.retain(|file, _| files.contains(file));
+        for file in files {
+            let check = |bytes: Vec<u8>| {
+                // A file that is being written is empty at first.
+                if bytes.trim_ascii().is_empty() && self.last_good.get(&file).is_some_and(|old| !old.trim_ascii().is_empty()) {
+                    return Err(ConfigErrors(vec![format!("{}: the file is empty: remove it, if that is meant", file.display())]));
+                }
+                read_documents(&mut Configuration::default(), &file, &bytes).map(|_| bytes)
+            };
+            match files::read(&file).and_then(check) {
+                Ok(bytes) => _ = self.last_good.insert(file.clone(), bytes),
+                Err(errors) => problems.extend(errors.0),
+            }
+            match self.last_good.get(&file).map(|bytes| read_documents(&mut config, &file, bytes)) {
+                Some(Ok(_)) => {}
+                Some(Err(errors)) => return (None, [problems, errors.0].concat()),
+                // It may have been right at the start, and hold plugins that serve.
+                None if is_first => return (None, problems),
+                None => {}
+            }
+        }
+        let provider = (config.id.clone(), config.provider.clone());
+        if *self.provider.get_or_insert_with(|| provider.clone()) != provider {
+            problems.push("the Provider document has changed, which takes effect at a restart".into());
+        }
+        (Some(config), problems)
+    }
+}

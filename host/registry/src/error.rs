@@ -1,0 +1,56 @@
+use hodei_k8s_core::text;
+use oci_client::errors::{OciDistributionError as Oci, OciErrorCode};
+
+/// Why a pull or a push failed. No message holds a credential.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum RegistryError {
+    /// The registry is down, or out of reach.
+    #[error("can't reach the registry: {0}")]
+    Unreachable(String),
+    /// It has no such artifact.
+    #[error("the registry doesn't have it: check the name and the tag")]
+    NotFound,
+    /// It wants other credentials.
+    #[error("the registry refused access: log in with `docker login`, or set `registry.dockerConfig`")]
+    Unauthorized,
+    /// What it sent doesn't match its digest.
+    #[error("what the registry sent doesn't match its digest: it is damaged or has been tampered with")]
+    Tampered,
+    /// Anything else.
+    #[error("{0}")]
+    Other(String),
+}
+
+impl From<Oci> for RegistryError {
+    fn from(error: Oci) -> Self {
+        use OciErrorCode::{BlobUnknown, Denied, ManifestUnknown, NameUnknown, NotFound, Toomanyrequests, Unauthorized};
+        let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
+        let cause = text::message(&cause.map(ToString::to_string).unwrap_or_default());
+        let of_status = |code| match code {
+            401 | 403 => Self::Unauthorized,
+            404 => Self::NotFound,
+            429 | 500.. => Self::Unreachable(format!("HTTP {code}")),
+            _ => Self::Other(format!("the registry answered HTTP {code}")),
+        };
+        match &error {
+            Oci::DigestError(_) => Self::Tampered,
+            Oci::ImageManifestNotFoundError(_) => Self::NotFound,
+            // These quote the token service's reply.
+            Oci::UnauthorizedError { .. } | Oci::AuthenticationFailure(_) | Oci::RegistryTokenDecodeError(_) => {
+                Self::Unauthorized
+            }
+            Oci::ServerError { code, .. } => of_status(*code),
+            Oci::RegistryError { envelope, .. } => match envelope.errors.first().map(|error| &error.code) {
+                Some(BlobUnknown | ManifestUnknown | NameUnknown | NotFound) => Self::NotFound,
+                Some(Denied | Unauthorized) => Self::Unauthorized,
+                Some(Toomanyrequests) => of_status(429),
+                _ => Self::Other(text::message(&format!("the registry refused: {envelope}"))),
+            },
+            Oci::RequestError(_) if cause.contains("certificate") => {
+                Self::Other(format!("{cause}: name the registry's authority in `registry.caFile`"))
+            }
+            Oci::RequestError(error) => error.status().map_or(Self::Unreachable(cause), |code| of_status(code.into())),
+            _ => Self::Other(cause),
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Plugins as OCI artifacts, in the CNCF WebAssembly layout, with cosign signatures.
+//!
+//! This crate is internal, and only what `hodei-k8s` re-exports is stable.
+
+mod artifact;
+mod credentials;
+mod error;
+mod session;
+mod signature;
+
+pub use artifact::{Manifest, push};
+pub use error::RegistryError;
+pub use session::Session;

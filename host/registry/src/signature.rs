@@ -1,0 +1,81 @@
+//! Signatures that `cosign sign --key` made, in the format of cosign 2 or of cosign 3.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use hodei_k8s_core::{
+    pod::items,
+    value::{Digest, SigningKey},
+};
+use ring::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
+use serde_json::Value;
+
+use crate::{RegistryError, Session, session::descriptor};
+
+/// How many signatures of each format are looked at, newest first, and how large one may be.
+const MAX_SIGNATURES: usize = 32;
+const MAX_SIZE: usize = 256 << 10;
+
+/// What was signed, and the signature.
+type Signed = (Vec<u8>, Vec<u8>);
+
+fn decode(text: &Value) -> Option<Vec<u8>> {
+    STANDARD.decode(text.as_str()?).ok()
+}
+
+/// cosign 2 signs a small document that names the manifest.
+fn simple(payload: Vec<u8>, layer: &Value, manifest: Digest) -> Option<Signed> {
+    let claim: Value = serde_json::from_slice(&payload).ok()?;
+    let names_it = claim["critical"]["image"]["docker-manifest-digest"] == format!("sha256:{manifest}");
+    Some((payload, decode(&layer["annotations"]["dev.cosignproject.cosign/signature"]).filter(|_| names_it)?))
+}
+
+/// cosign 3 signs an in-toto statement in a DSSE envelope. Other attestations by the key approve nothing.
+fn bundled(bundle: &[u8], manifest: Digest) -> Option<Signed> {
+    let envelope = &serde_json::from_slice::<Value>(bundle).ok()?["dsseEnvelope"];
+    let (kind, payload) = (envelope["payloadType"].as_str()?, decode(&envelope["payload"])?);
+    let statement: Value = serde_json::from_slice(&payload).ok()?;
+    let names_it = statement["predicateType"] == "https://sigstore.dev/cosign/sign/v1"
+        && items(&statement["subject"]).any(|subject| subject["digest"]["sha256"] == manifest.to_string());
+    let signed = [format!("DSSEv1 {} {kind} {} ", kind.len(), payload.len()).into_bytes(), payload].concat();
+    Some((signed, decode(&envelope["signatures"][0]["sig"]).filter(|_| names_it)?))
+}
+
+impl Session {
+    /// Those of `keys` that have signed the manifest. No transparency log is consulted.
+    pub async fn signers(&self, manifest: Digest, keys: &[SigningKey]) -> Result<Vec<SigningKey>, RegistryError> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut found = Vec::new();
+        for (layer, payload) in self.small_layers(None, &format!("sha256-{manifest}.sig"), "cosign.simplesigning").await? {
+            found.extend(simple(payload, &layer, manifest));
+        }
+        // A referrer's type can't be relied on where the registry has no referrers API.
+        let referrers = self.in_time(self.client.pull_referrers(&self.reference(Some(manifest), ""), None)).await?;
+        let digests = referrers.manifests.iter().filter_map(|entry| entry.digest.strip_prefix("sha256:")?.parse().ok());
+        for digest in digests.rev().take(MAX_SIGNATURES).collect::<Vec<_>>() {
+            let layers = self.small_layers(Some(digest), "", "sigstore.bundle").await?;
+            found.extend(layers.iter().filter_map(|(_, bundle)| bundled(bundle, manifest)));
+        }
+        let has_signed = |key: &&SigningKey| {
+            let key = UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, key.point());
+            found.iter().any(|(message, signature)| key.verify(message, signature).is_ok())
+        };
+        Ok(keys.iter().filter(has_signed).cloned().collect())
+    }
+
+    /// Each layer of this `kind` in a manifest that may not exist, with its content.
+    async fn small_layers(&self, digest: Option<Digest>, tag: &str, kind: &str) -> Result<Vec<(Value, Vec<u8>)>, RegistryError> {
+        let manifest = match self.manifest(digest, tag).await {
+            Err(RegistryError::NotFound) => Value::Null,
+            found => found?.0,
+        };
+        let mut layers = Vec::new();
+        for layer in manifest["layers"].as_array().map_or(&[][..], Vec::as_slice).iter().rev().take(MAX_SIGNATURES) {
+            let is_of_kind = layer["mediaType"].as_str().is_some_and(|text| text.contains(kind));
+            if let Some((digest, size)) = descriptor(layer).filter(|(_, size)| is_of_kind && *size <= MAX_SIZE) {
+                layers.push((layer.clone(), self.blob(digest, size).await?));
+            }
+        }
+        Ok(layers)
+    }
+}
