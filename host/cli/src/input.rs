@@ -15,16 +15,23 @@ fn name(path: &Path) -> String {
     if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
 }
 
+fn unreadable(path: &Path) -> impl Fn(io::Error) -> Failure {
+    move |error| Failure::said(format!("can't read {}: {error}", name(path)))
+}
+
+pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
+    Ok(if path == "-" {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(path).map_err(unreadable(path))?)
+    })
+}
+
 /// What `parse` makes of the file. Its errors name the file.
 pub fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> std::result::Result<T, ReadError>) -> Result<T> {
-    let read = || {
-        let source: Box<dyn Read> =
-            if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-        let mut bytes = Vec::new();
-        // One byte past the limit is enough for the parser to refuse it.
-        source.take(yaml::MAX_FILE as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
-    };
-    let bytes = read().map_err(|error| Failure::said(format!("can't read {}: {error}", name(path))))?;
+    let mut bytes = Vec::new();
+    // One byte past the limit is enough for the parser to refuse it.
+    open(path)?.take(yaml::MAX_FILE as u64 + 1).read_to_end(&mut bytes).map_err(unreadable(path))?;
     Ok(parse(&bytes).map_err(|error| error.in_file(&name(path)))?)
 }
 

@@ -6,6 +6,7 @@ mod input;
 mod interrupt;
 mod options;
 mod output;
+mod workbench;
 
 use std::{io::IsTerminal, process::ExitCode};
 

@@ -55,7 +55,8 @@ impl Global {
 /// For making workers: a plugin that doesn't load is an error.
 pub async fn strict_provider(config: Configuration) -> Result<KubernetesProvider> {
     let provider = KubernetesProvider::attach(config).await?;
-    let problems: Vec<_> = provider.plugins().statuses().into_iter().filter_map(|status| status.problem).collect();
+    let problems: Vec<_> =
+        provider.plugins().statuses().into_iter().filter_map(|status| status.problem).collect();
     if problems.is_empty() { Ok(provider) } else { Err(ProviderError::InvalidConfig(problems).into()) }
 }
 

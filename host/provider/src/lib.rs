@@ -46,16 +46,17 @@ pub use hodei_k8s_core::{
     value::{InvalidValue, Name, OciRef, ProviderId, Quantity, Secret, WorkerId},
 };
 pub use plugins::{PluginStatus, Plugins, RolloutPhase, RolloutStatus};
-pub use replay::{Comparison, Difference};
 pub use provider::KubernetesProvider;
 pub use render::{Rendered, Renderer, Skipped};
+pub use replay::{Comparison, Difference};
 
 /// The parts of [`KubernetesConfig`], [`Tenant`] and [`Plugin`].
 pub mod config {
     pub use hodei_k8s_core::{
         config::{
             ApiSettings, Ceiling, Defaults, GpuSettings, GrantLimits, Limits, OnFailure, PodSecurity, Quota,
-            RegistrySettings, Retention, Rollout, RolloutMode, SandboxLimits, Timeouts, TokenDelivery, Toleration,
+            RegistrySettings, Retention, Rollout, RolloutMode, SandboxLimits, Timeouts, TokenDelivery,
+            Toleration,
         },
         draft::{ClusterGrant, Path, WriteGrant},
         value::SigningKey,

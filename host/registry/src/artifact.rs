@@ -26,7 +26,9 @@ pub struct Manifest {
 
 /// Older tools have media types of their own, and plain `oras push` only the file's name.
 fn is_wasm(layer: &&Value) -> bool {
-    [&layer["mediaType"], &layer["annotations"][TITLE]].iter().any(|text| text.as_str().is_some_and(|t| t.ends_with("wasm")))
+    [&layer["mediaType"], &layer["annotations"][TITLE]]
+        .iter()
+        .any(|text| text.as_str().is_some_and(|t| t.ends_with("wasm")))
 }
 
 impl Session {
@@ -44,16 +46,23 @@ impl Session {
     /// Fetches the `.wasm` file, and checks it against its digest.
     pub async fn pull(&self, manifest: &Manifest, limit: usize) -> Result<Vec<u8>, RegistryError> {
         if manifest.size > limit {
-            return Err(RegistryError::Other(format!("it is larger than `sandbox.moduleSize` ({limit} bytes)")));
+            return Err(RegistryError::Other(format!(
+                "it is larger than `sandbox.moduleSize` ({limit} bytes)"
+            )));
         }
         self.blob(manifest.code, manifest.size).await
     }
 }
 
 /// Pushes a component, and returns its manifest's digest. The same file always gives the same digest.
-pub async fn push(session: &Session, component: Vec<u8>, interfaces: [Vec<String>; 2]) -> Result<Digest, RegistryError> {
+pub async fn push(
+    session: &Session,
+    component: Vec<u8>,
+    interfaces: [Vec<String>; 2],
+) -> Result<Digest, RegistryError> {
     let name = session.artifact.repository().rsplit('/').next().unwrap_or_default();
-    let layer = ImageLayer::new(component, LAYER.into(), Some([(TITLE.into(), format!("{name}.wasm"))].into()));
+    let layer =
+        ImageLayer::new(component, LAYER.into(), Some([(TITLE.into(), format!("{name}.wasm"))].into()));
     let [imports, exports] = interfaces;
     let config = json!({
         "created": "1970-01-01T00:00:00Z",
@@ -63,10 +72,15 @@ pub async fn push(session: &Session, component: Vec<u8>, interfaces: [Vec<String
         "component": {"imports": imports, "exports": exports},
     });
     let (layers, config) = ([layer], Config::new(config.to_string(), CONFIG.into(), None));
-    let manifest = OciImageManifest { media_type: Some(OCI_IMAGE_MEDIA_TYPE.into()), ..OciImageManifest::build(&layers, &config, None) };
+    let manifest = OciImageManifest {
+        media_type: Some(OCI_IMAGE_MEDIA_TYPE.into()),
+        ..OciImageManifest::build(&layers, &config, None)
+    };
     let reference = session.reference(None, session.artifact.tag());
     session.in_time(session.client.push(&reference, &layers, config, &session.auth, Some(manifest))).await?;
     let pushed = session.resolve().await?;
     let is_ours = format!("sha256:{}", pushed.code) == layers[0].sha256_digest();
-    is_ours.then_some(pushed.digest).ok_or_else(|| RegistryError::Other("someone else moved the tag meanwhile".into()))
+    is_ours
+        .then_some(pushed.digest)
+        .ok_or_else(|| RegistryError::Other("someone else moved the tag meanwhile".into()))
 }

@@ -7,7 +7,8 @@ use hodei_k8s_core::text::quoted;
 use oci_client::secrets::RegistryAuth;
 
 fn default_file() -> Option<PathBuf> {
-    let folder = env::var_os("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".docker")));
+    let folder =
+        env::var_os("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".docker")));
     Some(folder?.join("config.json")).filter(|file| file.exists())
 }
 
@@ -27,10 +28,13 @@ pub(crate) fn find(named: Option<PathBuf>, host: &str) -> Result<RegistryAuth, S
             Ok(RegistryAuth::Anonymous)
         }
         // A helper's output may hold the credential.
-        Err(Failure::HelperFailure { helper, .. }) => Err(format!("the credential helper {} failed", quoted(&helper))),
-        Err(Failure::HelperCommunicationError | Failure::MalformedHelperResponse) => {
-            Err(format!("the credential helper that {} names can't be run, or gave no credentials", path.display()))
+        Err(Failure::HelperFailure { helper, .. }) => {
+            Err(format!("the credential helper {} failed", quoted(&helper)))
         }
+        Err(Failure::HelperCommunicationError | Failure::MalformedHelperResponse) => Err(format!(
+            "the credential helper that {} names can't be run, or gave no credentials",
+            path.display()
+        )),
         Err(_) => Err(format!("{} isn't valid: log in again with `docker login`", path.display())),
     }
 }

@@ -23,8 +23,11 @@ pub enum RegistryError {
 
 impl From<Oci> for RegistryError {
     fn from(error: Oci) -> Self {
-        use OciErrorCode::{BlobUnknown, Denied, ManifestUnknown, NameUnknown, NotFound, Toomanyrequests, Unauthorized};
-        let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
+        use OciErrorCode::{
+            BlobUnknown, Denied, ManifestUnknown, NameUnknown, NotFound, Toomanyrequests, Unauthorized,
+        };
+        let cause =
+            std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
         let cause = text::message(&cause.map(ToString::to_string).unwrap_or_default());
         let of_status = |code| match code {
             401 | 403 => Self::Unauthorized,
@@ -36,9 +39,9 @@ impl From<Oci> for RegistryError {
             Oci::DigestError(_) => Self::Tampered,
             Oci::ImageManifestNotFoundError(_) => Self::NotFound,
             // These quote the token service's reply.
-            Oci::UnauthorizedError { .. } | Oci::AuthenticationFailure(_) | Oci::RegistryTokenDecodeError(_) => {
-                Self::Unauthorized
-            }
+            Oci::UnauthorizedError { .. }
+            | Oci::AuthenticationFailure(_)
+            | Oci::RegistryTokenDecodeError(_) => Self::Unauthorized,
             Oci::ServerError { code, .. } => of_status(*code),
             Oci::RegistryError { envelope, .. } => match envelope.errors.first().map(|error| &error.code) {
                 Some(BlobUnknown | ManifestUnknown | NameUnknown | NotFound) => Self::NotFound,
@@ -49,7 +52,9 @@ impl From<Oci> for RegistryError {
             Oci::RequestError(_) if cause.contains("certificate") => {
                 Self::Other(format!("{cause}: name the registry's authority in `registry.caFile`"))
             }
-            Oci::RequestError(error) => error.status().map_or(Self::Unreachable(cause), |code| of_status(code.into())),
+            Oci::RequestError(error) => {
+                error.status().map_or(Self::Unreachable(cause), |code| of_status(code.into()))
+            }
             _ => Self::Other(cause),
         }
     }

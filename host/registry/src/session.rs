@@ -32,17 +32,24 @@ pub struct Session {
 /// Plain HTTP never leaves the machine.
 fn is_local(host: &str) -> bool {
     let name = host.rsplit_once(':').filter(|(_, port)| !port.contains(']')).map_or(host, |(name, _)| name);
-    name == "localhost" || name.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    name == "localhost"
+        || name.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 fn client(settings: &RegistrySettings, host: &str) -> Result<Client, String> {
-    let mut config = ClientConfig { connect_timeout: Some(CONNECT_TIMEOUT), user_agent: "hodei-k8s", ..Default::default() };
+    let mut config = ClientConfig {
+        connect_timeout: Some(CONNECT_TIMEOUT),
+        user_agent: "hodei-k8s",
+        ..Default::default()
+    };
     if let Some(path) = &settings.ca_file {
-        let pem = std::fs::read_to_string(path).map_err(|error| format!("can't read {}: {error}", path.display()))?;
+        let pem = std::fs::read_to_string(path)
+            .map_err(|error| format!("can't read {}: {error}", path.display()))?;
         const END: &str = "-----END CERTIFICATE-----";
         let each = pem.split_inclusive(END).filter(|block| block.ends_with(END));
-        config.extra_root_certificates =
-            each.map(|block| Certificate { encoding: CertificateEncoding::Pem, data: block.into() }).collect();
+        config.extra_root_certificates = each
+            .map(|block| Certificate { encoding: CertificateEncoding::Pem, data: block.into() })
+            .collect();
         if config.extra_root_certificates.is_empty() {
             return Err(format!("{} holds no PEM certificate", path.display()));
         }
@@ -50,6 +57,7 @@ fn client(settings: &RegistrySettings, host: &str) -> Result<Client, String> {
         config.protocol = ClientProtocol::Http;
     }
     // What rustls would choose by itself. An embedder's earlier choice stands.
+    #[expect(deprecated, reason = "it is the provider that kube brings")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     Client::try_from(config).map_err(|error| format!("can't set up TLS: {}", RegistryError::from(error)))
 }
@@ -59,12 +67,14 @@ impl Session {
     pub async fn open(settings: &RegistrySettings, artifact: &OciRef) -> Result<Self, RegistryError> {
         let (began, timeout, settings) = (Instant::now(), settings.timeout, settings.clone());
         let host = artifact.repository().split('/').next().unwrap_or_default().to_owned();
-        let prepare = move || Ok((client(&settings, &host)?, credentials::find(settings.docker_config, &host)?));
-        let (client, auth) = match tokio::time::timeout(timeout, tokio::task::spawn_blocking(prepare)).await {
-            Ok(prepared) => prepared.unwrap_or_else(|error| Err(error.to_string())),
-            Err(_) => Err("the credential helper didn't answer within `registry.timeout`".to_owned()),
-        }
-        .map_err(RegistryError::Other)?;
+        let prepare =
+            move || Ok((client(&settings, &host)?, credentials::find(settings.docker_config, &host)?));
+        let (client, auth) =
+            match tokio::time::timeout(timeout, tokio::task::spawn_blocking(prepare)).await {
+                Ok(prepared) => prepared.unwrap_or_else(|error| Err(error.to_string())),
+                Err(_) => Err("the credential helper didn't answer within `registry.timeout`".to_owned()),
+            }
+            .map_err(RegistryError::Other)?;
         Ok(Self { client, auth, artifact: artifact.clone(), began, timeout })
     }
 
@@ -72,7 +82,12 @@ impl Session {
         &self,
         work: impl Future<Output = Result<T, E>>,
     ) -> Result<T, RegistryError> {
-        let late = |_| RegistryError::Unreachable(format!("it took over `registry.timeout` ({})", duration::print(self.timeout)));
+        let late = |_| {
+            RegistryError::Unreachable(format!(
+                "it took over `registry.timeout` ({})",
+                duration::print(self.timeout)
+            ))
+        };
         tokio::time::timeout_at(self.began + self.timeout, work).await.map_err(late)?.map_err(Into::into)
     }
 
@@ -86,8 +101,13 @@ impl Session {
     }
 
     /// A manifest with the digest of its bytes, which is `digest` if that is given.
-    pub(crate) async fn manifest(&self, digest: Option<Digest>, tag: &str) -> Result<(Value, Digest), RegistryError> {
-        let (reference, kinds) = (self.reference(digest, tag), [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE]);
+    pub(crate) async fn manifest(
+        &self,
+        digest: Option<Digest>,
+        tag: &str,
+    ) -> Result<(Value, Digest), RegistryError> {
+        let (reference, kinds) =
+            (self.reference(digest, tag), [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE]);
         let (bytes, _) = self.in_time(self.client.pull_manifest_raw(&reference, &self.auth, &kinds)).await?;
         let found = Digest::of(&bytes);
         if digest.is_some_and(|digest| digest != found) {
@@ -98,13 +118,16 @@ impl Session {
 
     /// The blob with this digest, which has at most `size` bytes.
     pub(crate) async fn blob(&self, digest: Digest, size: usize) -> Result<Vec<u8>, RegistryError> {
-        let (reference, name, mut bytes) = (self.reference(Some(digest), ""), format!("sha256:{digest}"), Vec::new());
+        let (reference, name, mut bytes) =
+            (self.reference(Some(digest), ""), format!("sha256:{digest}"), Vec::new());
         let mut chunks = self.in_time(self.client.pull_blob_stream(&reference, name.as_str())).await?.stream;
         let read = async {
             loop {
                 match chunks.try_next().await {
                     Ok(Some(chunk)) if bytes.len() + chunk.len() <= size => bytes.extend_from_slice(&chunk),
-                    Err(error) if bytes.len() < size => return Err(RegistryError::Unreachable(error.to_string())),
+                    Err(error) if bytes.len() < size => {
+                        return Err(RegistryError::Unreachable(error.to_string()));
+                    }
                     _ => return Ok(()),
                 }
             }
@@ -129,7 +152,15 @@ pub(crate) fn descriptor(value: &Value) -> Option<(Digest, usize)> {
 mod tests {
     #[test]
     fn only_this_machine_is_local() {
-        assert!(["localhost", "localhost:5000", "127.0.0.1:5000", "[::1]:5000", "[::1]"].into_iter().all(super::is_local));
-        assert!(!["localhost.evil.example", "127.0.0.1.evil.example:5000", "10.0.0.1"].into_iter().any(super::is_local));
+        assert!(
+            ["localhost", "localhost:5000", "127.0.0.1:5000", "[::1]:5000", "[::1]"]
+                .into_iter()
+                .all(super::is_local)
+        );
+        assert!(
+            !["localhost.evil.example", "127.0.0.1.evil.example:5000", "10.0.0.1"]
+                .into_iter()
+                .any(super::is_local)
+        );
     }
 }

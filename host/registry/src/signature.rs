@@ -41,17 +41,25 @@ fn bundled(bundle: &[u8], manifest: Digest) -> Option<Signed> {
 
 impl Session {
     /// Those of `keys` that have signed the manifest. No transparency log is consulted.
-    pub async fn signers(&self, manifest: Digest, keys: &[SigningKey]) -> Result<Vec<SigningKey>, RegistryError> {
+    pub async fn signers(
+        &self,
+        manifest: Digest,
+        keys: &[SigningKey],
+    ) -> Result<Vec<SigningKey>, RegistryError> {
         if keys.is_empty() {
             return Ok(Vec::new());
         }
         let mut found = Vec::new();
-        for (layer, payload) in self.small_layers(None, &format!("sha256-{manifest}.sig"), "cosign.simplesigning").await? {
+        for (layer, payload) in
+            self.small_layers(None, &format!("sha256-{manifest}.sig"), "cosign.simplesigning").await?
+        {
             found.extend(simple(payload, &layer, manifest));
         }
         // A referrer's type can't be relied on where the registry has no referrers API.
-        let referrers = self.in_time(self.client.pull_referrers(&self.reference(Some(manifest), ""), None)).await?;
-        let digests = referrers.manifests.iter().filter_map(|entry| entry.digest.strip_prefix("sha256:")?.parse().ok());
+        let referrers =
+            self.in_time(self.client.pull_referrers(&self.reference(Some(manifest), ""), None)).await?;
+        let digests =
+            referrers.manifests.iter().filter_map(|entry| entry.digest.strip_prefix("sha256:")?.parse().ok());
         for digest in digests.rev().take(MAX_SIGNATURES).collect::<Vec<_>>() {
             let layers = self.small_layers(Some(digest), "", "sigstore.bundle").await?;
             found.extend(layers.iter().filter_map(|(_, bundle)| bundled(bundle, manifest)));
@@ -64,15 +72,24 @@ impl Session {
     }
 
     /// Each layer of this `kind` in a manifest that may not exist, with its content.
-    async fn small_layers(&self, digest: Option<Digest>, tag: &str, kind: &str) -> Result<Vec<(Value, Vec<u8>)>, RegistryError> {
+    async fn small_layers(
+        &self,
+        digest: Option<Digest>,
+        tag: &str,
+        kind: &str,
+    ) -> Result<Vec<(Value, Vec<u8>)>, RegistryError> {
         let manifest = match self.manifest(digest, tag).await {
             Err(RegistryError::NotFound) => Value::Null,
             found => found?.0,
         };
         let mut layers = Vec::new();
-        for layer in manifest["layers"].as_array().map_or(&[][..], Vec::as_slice).iter().rev().take(MAX_SIGNATURES) {
+        for layer in
+            manifest["layers"].as_array().map_or(&[][..], Vec::as_slice).iter().rev().take(MAX_SIGNATURES)
+        {
             let is_of_kind = layer["mediaType"].as_str().is_some_and(|text| text.contains(kind));
-            if let Some((digest, size)) = descriptor(layer).filter(|(_, size)| is_of_kind && *size <= MAX_SIZE) {
+            if let Some((digest, size)) =
+                descriptor(layer).filter(|(_, size)| is_of_kind && *size <= MAX_SIZE)
+            {
                 layers.push((layer.clone(), self.blob(digest, size).await?));
             }
         }

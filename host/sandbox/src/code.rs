@@ -115,7 +115,10 @@ impl Code {
     pub fn interfaces(&self) -> [Vec<String>; 2] {
         let (kind, engine) = (self.pre.component().component_type(), &self.runtime.engine);
         let names = |items: &mut dyn Iterator<Item = &str>| items.map(str::to_owned).collect();
-        [names(&mut kind.imports(engine).map(|item| item.0)), names(&mut kind.exports(engine).map(|item| item.0))]
+        [
+            names(&mut kind.imports(engine).map(|item| item.0)),
+            names(&mut kind.exports(engine).map(|item| item.0)),
+        ]
     }
 
     /// Whether the plugin exports `hook`.

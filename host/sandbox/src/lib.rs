@@ -72,13 +72,20 @@ impl Sandbox {
     /// Compiles and links `wasm` on behalf of the top-level tenant `owner`, or finds it done.
     ///
     /// A tenant's own code (`is_foreign`) is compiled only in a child process.
-    pub async fn load(&self, owner: &Name, wasm: Arc<[u8]>, is_foreign: bool) -> Result<Arc<Code>, LoadError> {
+    pub async fn load(
+        &self,
+        owner: &Name,
+        wasm: Arc<[u8]>,
+        is_foreign: bool,
+    ) -> Result<Arc<Code>, LoadError> {
         self.compiler.admit(&wasm, is_foreign, &self.runtime.limits)?;
         let digest = Digest::of(&wasm);
         let slot = {
             let mut loaded = self.loaded.lock();
             let is_of_use = |slot: &Loaded| slot.code.strong_count() > 0 || slot.refusal().is_some();
-            loaded.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.try_lock().is_ok_and(|slot| is_of_use(&slot)));
+            loaded.retain(|_, slot| {
+                Arc::strong_count(slot) > 1 || slot.try_lock().is_ok_and(|slot| is_of_use(&slot))
+            });
             loaded.entry(digest).or_default().clone()
         };
         let mut slot = slot.lock().await;
@@ -115,7 +122,10 @@ impl Sandbox {
     }
 
     /// As [`run`](Self::run), for work that no worker waits for. All of that shares one thread.
-    pub async fn run_aside<T: Send + 'static>(&self, calls: impl Future<Output = T> + Send + 'static) -> Result<T, Overloaded> {
+    pub async fn run_aside<T: Send + 'static>(
+        &self,
+        calls: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T, Overloaded> {
         self.scheduler.run(None, calls).await
     }
 }

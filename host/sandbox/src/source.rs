@@ -29,7 +29,8 @@ pub fn read_source(source: &PluginSource, provider: &KubernetesConfig) -> Result
     if let PluginSource::Upload(wasm) = source {
         return Ok(wasm.clone());
     }
-    let path = locate(source, provider)?.ok_or_else(|| LoadError::NotAPlugin(format!("{source} isn't a file")))?;
+    let path =
+        locate(source, provider)?.ok_or_else(|| LoadError::NotAPlugin(format!("{source} isn't a file")))?;
     // One byte past the limit is enough for the loader to refuse it.
     read(&path, provider.sandbox.module_size as u64 + 1)
         .map(Arc::from)

@@ -32,7 +32,8 @@ pub enum Shelf {
 }
 
 impl Shelf {
-    const ALL: [Self; 6] = [Self::Blobs, Self::Compiled, Self::References, Self::Histories, Self::Trials, Self::Recordings];
+    const ALL: [Self; 6] =
+        [Self::Blobs, Self::Compiled, Self::References, Self::Histories, Self::Trials, Self::Recordings];
     /// What can be fetched or made again.
     const CACHES: [Self; 3] = [Self::Blobs, Self::Compiled, Self::References];
 
@@ -50,23 +51,34 @@ pub struct Store {
 
 fn default_path() -> Option<PathBuf> {
     let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("hodei-k8s/store"))
+    Some(
+        absolute("XDG_CACHE_HOME")
+            .or_else(|| Some(absolute("HOME")?.join(".cache")))?
+            .join("hodei-k8s/store"),
+    )
 }
 
 impl Store {
     /// Opens the provider's `storeDir`. A store that can't be opened is empty, and takes nothing.
     pub fn open(provider: &KubernetesConfig) -> Self {
         let open = |path: PathBuf| {
-            let shelves: io::Result<_> = Shelf::ALL.iter().map(|shelf| open_private(&path.join(shelf.folder()))).collect();
-            shelves.map_err(|error| format!("the store {} can't be used: {error}; name another in `storeDir`", path.display()))
+            let shelves: io::Result<_> =
+                Shelf::ALL.iter().map(|shelf| open_private(&path.join(shelf.folder()))).collect();
+            shelves.map_err(|error| {
+                format!("the store {} can't be used: {error}; name another in `storeDir`", path.display())
+            })
         };
         let path = provider.store_dir.clone().or_else(default_path);
-        let shelves = path.ok_or_else(|| "there is no store: name a folder in `storeDir`".to_owned()).and_then(open);
+        let shelves =
+            path.ok_or_else(|| "there is no store: name a folder in `storeDir`".to_owned()).and_then(open);
         Self { shelves, size: provider.store_size as u64 }
     }
 
     fn shelf(&self, shelf: Shelf) -> io::Result<&Dir> {
-        self.shelves.as_ref().map(|shelves| &shelves[shelf as usize]).map_err(|why| io::Error::other(why.clone()))
+        self.shelves
+            .as_ref()
+            .map(|shelves| &shelves[shelf as usize])
+            .map_err(|why| io::Error::other(why.clone()))
     }
 
     /// The file's bytes, if it can be read.
@@ -105,9 +117,19 @@ impl Store {
     pub fn list(&self, shelf: Shelf) -> Vec<(String, u64, SystemTime)> {
         let describe = |entry: cap_std::fs::DirEntry| {
             let metadata = entry.metadata().ok()?;
-            Some((entry.file_name().into_string().ok()?, metadata.len(), metadata.modified().ok()?.into_std()))
+            Some((
+                entry.file_name().into_string().ok()?,
+                metadata.len(),
+                metadata.modified().ok()?.into_std(),
+            ))
         };
-        self.shelf(shelf).and_then(Dir::entries).into_iter().flatten().flatten().filter_map(describe).collect()
+        self.shelf(shelf)
+            .and_then(Dir::entries)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(describe)
+            .collect()
     }
 
     /// The `.wasm` file with this digest, unless it is absent or damaged.
@@ -118,19 +140,27 @@ impl Store {
     /// Keeps a `.wasm` file whose digest this is.
     pub fn put_blob(&self, digest: Digest, wasm: &[u8]) -> io::Result<()> {
         let name = digest.to_string();
-        if self.get(Shelf::Blobs, &name).is_some_and(|kept| kept == wasm) { Ok(()) } else { self.put(Shelf::Blobs, &name, wasm) }
+        if self.get(Shelf::Blobs, &name).is_some_and(|kept| kept == wasm) {
+            Ok(())
+        } else {
+            self.put(Shelf::Blobs, &name, wasm)
+        }
     }
 
     /// Removes the oldest code until `storeSize` holds, but no blob that is `needed`.
     pub fn trim(&self, needed: impl FnOnce() -> HashSet<Digest>) {
-        let each = Shelf::CACHES.into_iter().flat_map(|shelf| self.list(shelf).into_iter().map(move |file| (shelf, file)));
+        let each = Shelf::CACHES
+            .into_iter()
+            .flat_map(|shelf| self.list(shelf).into_iter().map(move |file| (shelf, file)));
         let mut files: Vec<_> = each.collect();
         let mut total: u64 = files.iter().map(|(_, (_, size, _))| size).sum();
         if total <= self.size {
             return;
         }
         let needed = needed();
-        files.retain(|(shelf, (name, ..))| *shelf != Shelf::Blobs || !name.parse().is_ok_and(|digest| needed.contains(&digest)));
+        files.retain(|(shelf, (name, ..))| {
+            *shelf != Shelf::Blobs || !name.parse().is_ok_and(|digest| needed.contains(&digest))
+        });
         // A reference is tiny, and without it a needed blob can't be found while its registry is down.
         files.sort_by_key(|(shelf, (.., modified))| (*shelf == Shelf::References, *modified));
         for (shelf, (name, size, _)) in files {

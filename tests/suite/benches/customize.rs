@@ -10,7 +10,7 @@ use criterion::Criterion;
 use futures::future::BoxFuture;
 use hodei_k8s::{Configuration, Name, Plugin, PluginSource, WorkerSpec};
 use hodei_k8s_core::{draft::Writer, pod, tenant::Forest};
-use hodei_k8s_sandbox::{Answer, Call, ClusterView, Compiler, Context, Query, Sandbox, read_source};
+use hodei_k8s_sandbox::{Answer, Call, ClusterView, Compiler, Context, Query, Sandbox, Store, read_source};
 
 struct NoCluster;
 
@@ -28,7 +28,11 @@ fn main() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let _context = runtime.enter();
     let (config, tenant) = (Configuration::default(), Name::default());
-    let sandbox = Sandbox::new(config.provider.sandbox.clone(), Compiler::of(&config.provider)).unwrap();
+    let sandbox = Sandbox::new(
+        config.provider.sandbox.clone(),
+        Compiler::new(&config.provider, Store::open(&config.provider).into()),
+    )
+    .unwrap();
     let path = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("test-guests/relabel.wasm");
     let plugin = Plugin::new("relabel".parse().unwrap(), PluginSource::File(path));
     let wasm = read_source(&plugin.source, &config.provider).expect("run this through ./x bench");

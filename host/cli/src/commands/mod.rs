@@ -6,6 +6,7 @@ mod destroy;
 mod explain;
 mod list;
 mod logs;
+mod plugin;
 mod render;
 mod run;
 mod status;
@@ -25,6 +26,8 @@ pub enum Command {
     Logs(logs::Logs),
     Wait(wait::Wait),
     Destroy(destroy::Destroy),
+    #[command(subcommand)]
+    Plugin(plugin::Plugin),
     #[command(name = hodei_k8s_sandbox::CHILD_COMMAND, hide = true)]
     CompilePlugin {
         memory: u64,
@@ -45,6 +48,7 @@ impl Command {
             Self::Logs(command) => command.run(global).await,
             Self::Wait(command) => command.run(global).await,
             Self::Destroy(command) => command.run(global).await,
+            Self::Plugin(command) => command.run(global).await,
             // It is served before any thread starts.
             Self::CompilePlugin { .. } => Ok(()),
         }

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{ConfigErrors, Configuration, KubernetesConfig, Origin, Plugin, PluginSource, RegistrySettings, Tenant};
+use super::{
+    ConfigErrors, Configuration, KubernetesConfig, Origin, Plugin, PluginSource, RegistrySettings, Tenant,
+};
 use crate::{
     text::quoted,
     value::Name,
@@ -58,8 +60,7 @@ pub fn read_documents(
             Some((version, kind)) if !is_ours(version) => {
                 notes.push(format!("{origin}passed over a {} of {}", quoted(kind), quoted(version)));
             }
-            _ => problems
-                .extend(add(config, &document, origin, file).err().map(locate)),
+            _ => problems.extend(add(config, &document, origin, file).err().map(locate)),
         }
     }
     ConfigErrors::check(problems).map(|()| notes)
@@ -68,9 +69,15 @@ pub fn read_documents(
 /// Holds the place of a Plugin whose `spec` is wrong, so that it neither holds others up nor is left out.
 fn stand_in(document: &Node, file: &Path, error: ReadError) -> Result<Plugin, ReadError> {
     // Without a tenant it could be provider-wide, or have that very field misspelt.
-    let Some(tenant) = document.get("spec").and_then(|spec| spec.get("tenant")?.read().ok()) else { return Err(error) };
+    let Some(tenant) = document.get("spec").and_then(|spec| spec.get("tenant")?.read().ok()) else {
+        return Err(error);
+    };
     let unreadable = Some(error.in_file(&file.display().to_string()).to_string());
-    Ok(Plugin { tenant: Some(tenant), unreadable, ..Plugin::new(Name::default(), PluginSource::File(file.into())) })
+    Ok(Plugin {
+        tenant: Some(tenant),
+        unreadable,
+        ..Plugin::new(Name::default(), PluginSource::File(file.into()))
+    })
 }
 
 /// Paths in a document are relative to its file.
@@ -88,9 +95,13 @@ fn add(config: &mut Configuration, document: &Node, origin: Origin, file: &Path)
                 return Err(document.error(format!("there is a Provider at {first} already: keep one")));
             }
             let mut provider: KubernetesConfig = document.read_field("spec")?;
-            let KubernetesConfig { kubeconfig_path, stock_dir, store_dir, compiler, registry, .. } = &mut provider;
+            let KubernetesConfig { kubeconfig_path, stock_dir, store_dir, compiler, registry, .. } =
+                &mut provider;
             let RegistrySettings { docker_config, ca_file, .. } = registry;
-            for path in [kubeconfig_path, stock_dir, store_dir, compiler, docker_config, ca_file].into_iter().flatten() {
+            for path in [kubeconfig_path, stock_dir, store_dir, compiler, docker_config, ca_file]
+                .into_iter()
+                .flatten()
+            {
                 *path = folder.join(&path);
             }
             (config.id, config.provider, config.origin) = (name, provider, origin);

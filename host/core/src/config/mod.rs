@@ -13,7 +13,9 @@ use std::fmt;
 
 pub use limits::{Ceiling, GrantLimits, Limits, PodSecurity, Quota};
 pub use plugin::{OnFailure, Plugin, PluginId, PluginSource};
-pub use provider::{ApiSettings, GpuSettings, KubernetesConfig, RegistrySettings, Retention, TokenDelivery, Toleration};
+pub use provider::{
+    ApiSettings, GpuSettings, KubernetesConfig, RegistrySettings, Retention, TokenDelivery, Toleration,
+};
 pub use rollout::{Rollout, RolloutMode};
 pub use sandbox::SandboxLimits;
 pub use tenant::{Defaults, Tenant};

@@ -93,10 +93,12 @@ impl Plugin {
                 "trusted": trusted, "onFailure": on_failure, "grants": grants, "rollout": rollout,
             })
         };
-        let (given, plain) = (fields(self), fields(&Self::new(self.name.clone(), PluginSource::File(PathBuf::new()))));
+        let (given, plain) =
+            (fields(self), fields(&Self::new(self.name.clone(), PluginSource::File(PathBuf::new()))));
         // A file's path depends on the folder that the process was started in.
         let is_file = matches!(self.source, PluginSource::File(_));
-        let said = crate::pod::fields(&given).filter(|(name, value)| plain[name] != **value && !(is_file && *name == "source"));
+        let said = crate::pod::fields(&given)
+            .filter(|(name, value)| plain[name] != **value && !(is_file && *name == "source"));
         Digest::of_json(&said.map(|(name, value)| (name, value.clone())).collect())
     }
 

@@ -40,9 +40,10 @@ impl From<RecordedDraft> for Draft {
 /// Each leaf in which two pods differ, with its value in either.
 pub fn differences(old: &Value, new: &Value) -> Vec<(Path, Option<Value>, Option<Value>)> {
     let mut found = Vec::new();
-    let Ok(()) = tree::diff::<Infallible>(&mut Path::default(), Some(old), Some(new), &mut |path, old, new| {
-        found.push((path.clone(), old.cloned(), new.cloned()));
-        Ok(())
-    });
+    let Ok(()) =
+        tree::diff::<Infallible>(&mut Path::default(), Some(old), Some(new), &mut |path, old, new| {
+            found.push((path.clone(), old.cloned(), new.cloned()));
+            Ok(())
+        });
     found
 }

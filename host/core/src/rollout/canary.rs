@@ -20,8 +20,10 @@ pub fn start_of(status: &WorkerStatus) -> Option<Result<(), String>> {
     match &status.state {
         WorkerState::Ready | WorkerState::Busy => Some(Ok(())),
         WorkerState::Terminated(outcome) => match outcome.reason {
-            ImageInvalid | ImageUnavailable | ConfigError | MountFailed | StartError | InitFailed | StartTimeout
-            | Unschedulable | Gated | NodeRejected => Some(Err(format!("{}: {}", outcome.reason, outcome.message))),
+            ImageInvalid | ImageUnavailable | ConfigError | MountFailed | StartError | InitFailed
+            | StartTimeout | Unschedulable | Gated | NodeRejected => {
+                Some(Err(format!("{}: {}", outcome.reason, outcome.message)))
+            }
             OutOfMemory if outcome.exit_code.is_none() => Some(Err(outcome.message.clone())),
             _ => outcome.exit_code.map(|_| Ok(())),
         },
@@ -55,13 +57,17 @@ impl Tally {
     pub fn count(&mut self, result: Result<(), String>, rollout: &Rollout) -> Option<Verdict> {
         match result {
             Ok(()) => self.good += 1,
-            Err(why) => (self.failed, self.last_failure) = (self.failed + 1, Some(crate::text::message(&why))),
+            Err(why) => {
+                (self.failed, self.last_failure) = (self.failed + 1, Some(crate::text::message(&why)))
+            }
         }
         let (failed, all) = (self.failed, self.good + self.failed);
         let is_too_many = failed * 100 > all * u64::from(rollout.failure_percent);
         if is_too_many && failed >= rollout.roll_back_after.get().into() {
             let last = self.last_failure.as_deref().unwrap_or_default();
-            return Some(Verdict::RollBack(format!("it failed for {failed} of {all} workers; the last: {last}")));
+            return Some(Verdict::RollBack(format!(
+                "it failed for {failed} of {all} workers; the last: {last}"
+            )));
         }
         let is_enough = rollout.promote_after.is_some_and(|enough| self.good >= enough.get().into());
         (is_enough && !is_too_many).then_some(Verdict::Promote)
@@ -87,10 +93,15 @@ mod tests {
     #[test]
     fn both_thresholds_must_be_passed_and_a_failing_canary_is_never_promoted() {
         let first_verdict = |promote_after: u32, results: &str| {
-            let rollout = Rollout { promote_after: promote_after.try_into().ok(), ..Rollout::new(RolloutMode::Canary) };
+            let rollout =
+                Rollout { promote_after: promote_after.try_into().ok(), ..Rollout::new(RolloutMode::Canary) };
             let mut tally = Tally::default();
-            let mut count = |mark| tally.count(if mark == '+' { Ok(()) } else { Err("why".into()) }, &rollout);
-            results.chars().enumerate().find_map(|(at, mark)| Some((at + 1, count(mark)? == Verdict::Promote)))
+            let mut count =
+                |mark| tally.count(if mark == '+' { Ok(()) } else { Err("why".into()) }, &rollout);
+            results
+                .chars()
+                .enumerate()
+                .find_map(|(at, mark)| Some((at + 1, count(mark)? == Verdict::Promote)))
         };
         assert_eq!(first_verdict(0, "-+-+-"), Some((5, false)));
         assert_eq!(first_verdict(0, &("+".repeat(27) + "----")), Some((31, false)));

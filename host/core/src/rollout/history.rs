@@ -134,7 +134,13 @@ mod tests {
 
     fn candidate(revision: &str, document: &str) -> Candidate {
         let (code, grants) = (Digest::of(revision), GrantLimits::default());
-        let pin = Pin { revision: revision.into(), code, provenance: Provenance::File, settings: Value::Null, grants };
+        let pin = Pin {
+            revision: revision.into(),
+            code,
+            provenance: Provenance::File,
+            settings: Value::Null,
+            grants,
+        };
         Candidate { pin, document: Digest::of(document) }
     }
 

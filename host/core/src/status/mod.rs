@@ -180,9 +180,14 @@ impl<'de> Deserialize<'de> for WorkerStatus {
 
         let fields = serde_json::Value::deserialize(deserializer)?;
         let Live { state, reason, message } = Live::deserialize(&fields).map_err(D::Error::custom)?;
-        match [Creating, Connecting, Ready, Busy, Draining, Terminating].into_iter().find(|live| live.name() == state) {
+        match [Creating, Connecting, Ready, Busy, Draining, Terminating]
+            .into_iter()
+            .find(|live| live.name() == state)
+        {
             Some(state) => Ok(Self::live(state, reason, message)),
-            None if state == "Terminated" => Ok(Outcome::deserialize(fields).map_err(D::Error::custom)?.into()),
+            None if state == "Terminated" => {
+                Ok(Outcome::deserialize(fields).map_err(D::Error::custom)?.into())
+            }
             None => Err(D::Error::unknown_variant(&state, WorkerState::NAMES)),
         }
     }

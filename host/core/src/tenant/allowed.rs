@@ -104,12 +104,10 @@ impl List {
     }
 
     fn level<'a>(self, patterns: impl Iterator<Item = &'a str>) -> Level {
-        let normal = |pattern: &str| {
-            match self {
-                Self::Images => image_pattern(pattern),
-                Self::Registries => pattern.trim_start_matches("oci://").trim_end_matches('/').to_owned(),
-                _ => pattern.to_owned(),
-            }
+        let normal = |pattern: &str| match self {
+            Self::Images => image_pattern(pattern),
+            Self::Registries => pattern.trim_start_matches("oci://").trim_end_matches('/').to_owned(),
+            _ => pattern.to_owned(),
         };
         let mut level = Level::default();
         for pattern in patterns {

@@ -26,7 +26,9 @@ impl Forest {
             }
             self.policy_of(plugin)?;
             if plugin.is_enforcing() && plugin.on_failure == OnFailure::Skip {
-                return Err("an enforcing or trusted plugin can't be skipped: remove `onFailure: skip`".into());
+                return Err(
+                    "an enforcing or trusted plugin can't be skipped: remove `onFailure: skip`".into()
+                );
             }
             Ok(plugin.rollout.iter().try_for_each(|rollout| rollout.check())?)
         };
@@ -69,7 +71,8 @@ impl Forest {
             Provenance::Stock => Ok(()),
             Provenance::Registry { repository, signed_by } => {
                 self.keys_for(plugin, repository)?;
-                match policy.signers.iter().find(|(_, keys)| !keys.iter().any(|key| signed_by.contains(key))) {
+                match policy.signers.iter().find(|(_, keys)| !keys.iter().any(|key| signed_by.contains(key)))
+                {
                     None => Ok(()),
                     Some((tenant, _)) => Err(format!(
                         "it has no signature by a key in the `limits.signingKeys` of tenant {tenant}: sign it with `cosign sign --key`"

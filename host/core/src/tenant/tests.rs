@@ -1,6 +1,6 @@
 use super::*;
 use crate::{
-    config::PodSecurity,
+    config::{Plugin, PodSecurity},
     testing::{World, assert_has, configuration, yaml},
     value::WorkerId,
 };
@@ -142,9 +142,9 @@ fn a_plugin_gets_what_it_asks_narrowed_by_its_document_and_within_grantable() {
     let tenants = [("acme", "grantable: {write: [metadata.labels]}"), ("ml", "parent: acme")];
     let forest = Forest::resolve(&configuration("", &tenants)).unwrap();
     let grant = |document: &str, asked: &str| {
- let plugin = plugin("p", document);
- forest.grant(&plugin, &plugin.grants, yaml(asked))
- };
+        let plugin = plugin("p", document);
+        forest.grant(&plugin, &plugin.grants, yaml(asked))
+    };
     for (document, asked, granted) in [
         ("", "write: [spec.novel], cluster: [logs]", "write: [spec.novel], cluster: [logs]"),
         ("tenant: ml", "write: ['metadata.labels[a]']", "write: ['metadata.labels[a]']"),

@@ -44,7 +44,9 @@ impl FromStr for Digest {
     type Err = InvalidValue;
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        hex::FromHex::from_hex(text).map(Self).map_err(|_| InvalidValue("a digest is 64 hexadecimal digits".into()))
+        hex::FromHex::from_hex(text)
+            .map(Self)
+            .map_err(|_| InvalidValue("a digest is 64 hexadecimal digits".into()))
     }
 }
 

@@ -39,12 +39,17 @@ impl FromStr for OciRef {
         let read = || {
             let rest = text.strip_prefix("oci://")?;
             let host = rest.split_once('/')?.0;
-            let image: ImageRef = rest.parse().ok().filter(|_| host == "localhost" || host.contains(['.', ':']))?;
+            let image: ImageRef =
+                rest.parse().ok().filter(|_| host == "localhost" || host.contains(['.', ':']))?;
             let digest = match &image.digest {
                 Some(digest) => Some(digest.strip_prefix("sha256:")?.parse().ok()?),
                 None => None,
             };
-            Some(Self { repository: image.repository, tag: image.tag.unwrap_or_else(|| "latest".into()), digest })
+            Some(Self {
+                repository: image.repository,
+                tag: image.tag.unwrap_or_else(|| "latest".into()),
+                digest,
+            })
         };
         read().ok_or_else(|| {
             InvalidValue(format!(
@@ -69,7 +74,8 @@ impl fmt::Display for OciRef {
 pub struct SigningKey(Vec<u8>);
 
 /// The DER that precedes the point in every such key.
-const P256: &[u8] = b"\x30\x59\x30\x13\x06\x07\x2a\x86\x48\xce\x3d\x02\x01\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07\x03\x42\0";
+const P256: &[u8] =
+    b"\x30\x59\x30\x13\x06\x07\x2a\x86\x48\xce\x3d\x02\x01\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07\x03\x42\0";
 const BEGIN: &str = "-----BEGIN PUBLIC KEY-----";
 const END: &str = "-----END PUBLIC KEY-----";
 
@@ -108,10 +114,15 @@ mod tests {
     #[test]
     fn a_reference_names_its_host_and_a_digest_overrides_its_tag() {
         let pinned = format!("oci://a.example/b@sha256:{}", "0".repeat(64));
-        for (text, normal) in [("oci://localhost:5000/a/b", "oci://localhost:5000/a/b:latest"), (&pinned.replace('@', ":1@"), &pinned)] {
+        for (text, normal) in [
+            ("oci://localhost:5000/a/b", "oci://localhost:5000/a/b:latest"),
+            (&pinned.replace('@', ":1@"), &pinned),
+        ] {
             assert_eq!(text.parse::<OciRef>().unwrap().to_string(), normal);
         }
-        for text in ["oci://team/name", "oci://a.example/B", "oci://a.example/b@sha256:00", "a.example/b", "oci://"] {
+        for text in
+            ["oci://team/name", "oci://a.example/B", "oci://a.example/b@sha256:00", "a.example/b", "oci://"]
+        {
             assert!(text.parse::<OciRef>().is_err(), "{text}");
         }
     }

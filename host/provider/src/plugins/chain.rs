@@ -34,7 +34,8 @@ pub(crate) struct Stage {
 impl Chain {
     pub(super) fn new(tenant: Arc<EffectiveTenant>, mut slots: Vec<Arc<Slot>>) -> Self {
         run_order(&tenant, &mut slots, |slot| &slot.document);
-        let maps_states = slots.iter().flat_map(|slot| slot.revisions()).any(|revision| revision.code.has(Hook::MapState));
+        let maps_states =
+            slots.iter().flat_map(|slot| slot.revisions()).any(|revision| revision.code.has(Hook::MapState));
         Self { tenant, maps_states, slots }
     }
 
@@ -50,7 +51,12 @@ impl Chain {
             let canary = open(RolloutMode::Canary).filter(|trial| is_chosen(trial));
             let taking_over = canary.or(trial.filter(|trial| trial.is_promoted()));
             let revision = taking_over.map(|trial| &trial.candidate).or(slot.current.as_ref()).cloned();
-            Stage { slot: slot.clone(), revision, canary: canary.cloned(), shadow: open(RolloutMode::Shadow).cloned() }
+            Stage {
+                slot: slot.clone(),
+                revision,
+                canary: canary.cloned(),
+                shadow: open(RolloutMode::Shadow).cloned(),
+            }
         };
         self.slots.iter().map(stage).collect()
     }

@@ -38,12 +38,16 @@ pub(super) struct Sources(Mutex<HashMap<(PluginSource, Vec<SigningKey>), Once>>)
 impl Sources {
     pub async fn fetch(&self, host: &Host, forest: &Forest, document: &Plugin) -> Result<Fetched, String> {
         let (source, keys) = match &document.source {
-            PluginSource::Oci(artifact) => (Some(artifact), forest.keys_for(document, artifact.repository())?),
+            PluginSource::Oci(artifact) => {
+                (Some(artifact), forest.keys_for(document, artifact.repository())?)
+            }
             _ => (None, Vec::new()),
         };
         let once = self.0.lock().entry((document.source.clone(), keys.clone())).or_default().clone();
         let fetch = async || match source {
-            Some(artifact) => pull(host, artifact, &keys).await.map_err(|error| format!("{artifact}: {error}")),
+            Some(artifact) => {
+                pull(host, artifact, &keys).await.map_err(|error| format!("{artifact}: {error}"))
+            }
             None => read(host, document.source.clone()).await,
         };
         once.get_or_init(fetch).await.clone()
@@ -66,7 +70,8 @@ async fn read(host: &Host, source: PluginSource) -> Result<Fetched, String> {
 
 /// A pinned artifact that the store has needs no registry. A tag falls back on the store while its registry is down.
 async fn pull(host: &Host, artifact: &OciRef, keys: &[SigningKey]) -> Result<Fetched, RegistryError> {
-    let name = Digest::of(keys.iter().fold(artifact.to_string(), |name, key| format!("{name}\n{key}"))).to_string();
+    let name =
+        Digest::of(keys.iter().fold(artifact.to_string(), |name, key| format!("{name}\n{key}"))).to_string();
     let (store, file) = (host.store.clone(), name.clone());
     let kept = blocking(move || {
         let kept: Fetched = serde_json::from_slice(&store.get(Shelf::References, &file)?).ok()?;

@@ -16,13 +16,11 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Mutex as AsyncMutex, Notify, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{
-    Chain, Recall,
-    memory::Memory,
-    slot::Slot,
-    upkeep,
+use super::{Chain, Recall, memory::Memory, slot::Slot, upkeep};
+use crate::{
+    Configuration, KubernetesConfig, Name, PluginId, ProviderError, ProviderId, blocking::blocking,
+    metrics::Metrics, replay::Recorder,
 };
-use crate::{Configuration, KubernetesConfig, Name, PluginId, ProviderError, ProviderId, blocking::blocking, metrics::Metrics, replay::Recorder};
 
 pub(crate) struct Host {
     pub id: ProviderId,
@@ -33,8 +31,8 @@ pub(crate) struct Host {
     pub runtime: tokio::runtime::Handle,
     /// Ends the background work.
     pub stop: CancellationToken,
-    /// Rung when tenants have come, gone or changed.
-    pub regrouped: Notify,
+    /// Counts the times that tenants have come, gone or changed.
+    pub regrouped: watch::Sender<u64>,
     pub(super) store: Arc<Store>,
     pub(super) memory: Arc<Memory>,
     pub(super) chains: RwLock<HashMap<Name, Arc<Chain>>>,
@@ -65,7 +63,9 @@ impl Host {
     /// Loads every plugin. One that doesn't load is kept with its problem, so that it isn't just left out.
     pub async fn start(config: Configuration, recall: Recall) -> Result<Arc<Self>, ProviderError> {
         let forest = Arc::new(Forest::resolve(&config)?);
-        ConfigErrors::check(forest.plugin_flaws(&config.plugins).into_iter().map(|(_, flaw)| flaw).collect())?;
+        ConfigErrors::check(
+            forest.plugin_flaws(&config.plugins).into_iter().map(|(_, flaw)| flaw).collect(),
+        )?;
         let (id, provider) = (config.id.clone(), config.provider.clone());
         let settings = provider.clone();
         let store = Arc::new(blocking(move || Store::open(&settings)).await);
@@ -77,7 +77,14 @@ impl Host {
         let (slots, file_problems, stop) = (BTreeMap::new(), Vec::new(), CancellationToken::new());
         let host = Arc::new(Self {
             recorder: Recorder::start(store.clone(), memory.scope.clone(), provider.recording_size),
-            state: Mutex::new(State { config: config.into(), forest, generation: 0, slots, histories, file_problems }),
+            state: Mutex::new(State {
+                config: config.into(),
+                forest,
+                generation: 0,
+                slots,
+                histories,
+                file_problems,
+            }),
             id,
             provider,
             sandbox,
@@ -85,7 +92,7 @@ impl Host {
             memory,
             metrics: Metrics::new(),
             runtime: tokio::runtime::Handle::current(),
-            regrouped: Notify::new(),
+            regrouped: watch::Sender::new(0),
             chains: RwLock::default(),
             editing: Mutex::new(()),
             swapping: AsyncMutex::new(()),
@@ -121,7 +128,8 @@ impl Host {
 
     /// The time-outs of a worker of `tenant`, which may have been removed since.
     pub fn patience(&self, tenant: &Name) -> Patience {
-        self.chain(tenant).map_or_else(|| Patience::default().with(&self.provider.timeouts), |chain| chain.tenant.patience)
+        self.chain(tenant)
+            .map_or_else(|| Patience::default().with(&self.provider.timeouts), |chain| chain.tenant.patience)
     }
 
     pub(super) fn slots(&self) -> Vec<Arc<Slot>> {

@@ -53,7 +53,8 @@ pub(crate) fn file_name(scope: &str, plugin: &PluginId, ending: &str) -> String 
 
 impl Memory {
     pub fn new(store: Arc<Store>, config: &Configuration, recall: Recall) -> Self {
-        let scope = format!("{}.", Digest::of(format!("{} {}", config.id, config.provider.namespace)).short());
+        let scope =
+            format!("{}.", Digest::of(format!("{} {}", config.id, config.provider.namespace)).short());
         Self { recall, scope, store, seen: Mutex::default() }
     }
 
@@ -68,7 +69,11 @@ impl Memory {
 
     fn write(&self, shelf: Shelf, plugin: &PluginId, content: impl Serialize) -> io::Result<()> {
         let stored = Stored { version: VERSION, plugin: plugin.clone(), content };
-        self.store.put(shelf, &file_name(&self.scope, plugin, "state.json"), &serde_json::to_vec_pretty(&stored)?)
+        self.store.put(
+            shelf,
+            &file_name(&self.scope, plugin, "state.json"),
+            &serde_json::to_vec_pretty(&stored)?,
+        )
     }
 
     /// The histories that have been written since the last call.
@@ -76,11 +81,15 @@ impl Memory {
         if self.recall == Recall::Never {
             return Vec::new();
         }
-        let files = self.store.list(Shelf::Histories).into_iter().filter(|(name, ..)| name.starts_with(&self.scope));
+        let files =
+            self.store.list(Shelf::Histories).into_iter().filter(|(name, ..)| name.starts_with(&self.scope));
         let now: HashMap<_, _> = files.map(|(name, size, time)| (name, (size, time))).collect();
         let before = std::mem::replace(&mut *self.seen.lock(), now.clone());
         let changed = now.iter().filter(|(name, mark)| before.get(*name) != Some(mark));
-        changed.filter_map(|(name, _)| self.read(Shelf::Histories, name)).map(|stored| (stored.plugin, stored.content)).collect()
+        changed
+            .filter_map(|(name, _)| self.read(Shelf::Histories, name))
+            .map(|stored| (stored.plugin, stored.content))
+            .collect()
     }
 
     pub fn keep_history(&self, plugin: &PluginId, history: &History) -> io::Result<()> {
@@ -88,7 +97,8 @@ impl Memory {
     }
 
     pub fn progress(&self, plugin: &PluginId) -> Option<Progress> {
-        let name = Some(file_name(&self.scope, plugin, "state.json")).filter(|_| self.recall != Recall::Never)?;
+        let name =
+            Some(file_name(&self.scope, plugin, "state.json")).filter(|_| self.recall != Recall::Never)?;
         Some(self.read(Shelf::Trials, &name)?.content)
     }
 
@@ -109,8 +119,15 @@ impl Memory {
     pub fn trim(&self, mut in_use: HashSet<Digest>) {
         self.store.trim(|| {
             let histories = self.store.list(Shelf::Histories);
-            for stored in histories.iter().filter_map(|(name, ..)| self.read::<History>(Shelf::Histories, name)) {
-                in_use.extend([stored.content.current, stored.content.previous].into_iter().flatten().map(|pin| pin.code));
+            for stored in
+                histories.iter().filter_map(|(name, ..)| self.read::<History>(Shelf::Histories, name))
+            {
+                in_use.extend(
+                    [stored.content.current, stored.content.previous]
+                        .into_iter()
+                        .flatten()
+                        .map(|pin| pin.code),
+                );
             }
             in_use
         });

@@ -86,7 +86,11 @@ impl Plugins {
     }
 
     /// Runs the revision that the plugin's document asks for over a recording, with no cluster.
-    pub async fn replay(&self, plugin: &PluginId, recording: impl BufRead + Send) -> Result<Comparison, ProviderError> {
+    pub async fn replay(
+        &self,
+        plugin: &PluginId,
+        recording: impl BufRead + Send,
+    ) -> Result<Comparison, ProviderError> {
         let slot = self.0.slot(plugin)?;
         let revision = slot.wanted.as_ref().map_err(|problem| ConfigErrors(vec![problem.clone()]))?;
         replay::over(&self.0, revision, recording).await

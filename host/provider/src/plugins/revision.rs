@@ -50,7 +50,11 @@ pub(super) struct Parts<'a> {
 
 impl<'a> From<&'a Pin> for Parts<'a> {
     fn from(Pin { code, provenance, settings, grants, .. }: &'a Pin) -> Self {
-        Self { fetched: Fetched { code: *code, provenance: provenance.clone(), wasm: None, warning: None }, settings, grants }
+        Self {
+            fetched: Fetched { code: *code, provenance: provenance.clone(), wasm: None, warning: None },
+            settings,
+            grants,
+        }
     }
 }
 
@@ -68,22 +72,32 @@ impl Revision {
         forest.admit(document, &fetched.provenance)?;
         let settings = if settings.is_null() { json!({}) } else { settings.clone() };
         let text: Arc<str> = settings.to_string().into();
-        let (code, asked) = match known.iter().find(|known| known.pin.code == fetched.code && known.settings == text) {
-            Some(known) => (known.code.clone(), known.asked.clone()),
-            None => {
-                let tenant = document.tenant.as_ref().and_then(|name| forest.get(name).ok());
-                let owner = tenant.map(|tenant| tenant.top().clone()).unwrap_or_default();
-                let code = compiled(host, &owner, document, &fetched).await?;
-                let (guest, given) = (code.clone(), text.clone());
-                let asked = host.sandbox.run(&owner, async move { guest.configure(&given).await }).await;
-                (code, asked.map_err(|error| error.to_string())?.map_err(|failure| failure.to_string())?)
-            }
-        };
+        let (code, asked) =
+            match known.iter().find(|known| known.pin.code == fetched.code && known.settings == text) {
+                Some(known) => (known.code.clone(), known.asked.clone()),
+                None => {
+                    let tenant = document.tenant.as_ref().and_then(|name| forest.get(name).ok());
+                    let owner = tenant.map(|tenant| tenant.top().clone()).unwrap_or_default();
+                    let code = compiled(host, &owner, document, &fetched).await?;
+                    let (guest, given) = (code.clone(), text.clone());
+                    let asked = host.sandbox.run(&owner, async move { guest.configure(&given).await }).await;
+                    (code, asked.map_err(|error| error.to_string())?.map_err(|failure| failure.to_string())?)
+                }
+            };
         let grants = forest.grant(document, narrowing, asked.clone())?;
-        let revision = Digest::of_json(&json!({"code": fetched.code, "settings": settings, "grants": grants})).short();
-        let pin = Pin { revision, code: fetched.code, provenance: fetched.provenance, settings, grants: narrowing.clone() };
+        let revision =
+            Digest::of_json(&json!({"code": fetched.code, "settings": settings, "grants": grants})).short();
+        let pin = Pin {
+            revision,
+            code: fetched.code,
+            provenance: fetched.provenance,
+            settings,
+            grants: narrowing.clone(),
+        };
         let (id, enforcing, trusted) = (document.id(), document.is_enforcing(), document.trusted);
-        let is_same = |known: &&Arc<Self>| known.pin == pin && (known.writer.enforcing, known.writer.trusted) == (enforcing, trusted);
+        let is_same = |known: &&Arc<Self>| {
+            known.pin == pin && (known.writer.enforcing, known.writer.trusted) == (enforcing, trusted)
+        };
         if let Some(same) = known.iter().find(is_same) {
             return Ok(same.clone());
         }
@@ -92,7 +106,10 @@ impl Revision {
         let meters = Hook::ALL.map(|hook| {
             let labels = [("plugin", id.to_string()), ("hook", hook.name().to_owned())];
             code.has(hook).then(|| {
-                (metrics.plugin_calls.get_or_create_owned(&labels), metrics.plugin_duration.get_or_create_owned(&labels))
+                (
+                    metrics.plugin_calls.get_or_create_owned(&labels),
+                    metrics.plugin_duration.get_or_create_owned(&labels),
+                )
             })
         });
         Ok(Arc::new(Self {
@@ -119,7 +136,9 @@ impl Revision {
         let call = Call { context, writer: self.writer.clone(), settings: self.settings.clone(), rank };
         let refusal = match (hook, proposed) {
             (_, Some(proposed)) if !self.code.has(hook) => return Ok(Answer::Status(proposed.clone())),
-            (_, Some(proposed)) => return self.code.map_state(call, draft, proposed, effects).await.map(Answer::Status),
+            (_, Some(proposed)) => {
+                return self.code.map_state(call, draft, proposed, effects).await.map(Answer::Status);
+            }
             _ if !self.code.has(hook) => None,
             (Hook::Place, _) => self.code.place(call, draft, effects).await?,
             _ => self.code.customize(call, draft, effects).await?,
@@ -162,14 +181,21 @@ impl Revision {
 }
 
 /// The code, from memory, from what was fetched, or from the store. New code is put in the store.
-async fn compiled(host: &Host, owner: &Name, document: &Plugin, fetched: &Fetched) -> Result<Arc<Code>, String> {
+async fn compiled(
+    host: &Host,
+    owner: &Name,
+    document: &Plugin,
+    fetched: &Fetched,
+) -> Result<Arc<Code>, String> {
     if let Some(code) = host.sandbox.find(fetched.code).await {
         return Ok(code);
     }
     let (store, digest) = (host.store.clone(), fetched.code);
     let wasm = match fetched.wasm.clone() {
         Some(wasm) => wasm,
-        None => blocking(move || store.blob(digest)).await.ok_or("its code is no longer in the store")?.into(),
+        None => {
+            blocking(move || store.blob(digest)).await.ok_or("its code is no longer in the store")?.into()
+        }
     };
     let is_foreign = match fetched.provenance {
         Provenance::Stock | Provenance::File => false,

@@ -7,11 +7,7 @@ use hodei_k8s_core::{
     tenant::Forest,
 };
 
-use super::{
-    Host, Revision, Trial,
-    fetch::Sources,
-    revision::Parts,
-};
+use super::{Host, Revision, Trial, fetch::Sources, revision::Parts};
 use crate::{Plugin, PluginSource, blocking::blocking};
 
 pub(super) struct Slot {
@@ -52,9 +48,17 @@ impl Slot {
 
 impl Load<'_> {
     /// Loads `document` in place of `old`. If it has a `flaw`, the old document stays in force.
-    pub async fn slot(&self, document: &Plugin, flaw: Option<&String>, old: Option<&Slot>, mut history: History) -> Slot {
-        let mut known: Vec<_> = old.iter().flat_map(|old| old.revisions().chain(&old.wanted)).cloned().collect();
-        let (document, mut warning) = (old.filter(|_| flaw.is_some()).map_or(document, |old| &old.document), None);
+    pub async fn slot(
+        &self,
+        document: &Plugin,
+        flaw: Option<&String>,
+        old: Option<&Slot>,
+        mut history: History,
+    ) -> Slot {
+        let mut known: Vec<_> =
+            old.iter().flat_map(|old| old.revisions().chain(&old.wanted)).cloned().collect();
+        let (document, mut warning) =
+            (old.filter(|_| flaw.is_some()).map_or(document, |old| &old.document), None);
         let wanted = async {
             flaw.cloned().map_or(Ok(()), Err)?;
             let load = async {
@@ -67,22 +71,31 @@ impl Load<'_> {
         let wanted = wanted.await;
         known.extend(wanted.clone());
 
-        let candidate = wanted.as_ref().ok().map(|wanted| Candidate { pin: wanted.pin.clone(), document: document.digest() });
-        let mut standing = candidate.as_ref().map(|candidate| history.admit(candidate, document.rollout.is_some()));
+        let candidate = wanted
+            .as_ref()
+            .ok()
+            .map(|wanted| Candidate { pin: wanted.pin.clone(), document: document.digest() });
+        let mut standing =
+            candidate.as_ref().map(|candidate| history.admit(candidate, document.rollout.is_some()));
         let mut current = wanted.clone().ok().filter(|_| standing == Some(Standing::Serves));
         if let Some(pin) = history.current.clone().filter(|_| current.is_none()) {
-            match (Revision::load(self.host, self.forest, document, (&pin).into(), &known).await, &candidate) {
+            match (Revision::load(self.host, self.forest, document, (&pin).into(), &known).await, &candidate)
+            {
                 (Ok(last_good), _) => current = Some(last_good),
                 // There is nothing left to try it against.
                 (Err(_), Some(candidate)) if standing == Some(Standing::OnTrial) => {
                     history.promote(candidate);
                     (current, standing) = (wanted.clone().ok(), Some(Standing::Serves));
                 }
-                (Err(why), _) => warning = Some(document.problem(format!("its last good revision can't serve: {why}"))),
+                (Err(why), _) => {
+                    warning = Some(document.problem(format!("its last good revision can't serve: {why}")))
+                }
             }
         }
         let trial = match (standing, &wanted) {
-            (Some(Standing::OnTrial), Ok(candidate)) => self.trial(document, candidate, current.as_deref(), old).await,
+            (Some(Standing::OnTrial), Ok(candidate)) => {
+                self.trial(document, candidate, current.as_deref(), old).await
+            }
             _ => None,
         };
         Slot { document: document.clone(), wanted, current, trial, history, warning }
@@ -90,7 +103,9 @@ impl Load<'_> {
 
     async fn parts<'d>(&self, document: &'d Plugin, old: Option<&Slot>) -> Result<Parts<'d>, String> {
         let is_settled = |old: &&Slot| old.document.source == document.source && old.warning.is_none();
-        let pulled = old.filter(is_settled).filter(|_| !self.pulls_again && matches!(document.source, PluginSource::Oci(_)));
+        let pulled = old
+            .filter(is_settled)
+            .filter(|_| !self.pulls_again && matches!(document.source, PluginSource::Oci(_)));
         let pin = pulled.and_then(|old| old.wanted.as_ref().ok()).map(|revision| &revision.pin);
         let fetched = match pin.filter(|pin| self.forest.admit(document, &pin.provenance).is_ok()) {
             Some(pin) => Parts::from(pin).fetched,
@@ -100,7 +115,13 @@ impl Load<'_> {
     }
 
     /// The trial that is under way, or a new one that goes on from what the store has of it.
-    async fn trial(&self, document: &Plugin, candidate: &Arc<Revision>, current: Option<&Revision>, old: Option<&Slot>) -> Option<Arc<Trial>> {
+    async fn trial(
+        &self,
+        document: &Plugin,
+        candidate: &Arc<Revision>,
+        current: Option<&Revision>,
+        old: Option<&Slot>,
+    ) -> Option<Arc<Trial>> {
         let is_same = |trial: &&Arc<Trial>| Arc::ptr_eq(&trial.candidate, candidate) && trial.is_of(document);
         if let Some(trial) = old.and_then(|old| old.trial.as_ref()).filter(is_same) {
             return Some(trial.clone());

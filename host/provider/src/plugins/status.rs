@@ -65,18 +65,23 @@ impl Slot {
         let on_trial = self.trial.as_ref().map(|trial| {
             let progress = trial.progress.lock().clone();
             let Tally { good, failed, last_failure: reason } = progress.tally;
-            let phase = if trial.plan.mode == RolloutMode::Shadow { RolloutPhase::Shadow } else { RolloutPhase::Canary };
+            let phase = if trial.plan.mode == RolloutMode::Shadow {
+                RolloutPhase::Shadow
+            } else {
+                RolloutPhase::Canary
+            };
             let (candidate, comparison) = (trial.candidate.pin.revision.clone(), progress.comparison);
             RolloutStatus { candidate, phase, good, failed, reason, comparison }
         });
-        let rejected = self.history.rejected.clone().filter(|_| self.wanted.is_ok()).map(|rejection| RolloutStatus {
-            candidate: rejection.revision,
-            phase: RolloutPhase::RolledBack,
-            good: 0,
-            failed: 0,
-            reason: Some(rejection.reason),
-            comparison: Comparison::default(),
-        });
+        let rejected =
+            self.history.rejected.clone().filter(|_| self.wanted.is_ok()).map(|rejection| RolloutStatus {
+                candidate: rejection.revision,
+                phase: RolloutPhase::RolledBack,
+                good: 0,
+                failed: 0,
+                reason: Some(rejection.reason),
+                comparison: Comparison::default(),
+            });
         PluginStatus {
             plugin: self.document.id(),
             revision: self.current.as_ref().map(|revision| revision.pin.revision.clone()),

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
+use futures::future::join_all;
 use hodei_k8s_core::{
     rollout::{History, Verdict},
     tenant::{EffectiveTenant, Forest},
@@ -32,14 +32,19 @@ impl Host {
         let mut config = (*old).clone();
         change(&mut config);
         if (&config.id, &config.provider) != (&self.id, &self.provider) {
-            return Err(ProviderError::InvalidConfig(vec!["the provider's own settings change only at a restart".into()]));
+            return Err(ProviderError::InvalidConfig(vec![
+                "the provider's own settings change only at a restart".into(),
+            ]));
         }
         let forest = Forest::resolve(&config)?;
         // A misspelt tenant must not take the plugin away from the right one.
         let is_stray = |plugin: &Plugin| plugin.tenant.as_ref().is_some_and(|name| forest.get(name).is_err());
-        let strays: HashSet<_> = config.plugins.iter().filter(|plugin| is_stray(plugin)).map(|p| p.name.clone()).collect();
+        let strays: HashSet<_> =
+            config.plugins.iter().filter(|plugin| is_stray(plugin)).map(|p| p.name.clone()).collect();
         let is_displaced = |old: &&Plugin| {
-            strays.contains(&old.name) && !is_stray(old) && !config.plugins.iter().any(|new| new.id() == old.id())
+            strays.contains(&old.name)
+                && !is_stray(old)
+                && !config.plugins.iter().any(|new| new.id() == old.id())
         };
         config.plugins.extend(old.plugins.iter().filter(is_displaced).cloned().collect::<Vec<_>>());
         let mut state = self.state.lock();
@@ -67,17 +72,24 @@ impl Host {
             let state = self.state.lock();
             (state.config.clone(), state.forest.clone(), state.slots.clone(), state.histories.clone())
         };
-        let flaws: HashMap<_, _> = forest.plugin_flaws(&config.plugins).into_iter().map(|(p, flaw)| (p.id(), flaw)).collect();
+        let flaws: HashMap<_, _> =
+            forest.plugin_flaws(&config.plugins).into_iter().map(|(p, flaw)| (p.id(), flaw)).collect();
         let load = Load { host: self, forest: &forest, sources: Default::default(), pulls_again };
         let slots = async |documents: &[&Plugin]| {
             let each = documents.iter().map(|document| {
                 let id = document.id();
-                load.slot(document, flaws.get(&id), old.get(&id).map(|old| &**old), histories.get(&id).cloned().unwrap_or_default())
+                load.slot(
+                    document,
+                    flaws.get(&id),
+                    old.get(&id).map(|old| &**old),
+                    histories.get(&id).cloned().unwrap_or_default(),
+                )
             });
             join_all(each.collect::<Vec<_>>()).await.into_iter().map(Arc::new).collect::<Vec<_>>()
         };
 
-        let (mut trees, mut shared, mut declared) = (HashMap::<&Name, Tree>::new(), Vec::new(), HashSet::new());
+        let (mut trees, mut shared, mut declared) =
+            (HashMap::<&Name, Tree>::new(), Vec::new(), HashSet::new());
         forest.iter().for_each(|tenant| trees.entry(tenant.top()).or_default().tenants.push(tenant));
         for document in config.plugins.iter().filter(|document| declared.insert(document.id())) {
             match document.tenant.as_ref().and_then(|name| forest.get(name).ok()) {
@@ -86,34 +98,50 @@ impl Host {
             }
         }
         let shared = slots(&shared).await;
+        let each = trees.values().map(|tree| async {
+            self.swap(generation, &tree.tenants, &shared, &slots(&tree.documents).await).await
+        });
+        join_all(each.collect::<Vec<_>>()).await;
         self.swap(generation, &[], &[], &shared).await?;
-        let mut loading: FuturesUnordered<_> = trees.values().map(|tree| async { (&tree.tenants, slots(&tree.documents).await) }).collect();
-        while let Some((tenants, own)) = loading.next().await {
-            self.swap(generation, tenants, &shared, &own).await?;
-        }
         self.drop_undeclared(generation, &forest, &declared).await
     }
 
     /// Puts `own` in force, and gives `tenants` their new chains in one step.
-    async fn swap(&self, generation: u64, tenants: &[&Arc<EffectiveTenant>], shared: &[Arc<Slot>], own: &[Arc<Slot>]) -> Option<()> {
+    async fn swap(
+        &self,
+        generation: u64,
+        tenants: &[&Arc<EffectiveTenant>],
+        shared: &[Arc<Slot>],
+        own: &[Arc<Slot>],
+    ) -> Option<()> {
         let _swapping = self.swapping.lock().await;
         let news: Vec<_> = {
             let state = Some(self.state.lock()).filter(|state| state.generation == generation)?;
-            let is_news = |slot: &&Arc<Slot>| *state.histories.get(&slot.document.id()).unwrap_or(&History::default()) != slot.history;
+            let is_news = |slot: &&Arc<Slot>| {
+                *state.histories.get(&slot.document.id()).unwrap_or(&History::default()) != slot.history
+            };
             own.iter().filter(is_news).collect()
         };
         for slot in news {
             let id = slot.document.id();
-            if let Err(error) = self.remember(&id, slot.history.clone(), self.memory.recall == Recall::Keep).await {
+            if let Err(error) =
+                self.remember(&id, slot.history.clone(), self.memory.recall == Recall::Keep).await
+            {
                 tracing::warn!("plugin {id} won't be remembered after a restart: {error}");
             }
         }
 
         let mut by_owner: HashMap<Option<&Name>, Vec<Arc<Slot>>> = HashMap::new();
-        shared.iter().chain(own).for_each(|slot| by_owner.entry(slot.document.tenant.as_ref()).or_default().push(slot.clone()));
+        shared
+            .iter()
+            .chain(own)
+            .for_each(|slot| by_owner.entry(slot.document.tenant.as_ref()).or_default().push(slot.clone()));
         let chain = |tenant: &&Arc<EffectiveTenant>| {
             let owners = [None].into_iter().chain(tenant.path().map(Some));
-            Arc::new(Chain::new((*tenant).clone(), owners.filter_map(|owner| by_owner.get(&owner)).flatten().cloned().collect()))
+            Arc::new(Chain::new(
+                (*tenant).clone(),
+                owners.filter_map(|owner| by_owner.get(&owner)).flatten().cloned().collect(),
+            ))
         };
         let new: Vec<_> = tenants.iter().map(chain).collect();
         let replaced: Vec<_> = {
@@ -121,33 +149,48 @@ impl Host {
             new.iter().map(|chain| chains.insert(chain.tenant.name.clone(), chain.clone())).collect()
         };
         let is_as_before = |(new, old): (&Arc<Chain>, &Option<Arc<Chain>>)| {
-            let facts = |chain: &'_ Chain| (chain.tenant.namespace.clone(), chain.tenant.patience, chain.tenant.path().cloned().collect::<Vec<_>>());
+            let facts = |chain: &'_ Chain| {
+                (
+                    chain.tenant.namespace.clone(),
+                    chain.tenant.patience,
+                    chain.tenant.path().cloned().collect::<Vec<_>>(),
+                )
+            };
             old.as_ref().is_some_and(|old| facts(old) == facts(new))
         };
         if !new.iter().zip(&replaced).all(is_as_before) {
-            self.regrouped.notify_one();
+            self.regrouped.send_modify(|count| *count += 1);
         }
         for slot in own {
             let old = self.state.lock().slots.insert(slot.document.id(), slot.clone());
-            old.inspect(|old| report(old, slot));
+            match old {
+                Some(old) => report(&old, slot),
+                None => slot.warning.iter().for_each(|warning| tracing::warn!("{warning}")),
+            }
         }
         self.changed.send_modify(|_| {});
         Some(())
     }
 
-    async fn drop_undeclared(&self, generation: u64, forest: &Forest, declared: &HashSet<PluginId>) -> Option<()> {
+    async fn drop_undeclared(
+        &self,
+        generation: u64,
+        forest: &Forest,
+        declared: &HashSet<PluginId>,
+    ) -> Option<()> {
         let _swapping = self.swapping.lock().await;
         let (gone, in_use): (Vec<_>, _) = {
             let mut state = Some(self.state.lock()).filter(|state| state.generation == generation)?;
             state.slots.retain(|id, _| declared.contains(id));
             let gone = state.histories.extract_if(|id, _| !declared.contains(id)).map(|(id, _)| id).collect();
-            let pins = state.histories.values().flat_map(|history| history.current.iter().chain(&history.previous));
+            let pins =
+                state.histories.values().flat_map(|history| history.current.iter().chain(&history.previous));
             let wanted = state.slots.values().filter_map(|slot| Some(&slot.wanted.as_ref().ok()?.pin));
             (gone, pins.chain(wanted).map(|pin| pin.code).collect())
         };
         let removed: Vec<_> = self.chains.write().extract_if(|name, _| forest.get(name).is_err()).collect();
         if !removed.is_empty() {
-            self.regrouped.notify_one();
+            self.regrouped.send_modify(|count| *count += 1);
         }
         let memory = self.memory.clone();
         blocking(move || {
@@ -167,7 +210,12 @@ impl Host {
     }
 
     /// Promotes or rolls back the revision that a plugin's document asks for: by hand, or as its `trial` found.
-    pub(super) async fn decide(self: &Arc<Self>, plugin: &PluginId, trial: Option<&Arc<Trial>>, verdict: Verdict) -> Result<(), ProviderError> {
+    pub(super) async fn decide(
+        self: &Arc<Self>,
+        plugin: &PluginId,
+        trial: Option<&Arc<Trial>>,
+        verdict: Verdict,
+    ) -> Result<(), ProviderError> {
         let swapping = self.swapping.lock().await;
         let slot = self.slot(plugin)?;
         if trial.is_some_and(|trial| !slot.trial.as_ref().is_some_and(|now| Arc::ptr_eq(now, trial))) {
@@ -187,27 +235,44 @@ impl Host {
             loaded.map_err(|why| refuse(&format!("revision {} can't serve: {why}", pin.revision)))?;
         }
         let recall = self.memory.recall;
-        let kept = self.remember(plugin, history, recall == Recall::Keep || (recall == Recall::Read && trial.is_none())).await;
+        let kept = self
+            .remember(plugin, history, recall == Recall::Keep || (recall == Recall::Read && trial.is_none()))
+            .await;
         // No load that began with the old history may swap.
         self.state.lock().generation += 1;
         drop(swapping);
         self.reload(false).await;
-        kept.map_err(|error| ProviderError::InvalidConfig(vec![format!("the change to plugin {plugin} wasn't stored: {error}")]))
+        kept.map_err(|error| {
+            ProviderError::InvalidConfig(vec![format!(
+                "the change to plugin {plugin} wasn't stored: {error}"
+            )])
+        })
     }
 }
 
 /// Logs what a swap changed.
 fn report(old: &Slot, new: &Slot) {
     let (old, new) = (old.status(), new.status());
-    for news in [&new.problem, &new.warning].into_iter().zip([&old.problem, &old.warning]).filter(|(new, old)| new != old) {
+    for news in [&new.problem, &new.warning]
+        .into_iter()
+        .zip([&old.problem, &old.warning])
+        .filter(|(new, old)| new != old)
+    {
         news.0.iter().for_each(|problem| tracing::warn!("{problem}"));
     }
     if let Some(revision) = new.revision.as_ref().filter(|_| new.revision != old.revision) {
         tracing::info!("plugin {} now serves revision {revision}", new.plugin);
     }
     let stage = |rollout: &super::RolloutStatus| (rollout.candidate.clone(), rollout.phase);
-    if let Some(rollout) = new.rollout.filter(|rollout| old.rollout.as_ref().map(stage) != Some(stage(rollout))) {
+    if let Some(rollout) =
+        new.rollout.filter(|rollout| old.rollout.as_ref().map(stage) != Some(stage(rollout)))
+    {
         let reason = rollout.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-        tracing::info!("revision {} of plugin {} is now {:?}{reason}", rollout.candidate, new.plugin, rollout.phase);
+        tracing::info!(
+            "revision {} of plugin {} is now {:?}{reason}",
+            rollout.candidate,
+            new.plugin,
+            rollout.phase
+        );
     }
 }

@@ -1,6 +1,9 @@
 //! A rollout under way: a candidate, what has been seen of it, and the verdict.
 
-use std::sync::{Arc, OnceLock, atomic::{AtomicBool, Ordering::Relaxed}};
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use hodei_k8s_core::{
     config::{Rollout, RolloutMode},
@@ -51,16 +54,27 @@ impl Trial {
         stored: Option<Progress>,
         judged: Arc<Notify>,
     ) -> Option<Self> {
-        let (plan, revision, digest) = (document.rollout.clone()?, candidate.pin.revision.clone(), document.digest());
+        let (plan, revision, digest) =
+            (document.rollout.clone()?, candidate.pin.revision.clone(), document.digest());
         let stored = stored.filter(|stored| stored.revision == revision && stored.document == digest);
         let progress = stored.unwrap_or_else(|| {
             let mut comparison = Comparison::default();
-            let is_new = |hook: &Hook| plan.mode == RolloutMode::Shadow && candidate.code.has(*hook) && !current.code.has(*hook);
+            let is_new = |hook: &Hook| {
+                plan.mode == RolloutMode::Shadow && candidate.code.has(*hook) && !current.code.has(*hook)
+            };
             Hook::ALL.into_iter().filter(is_new).for_each(|hook| comparison.add_untried(hook));
             Progress { revision, document: digest, tally: Tally::default(), comparison }
         });
         let backlog = Arc::new(Semaphore::new(SHADOW_BACKLOG));
-        Some(Self { plan, candidate, progress: Mutex::new(progress), verdict: OnceLock::new(), is_verdict_taken: false.into(), judged, backlog })
+        Some(Self {
+            plan,
+            candidate,
+            progress: Mutex::new(progress),
+            verdict: OnceLock::new(),
+            is_verdict_taken: false.into(),
+            judged,
+            backlog,
+        })
     }
 
     pub(super) fn is_of(&self, document: &Plugin) -> bool {
@@ -93,7 +107,9 @@ impl Trial {
     /// Counts how one of a canary's workers fared.
     pub fn count(&self, result: Result<(), String>) {
         let mut progress = self.progress.lock();
-        if self.is_open() && let Some(verdict) = progress.tally.count(result, &self.plan) {
+        if self.is_open()
+            && let Some(verdict) = progress.tally.count(result, &self.plan)
+        {
             self.verdict.get_or_init(|| verdict);
             self.judged.notify_one();
         }

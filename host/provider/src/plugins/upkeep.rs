@@ -53,7 +53,9 @@ impl Host {
         let (_swapping, memory) = (self.swapping.lock().await, self.memory.clone());
         let changed = blocking(move || memory.changed_histories()).await;
         let mut state = self.state.lock();
-        let news = changed.into_iter().filter(|(id, history)| state.histories.insert(id.clone(), history.clone()).as_ref() != Some(history));
+        let news = changed.into_iter().filter(|(id, history)| {
+            state.histories.insert(id.clone(), history.clone()).as_ref() != Some(history)
+        });
         let has_news = news.count() > 0;
         state.generation += u64::from(has_news);
         has_news
@@ -64,9 +66,14 @@ impl Host {
         if self.memory.recall != Recall::Keep {
             return;
         }
-        let trials = self.slots().into_iter().filter_map(|slot| Some((slot.document.id(), slot.trial.as_ref()?.progress.lock().clone())));
+        let trials = self
+            .slots()
+            .into_iter()
+            .filter_map(|slot| Some((slot.document.id(), slot.trial.as_ref()?.progress.lock().clone())));
         let now: HashMap<_, _> = trials.collect();
-        for (id, progress) in now.clone().into_iter().filter(|(id, progress)| stored.get(id) != Some(progress)) {
+        for (id, progress) in
+            now.clone().into_iter().filter(|(id, progress)| stored.get(id) != Some(progress))
+        {
             let memory = self.memory.clone();
             if let Err(error) = blocking(move || memory.keep_progress(&id, &progress)).await {
                 tracing::debug!(%error, "a rollout's progress wasn't stored");

@@ -53,7 +53,8 @@ pub(super) async fn follow(host: Weak<Host>, path: PathBuf) {
             waiting_since = None;
             continue;
         }
-        let has_shrunk = applied.iter().flatten().any(|(file, before)| seen.get(file).is_none_or(|now| now.0 < before.0));
+        let has_shrunk =
+            applied.iter().flatten().any(|(file, before)| seen.get(file).is_none_or(|now| now.0 < before.0));
         let is_quiet = changed_at.elapsed() >= if has_shrunk { QUIET_IF_SHRUNK } else { QUIET };
         if is_quiet || waiting_since.get_or_insert_with(Instant::now).elapsed() >= LONGEST_WAIT {
             let (read, problems);
@@ -69,10 +70,14 @@ pub(super) async fn follow(host: Weak<Host>, path: PathBuf) {
 }
 
 fn apply(host: &Arc<Host>, read: Option<Configuration>, mut problems: Vec<String>) {
-    let wanted = read.map(|read| host.want(|config| (config.tenants, config.plugins) = (read.tenants, read.plugins)));
+    let wanted =
+        read.map(|read| host.want(|config| (config.tenants, config.plugins) = (read.tenants, read.plugins)));
     problems.extend(wanted.and_then(Result::err).map(|error| error.to_string()));
     let before = std::mem::replace(&mut host.state.lock().file_problems, problems.clone());
-    problems.iter().filter(|problem| !before.contains(problem)).for_each(|problem| tracing::warn!("{problem}"));
+    problems
+        .iter()
+        .filter(|problem| !before.contains(problem))
+        .for_each(|problem| tracing::warn!("{problem}"));
     // Not awaited, so that one tenant's slow plugin doesn't hold up the next change.
     let own = host.clone();
     host.spawn(async move { own.reload(false).await });
@@ -98,8 +103,13 @@ impl Reader {
         for file in files {
             let check = |bytes: Vec<u8>| {
                 // A file that is being written is empty at first.
-                if bytes.trim_ascii().is_empty() && self.last_good.get(&file).is_some_and(|old| !old.trim_ascii().is_empty()) {
-                    return Err(ConfigErrors(vec![format!("{}: the file is empty: remove it, if that is meant", file.display())]));
+                if bytes.trim_ascii().is_empty()
+                    && self.last_good.get(&file).is_some_and(|old| !old.trim_ascii().is_empty())
+                {
+                    return Err(ConfigErrors(vec![format!(
+                        "{}: the file is empty: remove it, if that is meant",
+                        file.display()
+                    )]));
                 }
                 read_documents(&mut Configuration::default(), &file, &bytes).map(|_| bytes)
             };

@@ -21,7 +21,8 @@ impl KubernetesProvider {
         reasons.extend(self.fleet.plugins.file_problems());
         for status in self.plugins().statuses() {
             reasons.extend(status.problem.iter().chain(&status.warning).cloned());
-            let rolled_back = status.rollout.iter().filter(|rollout| rollout.phase == RolloutPhase::RolledBack);
+            let rolled_back =
+                status.rollout.iter().filter(|rollout| rollout.phase == RolloutPhase::RolledBack);
             reasons.extend(rolled_back.map(|rollout| {
                 let (candidate, reason) = (&rollout.candidate, rollout.reason.as_deref().unwrap_or_default());
                 format!("revision {candidate} of plugin {} is rolled back: {reason}", status.plugin)
@@ -58,12 +59,21 @@ impl KubernetesProvider {
         );
         drop(table);
 
-        let problems = self.fleet.plugins.file_problems().into_iter().map(|_| [("provider", self.fleet.plugins.id.to_string())]);
+        let problems = self
+            .fleet
+            .plugins
+            .file_problems()
+            .into_iter()
+            .map(|_| [("provider", self.fleet.plugins.id.to_string())]);
         gauges.count("config_problems", "Problems that keep watched files from taking effect", problems);
         let plugins = self.plugins().statuses();
-        let serving = plugins.iter().filter_map(|s| Some([("plugin", s.plugin.to_string()), ("revision", s.revision.clone()?)]));
+        let serving = plugins
+            .iter()
+            .filter_map(|s| Some([("plugin", s.plugin.to_string()), ("revision", s.revision.clone()?)]));
         gauges.count("plugin_revision", "1 for the revision that serves", serving);
-        let rollouts = plugins.iter().filter_map(|s| Some([("plugin", s.plugin.to_string()), ("phase", format!("{:?}", s.rollout.as_ref()?.phase))]));
+        let rollouts = plugins.iter().filter_map(|s| {
+            Some([("plugin", s.plugin.to_string()), ("phase", format!("{:?}", s.rollout.as_ref()?.phase))])
+        });
         gauges.count("plugin_rollout", "1 while a new revision is on trial or rolled back", rollouts);
         let failing = plugins.iter().filter(|status| status.problem.is_some());
         gauges.count(

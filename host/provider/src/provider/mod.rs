@@ -11,8 +11,8 @@ use jiff::Timestamp;
 use tokio_util::sync::DropGuard;
 
 use crate::{
-    Configuration, LogEntry, LogOptions, Outcome, Plugins, ProviderCapabilities, ProviderError,
-    Rendered, Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
+    Configuration, LogEntry, LogOptions, Outcome, Plugins, ProviderCapabilities, ProviderError, Rendered,
+    Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
     plugins::{Host, Recall},
     render::Purpose,
     workers::{Duty, Fleet},
@@ -60,7 +60,8 @@ impl KubernetesProvider {
         duty: Duty,
     ) -> Result<Self, ProviderError> {
         let capabilities = Arc::new(ProviderCapabilities::from(&config.provider));
-        let plugins = Host::start(config, if duty == Duty::All { Recall::Keep } else { Recall::Read }).await?;
+        let plugins =
+            Host::start(config, if duty == Duty::All { Recall::Keep } else { Recall::Read }).await?;
         let client = match client {
             Some(client) => client,
             None => hodei_k8s_cluster::connect(&plugins.provider).await?,

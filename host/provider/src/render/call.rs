@@ -37,13 +37,22 @@ impl Caller {
     ) -> Result<Answer, Failure> {
         let is_recorded = stage.is_recorded() && stage.canary.is_none();
         if self.purpose == Purpose::Preview || !(is_recorded || stage.shadow.is_some()) {
-            return revision.metered(hook.0, &self.tenant, revision.invoke(hook, (self.context.clone(), rank), draft, effects)).await;
+            return revision
+                .metered(
+                    hook.0,
+                    &self.tenant,
+                    revision.invoke(hook, (self.context.clone(), rank), draft, effects),
+                )
+                .await;
         }
         let mut recorded = None;
         let call = replay::observe(revision, hook, (&self.context, rank), (draft, effects), &mut recorded);
         let answer = revision.metered(hook.0, &self.tenant, Box::pin(call)).await;
         if let Some(call) = recorded {
-            stage.shadow.iter().for_each(|trial| trial.shadow(&self.host, call.clone(), self.context.cluster.clone()));
+            stage
+                .shadow
+                .iter()
+                .for_each(|trial| trial.shadow(&self.host, call.clone(), self.context.cluster.clone()));
             if is_recorded {
                 self.host.recorder.record(call);
             }

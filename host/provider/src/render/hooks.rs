@@ -28,19 +28,28 @@ impl Shaped {
         for stage in stages.iter().filter(|stage| stage.revision.is_none()) {
             self.fail(stage, format!("it isn't loaded: {}", stage.problem()))?;
         }
-        let mut serving: Vec<Option<&Revision>> = stages.iter().map(|stage| stage.revision.as_deref()).collect();
+        let mut serving: Vec<Option<&Revision>> =
+            stages.iter().map(|stage| stage.revision.as_deref()).collect();
         // A plugin that fails leaves no edit behind, so one that fails in `place` after `customize`
         // has succeeded makes the others start over without it.
-        let has_both = |revision: &Revision| revision.code.has(Hook::Customize) && revision.code.has(Hook::Place);
-        let may_start_over = stages.iter().any(|stage| stage.may_be_skipped() && stage.revision.as_deref().is_some_and(has_both));
+        let has_both =
+            |revision: &Revision| revision.code.has(Hook::Customize) && revision.code.has(Hook::Place);
+        let may_start_over = stages
+            .iter()
+            .any(|stage| stage.may_be_skipped() && stage.revision.as_deref().is_some_and(has_both));
         let base = may_start_over.then(|| self.draft.clone());
 
         let mut next = 0;
         while next < 2 * stages.len() {
             let (hook, rank) = ([Hook::Customize, Hook::Place][next / stages.len()], next % stages.len());
             next += 1;
-            let (stage, Some(revision)) = (&stages[rank], serving[rank].filter(|revision| revision.code.has(hook))) else { continue };
-            match caller.call((rank, stage, revision), (hook, None), &mut self.draft, &mut self.effects).await {
+            let (stage, Some(revision)) =
+                (&stages[rank], serving[rank].filter(|revision| revision.code.has(hook)))
+            else {
+                continue;
+            };
+            match caller.call((rank, stage, revision), (hook, None), &mut self.draft, &mut self.effects).await
+            {
                 Ok(Answer::Refused(refusal)) => return Err(refused(stage, refusal)),
                 Ok(_) => {}
                 Err(failure) => {

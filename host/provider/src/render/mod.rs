@@ -62,7 +62,9 @@ impl Renderer {
     /// Checks `config` and loads its plugins. Any problem is an error, and all are listed.
     pub async fn new(config: impl Into<Configuration>) -> Result<Self, ProviderError> {
         let host = Host::start(config.into(), Recall::Never).await?;
-        ConfigErrors::check(Plugins(host.clone()).statuses().into_iter().filter_map(|status| status.problem).collect())?;
+        ConfigErrors::check(
+            Plugins(host.clone()).statuses().into_iter().filter_map(|status| status.problem).collect(),
+        )?;
         Ok(Self(host))
     }
 
@@ -89,7 +91,14 @@ impl Renderer {
         let Some(chain) = self.0.refiners(&facts) else { return proposed };
         pod::redact(&mut pod);
         let cluster = Fixtures::default().view(&chain.tenant);
-        refine(&self.0, &chain, Subject { facts: &facts, pod, cluster, now, purpose: Purpose::Preview }, proposed).await.0
+        refine(
+            &self.0,
+            &chain,
+            Subject { facts: &facts, pod, cluster, now, purpose: Purpose::Preview },
+            proposed,
+        )
+        .await
+        .0
     }
 
     /// Its tenants and plugins.

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::{Purpose, Rendered, Skipped, call::Caller, hooks::Shaped};
 use crate::{
-    Change, ProviderError, WorkerSpec,
+    Change, PluginId, ProviderError, WorkerSpec,
     plugins::{Host, Stage, Trial},
 };
 
@@ -46,22 +46,26 @@ pub(crate) async fn prepare(
 ) -> Result<Prepared, ProviderError> {
     let chain = host.chain(&spec.tenant).ok_or_else(|| host.unknown_tenant(&spec.tenant))?;
     let stages = chain.stages(|trial| trial.takes(spec.id));
-    let canaries: Vec<_> = stages.iter().filter_map(|stage| stage.canary.clone()).collect();
+    let canaries: Vec<Arc<Trial>> = stages.iter().filter_map(|stage| stage.canary.clone()).collect();
     let first = attempt(host, &chain.tenant, stages, spec, &view, purpose).await;
-    let is_canary = |plugin| canaries.iter().any(|trial| trial.candidate.writer.id == *plugin);
+    let is_canary = |plugin: &PluginId| canaries.iter().any(|trial| trial.candidate.writer.id == *plugin);
     let (culprit, why) = match &first {
         _ if canaries.is_empty() => return first,
         Ok(prepared) => match prepared.skipped.iter().find(|skipped| is_canary(&skipped.plugin)) {
             Some(Skipped { plugin, message }) => (Some(plugin), format!("plugin {plugin} failed: {message}")),
             None => return first.map(|prepared| Prepared { canaries, ..prepared }),
         },
-        Err(error @ ProviderError::PluginFailed { plugin, .. }) => (Some(plugin).filter(|p| is_canary(p)), error.to_string()),
+        Err(error @ ProviderError::PluginFailed { plugin, .. }) => {
+            (Some(plugin).filter(|p| is_canary(p)), error.to_string())
+        }
         Err(error @ ProviderError::Violations(_)) => (None, error.to_string()),
         Err(_) => return first,
     };
     // If this fails too, the fault isn't a canary's.
-    let stable = Box::pin(attempt(host, &chain.tenant, chain.stages(|_| false), spec, &view, purpose)).await?;
-    let blamed = canaries.iter().filter(|trial| culprit.is_none_or(|plugin| trial.candidate.writer.id == *plugin));
+    let stable =
+        Box::pin(attempt(host, &chain.tenant, chain.stages(|_| false), spec, &view, purpose)).await?;
+    let blamed =
+        canaries.iter().filter(|trial| culprit.is_none_or(|plugin| trial.candidate.writer.id == *plugin));
     blamed.filter(|_| purpose == Purpose::Real).for_each(|trial| trial.count(Err(why.clone())));
     Ok(stable)
 }

@@ -38,7 +38,8 @@ pub(crate) async fn refine(
     proposed: WorkerStatus,
 ) -> (WorkerStatus, Vec<Effect>) {
     let worker = facts.id.unwrap_or_else(WorkerId::random);
-    let request = json!({"id": worker, "tenant": facts.tenant, "labels": facts.labels, "attempt": facts.attempt});
+    let request =
+        json!({"id": worker, "tenant": facts.tenant, "labels": facts.labels, "attempt": facts.attempt});
     let context = Arc::new(Context {
         worker,
         request: request.to_string(),
@@ -53,14 +54,23 @@ pub(crate) async fn refine(
     let calls = async move {
         let (mut pod, mut effects) = (Draft::new(pod), Vec::new());
         for (rank, stage) in stages.iter().enumerate() {
-            let Some(revision) = stage.revision.as_deref().filter(|r| r.code.has(Hook::MapState)) else { continue };
-            match caller.call((rank, stage, revision), (Hook::MapState, Some(&status)), &mut pod, &mut effects).await {
+            let Some(revision) = stage.revision.as_deref().filter(|r| r.code.has(Hook::MapState)) else {
+                continue;
+            };
+            match caller
+                .call((rank, stage, revision), (Hook::MapState, Some(&status)), &mut pod, &mut effects)
+                .await
+            {
                 Ok(Answer::Status(refined)) => status = refined,
                 Ok(_) => {}
                 Err(failure) => {
                     let message = format!("plugin {} failed in map-state: {failure}", stage.id());
                     tracing::warn!("{message}");
-                    stage.canary.iter().filter(|_| purpose == Purpose::Real).for_each(|trial| trial.count(Err(message.clone())));
+                    stage
+                        .canary
+                        .iter()
+                        .filter(|_| purpose == Purpose::Real)
+                        .for_each(|trial| trial.count(Err(message.clone())));
                 }
             }
         }

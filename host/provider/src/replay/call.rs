@@ -69,7 +69,9 @@ impl CallResult {
 
 impl RecordedCall {
     pub(super) fn is_valid(&self) -> bool {
-        self.version == VERSION && self.draft.pod.is_object() && (self.hook == Hook::MapState) == self.proposed.is_some()
+        self.version == VERSION
+            && self.draft.pod.is_object()
+            && (self.hook == Hook::MapState) == self.proposed.is_some()
     }
 
     pub(super) fn context(&self, cluster: Arc<dyn ClusterView>) -> Context {

@@ -85,12 +85,18 @@ impl Found {
         }
         let [before, after] = [old, new].map(|result| result.pod.as_ref().unwrap_or(&call.draft.pod));
         let changes = differences(before, after).into_iter();
-        let mut found: Vec<_> = changes.map(|(path, old, new)| Self::change(&path.to_string(), old.as_ref(), new.as_ref())).collect();
+        let mut found: Vec<_> = changes
+            .map(|(path, old, new)| Self::change(&path.to_string(), old.as_ref(), new.as_ref()))
+            .collect();
         let [before, after] = [old, new].map(|result| json!(result.status));
         let changed = fields(&after).filter(|(name, value)| before[name] != **value);
         found.extend(changed.map(|(name, value)| Self::change(name, before.get(name), Some(value))));
         if old.effects != new.effects {
-            found.push(Self::change("the list of Events and ConfigMaps", Some(&json!(old.effects)), Some(&json!(new.effects))));
+            found.push(Self::change(
+                "the list of Events and ConfigMaps",
+                Some(&json!(old.effects)),
+                Some(&json!(new.effects)),
+            ));
         }
         found
     }
@@ -112,12 +118,20 @@ impl Comparison {
         let (hook, mut counted) = (call.hook.name(), Vec::new());
         *self.calls.entry(hook.to_owned()).or_default() += 1;
         for Found { mut what, example } in found {
-            let find = |all: &[Difference], what: &str| all.iter().position(|known| known.hook == hook && known.what == what);
+            let find = |all: &[Difference], what: &str| {
+                all.iter().position(|known| known.hook == hook && known.what == what)
+            };
             if self.differences.len() >= MAX_KINDS && find(&self.differences, &what).is_none() {
                 "other fields differ".clone_into(&mut what);
             }
             let index = find(&self.differences, &what).unwrap_or_else(|| {
-                self.differences.push(Difference { hook: hook.into(), what, count: 0, worker: call.worker, example });
+                self.differences.push(Difference {
+                    hook: hook.into(),
+                    what,
+                    count: 0,
+                    worker: call.worker,
+                    example,
+                });
                 self.differences.len() - 1
             });
             if !counted.contains(&index) {
@@ -134,9 +148,16 @@ impl fmt::Display for Comparison {
         let mut lines = Vec::new();
         for Difference { hook, what, count, example, .. } in &self.differences {
             let things = if hook == Hook::MapState.name() { "statuses" } else { "pods" };
-            lines.push(format!("{count} of {} {things}: {what} ({example})", self.calls.get(hook).unwrap_or(count)));
+            lines.push(format!(
+                "{count} of {} {things}: {what} ({example})",
+                self.calls.get(hook).unwrap_or(count)
+            ));
         }
-        lines.extend(self.untried.iter().map(|hook| format!("`{hook}` wasn't tried: there is no call of it to repeat")));
+        lines.extend(
+            self.untried
+                .iter()
+                .map(|hook| format!("`{hook}` wasn't tried: there is no call of it to repeat")),
+        );
         if self.differences.is_empty() {
             lines.push(format!("No difference in {} calls", self.calls.values().sum::<u64>()));
         }

@@ -15,14 +15,14 @@ use hodei_k8s_core::draft::Draft;
 use hodei_k8s_sandbox::{ClusterView, Hook};
 
 pub use self::comparison::{Comparison, Difference};
-pub(crate) use self::{
-    call::{RecordedCall, observe},
-    recorder::Recorder,
-};
 use self::{
     call::{CallResult, VERSION},
     comparison::Found,
     views::Playback,
+};
+pub(crate) use self::{
+    call::{RecordedCall, observe},
+    recorder::Recorder,
 };
 use crate::{
     ProviderError,
@@ -54,7 +54,11 @@ pub(crate) async fn repeat(
 }
 
 /// Repeats every call in `recording`. A line that a crash cut short is left out.
-pub(crate) async fn over(host: &Host, revision: &Arc<Revision>, mut recording: impl BufRead) -> Result<Comparison, ProviderError> {
+pub(crate) async fn over(
+    host: &Host,
+    revision: &Arc<Revision>,
+    mut recording: impl BufRead,
+) -> Result<Comparison, ProviderError> {
     let invalid = |why: String| ProviderError::InvalidRequest(why);
     let (mut comparison, mut hooks, mut line) = (Comparison::default(), BTreeSet::new(), Vec::new());
     for number in 1_u64.. {
@@ -62,7 +66,9 @@ pub(crate) async fn over(host: &Host, revision: &Arc<Revision>, mut recording: i
         let length = recording.by_ref().take(MAX_LINE).read_until(b'\n', &mut line);
         match length.map_err(|error| invalid(format!("can't read the recording: {error}")))? {
             0 => break,
-            length if length as u64 == MAX_LINE => return Err(invalid(format!("line {number} of the recording is over 64 MiB"))),
+            length if length as u64 == MAX_LINE => {
+                return Err(invalid(format!("line {number} of the recording is over 64 MiB")));
+            }
             _ => {}
         }
         let text = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&line).trim_ascii();
@@ -82,8 +88,13 @@ pub(crate) async fn over(host: &Host, revision: &Arc<Revision>, mut recording: i
         }
     }
     if hooks.is_empty() {
-        return Err(invalid("the recording has no call: set `record: true` on the plugin, and create some workers".into()));
+        return Err(invalid(
+            "the recording has no call: set `record: true` on the plugin, and create some workers".into(),
+        ));
     }
-    Hook::ALL.into_iter().filter(|hook| revision.code.has(*hook) && !hooks.contains(hook)).for_each(|hook| comparison.add_untried(hook));
+    Hook::ALL
+        .into_iter()
+        .filter(|hook| revision.code.has(*hook) && !hooks.contains(hook))
+        .for_each(|hook| comparison.add_untried(hook));
     Ok(comparison)
 }

@@ -45,7 +45,8 @@ impl Files {
 
 impl Recorder {
     pub fn start(store: Arc<Store>, scope: String, size: usize) -> Self {
-        let ((tasks, mut waiting), files) = (mpsc::channel(BACKLOG), Arc::new(Files { store, scope, size: size as u64 }));
+        let ((tasks, mut waiting), files) =
+            (mpsc::channel(BACKLOG), Arc::new(Files { store, scope, size: size as u64 }));
         let recorder = Self { tasks, files: files.clone() };
         tokio::spawn(async move {
             let mut has_warned = false;
@@ -58,7 +59,10 @@ impl Recorder {
                     }
                 };
                 let error = blocking(move || files.write(&call)).await.err();
-                error.iter().filter(|_| !has_warned).for_each(|error| tracing::warn!("a call wasn't recorded: {error}"));
+                error
+                    .iter()
+                    .filter(|_| !has_warned)
+                    .for_each(|error| tracing::warn!("a call wasn't recorded: {error}"));
                 has_warned = error.is_some();
             }
         });
@@ -79,11 +83,15 @@ impl Recorder {
     pub async fn read(&self, plugin: &PluginId) -> Result<Vec<u8>, ProviderError> {
         self.flush().await;
         let (files, id) = (self.files.clone(), plugin.clone());
-        let read = move || FILES.map(|ending| files.store.get(Shelf::Recordings, &file_name(&files.scope, &id, ending)));
+        let read = move || {
+            FILES.map(|ending| files.store.get(Shelf::Recordings, &file_name(&files.scope, &id, ending)))
+        };
         let lines: Vec<u8> = blocking(read).await.into_iter().flatten().flatten().skip(1).collect();
         if lines.is_empty() {
             let advice = "set `record: true` on it, and create some workers";
-            return Err(ProviderError::InvalidRequest(format!("the store has no recording of plugin {plugin}: {advice}")));
+            return Err(ProviderError::InvalidRequest(format!(
+                "the store has no recording of plugin {plugin}: {advice}"
+            )));
         }
         Ok(lines)
     }

@@ -71,7 +71,8 @@ impl Playback {
 
 impl ClusterView for Playback {
     fn cached(&self, query: &Query) -> Option<Answer> {
-        let recorded = self.call.cluster.iter().find(|(asked, _)| asked == query).map(|(_, answer)| answer.clone());
+        let recorded =
+            self.call.cluster.iter().find(|(asked, _)| asked == query).map(|(_, answer)| answer.clone());
         recorded.or_else(|| self.live.as_ref()?.cached(query))
     }
 

@@ -27,7 +27,11 @@ fn secret_values(data: &Value) -> Vec<String> {
 }
 
 impl Fleet {
-    pub async fn prepare(self: &Arc<Self>, spec: &WorkerSpec, purpose: Purpose) -> Result<Prepared, ProviderError> {
+    pub async fn prepare(
+        self: &Arc<Self>,
+        spec: &WorkerSpec,
+        purpose: Purpose,
+    ) -> Result<Prepared, ProviderError> {
         let view = |tenant: &Arc<EffectiveTenant>| -> Arc<dyn ClusterView> {
             Arc::new(LiveView { fleet: self.clone(), tenant: tenant.clone(), worker: None })
         };
@@ -72,6 +76,7 @@ impl Fleet {
         mut prepared: Prepared,
     ) -> Result<(), ProviderError> {
         let (id, tenant) = (spec.id, prepared.tenant.clone());
+        self.table.lock().follow_tenants(&self.plugins);
         let reserved = self.table.lock().ledger.reserve(id, &tenant, prepared.usage());
         reserved.map_err(|error| ProviderError::OverQuota(error.to_string()))?;
         let creation = uuid::Uuid::new_v4().simple().to_string()[..10].to_owned();

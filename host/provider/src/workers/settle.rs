@@ -15,7 +15,11 @@ use tokio::{sync::Notify, time::Instant};
 use tracing::Instrument;
 
 use super::{Duty, Fleet, locks::Held, pod_name, pods};
-use crate::{Outcome, Reason, WorkerId, WorkerState, WorkerStatus, render::{self, Purpose}, view::LiveView};
+use crate::{
+    Outcome, Reason, WorkerId, WorkerState, WorkerStatus,
+    render::{self, Purpose},
+    view::LiveView,
+};
 
 /// The pause after a write that failed for good.
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
@@ -160,7 +164,8 @@ impl Fleet {
                 if pod["metadata"]["uid"] == facts.uid { pod } else { json!({}) }
             }
         };
-        let cluster = Arc::new(LiveView { fleet: self.clone(), tenant: chain.tenant.clone(), worker: Some(id) });
+        let cluster =
+            Arc::new(LiveView { fleet: self.clone(), tenant: chain.tenant.clone(), worker: Some(id) });
         let purpose = if seen.is_ours { Purpose::Real } else { Purpose::Preview };
         let subject = render::Subject { facts, pod, cluster, now: Timestamp::now(), purpose };
         let (status, effects) = render::refine(&self.plugins, &chain, subject, proposed).await;
@@ -175,9 +180,13 @@ impl Fleet {
     /// Tells the rollouts whose candidates made the worker whether it started, if this process saw it try.
     fn judge_canaries(&self, id: WorkerId, seen: &Seen) {
         let Some(start) = rollout::start_of(&seen.verdict.status) else { return };
-        let is_first = self.table.lock().get_mut(id).is_some_and(|record| !std::mem::replace(&mut record.is_judged, true) && record.is_published());
+        let is_first =
+            self.table.lock().get_mut(id).is_some_and(|record| {
+                !std::mem::replace(&mut record.is_judged, true) && record.is_published()
+            });
         let chain = self.plugins.chain(&seen.facts.tenant).filter(|_| is_first);
-        let canaries = chain.iter().flat_map(|chain| chain.trials()).filter(|trial| trial.made(&seen.facts.plugins));
+        let canaries =
+            chain.iter().flat_map(|chain| chain.trials()).filter(|trial| trial.made(&seen.facts.plugins));
         canaries.for_each(|trial| trial.count(start.clone()));
     }
 

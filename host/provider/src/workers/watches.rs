@@ -19,6 +19,7 @@ const HOUSEKEEPING: Duration = Duration::from_secs(1);
 impl Fleet {
     /// Starts every watch, and returns once each has listed or failed. It fails if no namespace can be watched.
     pub async fn start(self: &Arc<Self>) -> Result<(), ClusterError> {
+        let mut regrouped = self.plugins.regrouped.subscribe();
         let nodes = self.watch(Collection::new("v1", "nodes", None), |fleet, change| {
             if fleet.nodes.lock().apply(change) {
                 fleet.wake(|facts| facts.node.is_some());
@@ -33,9 +34,8 @@ impl Fleet {
             }
         });
         self.spawn(|fleet| async move {
-            loop {
-                fleet.plugins.regrouped.notified().await;
-                fleet.table.lock().charge_anew(|tenant| Some(fleet.plugins.chain(tenant)?.tenant.clone()));
+            while regrouped.changed().await.is_ok() {
+                fleet.table.lock().follow_tenants(&fleet.plugins);
                 fleet.watch_namespaces().await;
                 fleet.wake(|_| true);
             }

@@ -59,7 +59,10 @@ impl Compiler {
         wasm: Arc<[u8]>,
     ) -> Result<Component, LoadError> {
         let (engine, store) = (runtime.engine.clone(), self.store.clone());
-        let cached = blocking(move || Ok(cache::get(&store, &engine, digest).and_then(|native| revive(&engine, &native).ok()))).await?;
+        let cached = blocking(move || {
+            Ok(cache::get(&store, &engine, digest).and_then(|native| revive(&engine, &native).ok()))
+        })
+        .await?;
         if let Some(component) = cached {
             return Ok(component);
         }
@@ -101,7 +104,10 @@ pub fn as_component(wasm: &[u8]) -> Result<Cow<'_, [u8]>, String> {
         return Ok(wasm.into());
     }
     let encoder = wit_component::ComponentEncoder::default().validate(true).module(wasm);
-    encoder.and_then(|mut encoder| encoder.encode()).map(Cow::Owned).map_err(|error| text::message(&format!("{error:#}")))
+    encoder
+        .and_then(|mut encoder| encoder.encode())
+        .map(Cow::Owned)
+        .map_err(|error| text::message(&format!("{error:#}")))
 }
 
 fn precompile(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>, String> {

@@ -77,7 +77,8 @@ impl State {
                 runtime.limits.cluster_calls
             ));
         }
-        let context = self.scope.as_ref().map(|scope| &scope.call.context).filter(|context| context.cluster.is_live());
+        let context =
+            self.scope.as_ref().map(|scope| &scope.call.context).filter(|context| context.cluster.is_live());
         let Some(top) = context.and_then(|context| context.tenant_path.first()) else { return Ok(()) };
         runtime.cluster_rate.check_key(top).map_err(|_| {
             format!(

@@ -1,6 +1,8 @@
 //! Measures each row beside its baseline, prints it beside its target, and fails if one is missed.
 
+mod memory;
 mod neighbour;
+mod swap;
 mod timing;
 
 use std::process::ExitCode;
@@ -16,7 +18,8 @@ struct Row {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let rows = [neighbour::measure().await];
+    let mut rows = vec![memory::measure().await, neighbour::measure().await];
+    rows.extend(swap::measure().await);
     for Row { name, figure, target, unit, detail } in &rows {
         let verdict = if figure <= target { "met" } else { "MISSED" };
         println!("{name:44} {figure:6.2}{unit:3} target ≤ {target}{unit:3} {verdict:7} {detail}");

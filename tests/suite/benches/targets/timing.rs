@@ -1,6 +1,9 @@
 //! What the rows share.
 
-use std::time::{Duration, Instant};
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
 
 use hodei_k8s::{Plugin, PluginSource, Renderer, WorkerSpec};
 use serde_json::Value;
@@ -15,6 +18,15 @@ pub fn guest(name: &str, tenant: &str, settings: Value) -> Plugin {
     let mut plugin =
         Plugin::new(name.parse().unwrap(), PluginSource::File(folder.join(format!("{name}.wasm"))));
     (plugin.tenant, plugin.settings) = (Some(tenant.parse().unwrap()), settings);
+    plugin
+}
+
+/// The plugin with other bytes: an empty custom section, named for `number`, is added to its file.
+pub fn variant(mut plugin: Plugin, folder: &Path, number: usize) -> Plugin {
+    let (wasm, path) =
+        (std::fs::read(plugin.source.to_string()).unwrap(), folder.join(format!("{number}.wasm")));
+    std::fs::write(&path, [wasm, format!("\0\x05\x04{number:04}").into_bytes()].concat()).unwrap();
+    plugin.source = PluginSource::File(path);
     plugin
 }
 

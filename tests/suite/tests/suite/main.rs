@@ -1,10 +1,11 @@
 //! Every test that needs compiled plugins or a cluster, in one binary.
 //!
 //! Those that need more than `cargo test` has are ignored, and `./x test` runs them. The script goes
-//! by two module names: `containers` needs real containers, and `restart` runs alone.
+//! by three module names: `containers` needs real containers, `registry` a registry, and `restart` runs alone.
 
 mod api;
 mod containers;
 mod docs;
 mod sandbox;
 mod support;
+mod swap;

@@ -20,7 +20,7 @@ use tokio::time::Instant;
 use self::doubts::Doubts;
 pub(super) use self::record::Record;
 use super::stream::Mailbox;
-use crate::{Name, Outcome, Reason, WorkerId, WorkerState, WorkerStatus};
+use crate::{Name, Outcome, Reason, WorkerId, WorkerState, WorkerStatus, plugins::Host};
 
 /// Why a namespace's pods aren't being heard of, and since when.
 pub(crate) type Staleness = Option<(ClusterError, Instant)>;
@@ -29,6 +29,8 @@ pub(crate) struct Table {
     records: HashMap<WorkerId, Record>,
     by_tenant: HashMap<Name, HashSet<WorkerId>>,
     pub ledger: Ledger,
+    /// The grouping of tenants that the ledger goes by.
+    grouping: u64,
     pub(super) doubts: Doubts,
     /// Every watched namespace.
     pub watches: HashMap<Name, Staleness>,
@@ -57,6 +59,7 @@ impl Table {
             records: HashMap::new(),
             by_tenant: HashMap::new(),
             ledger: Ledger::default(),
+            grouping: 0,
             doubts: Doubts::default(),
             watches: HashMap::new(),
             unpatchable: HashMap::new(),
@@ -126,10 +129,15 @@ impl Table {
         }
     }
 
-    /// Charges every worker to its tenant's ancestors as they are now.
-    pub(super) fn charge_anew(&mut self, tenant: impl Fn(&Name) -> Option<Arc<EffectiveTenant>>) {
-        for (id, name) in self.records().map(|record| (record.id, record.facts.tenant.clone())).collect::<Vec<_>>() {
-            self.charge(id, tenant(&name).as_deref());
+    /// Charges every worker to its tenant's ancestors as they are now, if they may have changed.
+    pub(super) fn follow_tenants(&mut self, host: &Host) {
+        let grouping = *host.regrouped.borrow();
+        if std::mem::replace(&mut self.grouping, grouping) != grouping {
+            for (id, name) in
+                self.records().map(|record| (record.id, record.facts.tenant.clone())).collect::<Vec<_>>()
+            {
+                self.charge(id, host.chain(&name).as_ref().map(|chain| &*chain.tenant));
+            }
         }
     }
 

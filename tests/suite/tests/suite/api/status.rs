@@ -94,7 +94,7 @@ async fn workers_are_listed_and_counted_by_tenant_state_reason_node_and_plugin()
     assert_eq!(verdict(&outcome(&provider, &flaky).await), ("Flake", true));
     assert_eq!(verdict(&outcome(&provider, &exiting(75)).await), ("Failed", false));
 
-    let revision = provider.plugins().remove(0).revision.unwrap();
+    let revision = provider.plugins().statuses().remove(0).revision.unwrap();
     for (flag, value, id) in [
         ("--tenant", "ml", flaky.id),
         ("--state", "ready", running),

@@ -93,6 +93,7 @@ async fn the_demo_shows_what_it_promises() {
             "ml/mirror",
             "as user 65532, with no cache: none",
             "(DatasetBusy)",
+            r#"says ["/scratch"]"#,
         ],
     );
 }

@@ -32,13 +32,13 @@ async fn a_damaged_cache_entry_is_rebuilt_and_a_whole_one_needs_no_compiler() {
     let (folder, wasm) = (TempDir::new().unwrap(), guest("", GIVE_BACK));
     let cache = folder.path().join("cache");
     let config =
-        |compiler: Value| with_file(folder.path(), &wasm, json!({"cacheDir": cache, "compiler": compiler}));
+        |compiler: Value| with_file(folder.path(), &wasm, json!({"storeDir": cache, "compiler": compiler}));
     let absent = json!(folder.path().join("absent"));
 
     Renderer::new(config(Value::Null)).await.unwrap();
     Renderer::new(config(absent.clone())).await.unwrap();
 
-    let entry = fs::read_dir(&cache).unwrap().next().unwrap().unwrap().path();
+    let entry = fs::read_dir(cache.join("compiled")).unwrap().next().unwrap().unwrap().path();
     let mut bytes = fs::read(&entry).unwrap();
     bytes[5000] ^= 1;
     fs::write(&entry, bytes).unwrap();
@@ -48,7 +48,7 @@ async fn a_damaged_cache_entry_is_rebuilt_and_a_whole_one_needs_no_compiler() {
 }
 
 fn upload(cache: &TempDir, wasm: &[u8], provider: Value) -> Configuration {
-    let mut config = configuration(merged(json!({"cacheDir": cache.path()}), provider), &[]);
+    let mut config = configuration(merged(json!({"storeDir": cache.path()}), provider), &[]);
     config.plugins.push(Plugin::new("upload".parse().unwrap(), PluginSource::Upload(wasm.into())));
     config
 }

@@ -91,7 +91,7 @@ async fn a_plugin_that_keeps_failing_is_cut_off_for_that_tenant_alone() {
     }
     assert_has(renderer.render(&bad(json!([]))).await.unwrap_err(), &["cut off", "broken"]);
     renderer.render(&probing("good", "customize", json!([]))).await.unwrap();
-    assert_eq!(json!(renderer.plugins()[0].cut_off), json!({"bad": "broken"}));
+    assert_eq!(json!(renderer.plugins().statuses()[0].cut_off), json!({"bad": "broken"}));
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 mod compiling;
 mod grants;
-mod handwritten;
+pub mod handwritten;
 mod limits;
 mod order;
 mod stock;

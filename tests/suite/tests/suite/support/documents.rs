@@ -42,7 +42,7 @@ pub fn merged(mut base: Value, over: Value) -> Value {
 pub fn write_config(folder: &Path, provider: Value, documents: &[Value]) -> PathBuf {
     let defaults = json!({
         "stockDir": built("plugins"),
-        "cacheDir": Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled"),
+        "storeDir": Path::new(env!("CARGO_TARGET_TMPDIR")).join("hodei-k8s/store"),
         "sandbox": {"time": "60s", "clusterTimeout": "30s"},
     });
     let provider = document("Provider", "main", merged(defaults, provider));
