@@ -10,4 +10,7 @@ mod manual {
 
     #[doc = include_str!("../../../docs/plugins.md")]
     struct Plugins;
+
+    #[doc = include_str!("../../../docs/swapping.md")]
+    struct Swapping;
 }
