@@ -10,6 +10,8 @@ use crate::{
     },
 };
 
+pub use log::{Level, write as log};
+
 pub trait Export {
     type Plugin: Plugin;
     /// The package's name, version and description.
@@ -38,7 +40,11 @@ impl<E: Export> bindings::setup::Guest for Adapter<E> {
     fn describe() -> String {
         let [name, version, description] =
             E::ABOUT.map(|text| serde_json::to_string(text).unwrap_or_default());
-        format!(r#"{{"name":{name},"version":{version},"description":{description}}}"#)
+        let mut options = schemars::generate::SchemaSettings::draft2020_12();
+        options.inline_subschemas = true;
+        let schema = options.into_generator().root_schema_for::<E::Plugin>();
+        let schema = serde_json::to_string(schema.as_value()).unwrap_or_default();
+        format!(r#"{{"name":{name},"version":{version},"description":{description},"settings":{schema}}}"#)
     }
 
     fn configure(settings: String) -> std::result::Result<String, String> {

@@ -1,22 +1,24 @@
-//! Write [hodei-k8s](https://docs.rs/hodei-k8s) plugins in Rust: one trait and one macro.
+//! Write hodei-k8s plugins in Rust: one trait and one macro.
 //!
-//! The plugin's type is its settings. Build it as a `cdylib` for `wasm32-unknown-unknown`.
+//! The plugin's type is its settings, and their JSON Schema goes into its manifest. `hodei-k8s plugin new`
+//! sets a project up.
 //!
 //! ```
 //! use hodei_plugin_sdk::{Context, Grants, Plugin, Pod, Result, export};
 //!
-//! #[derive(serde::Deserialize)]
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
 //! struct Team {
+//!     /// The label's value.
 //!     name: String,
 //! }
 //!
 //! impl Plugin for Team {
 //!     fn grants(&self) -> Result<Grants> {
-//!         Ok(Grants::new().write("metadata.labels[team]"))
+//!         Ok(Grants::new().label("team"))
 //!     }
 //!
 //!     fn customize(&self, _: &Context, pod: &Pod) -> Result {
-//!         pod.set("metadata.labels[team]", &self.name)
+//!         pod.set_label("team", &self.name)
 //!     }
 //! }
 //!
@@ -27,28 +29,33 @@
 #[doc(hidden)]
 pub mod bindings;
 pub mod cluster;
+mod container;
 mod context;
 mod error;
 #[doc(hidden)]
 pub mod glue;
 mod grants;
-pub mod log;
+mod log;
 mod placement;
 mod pod;
 mod status;
+mod typed;
 
+pub use container::Container;
+#[cfg(feature = "k8s")]
+pub use k8s_openapi;
 pub use context::{Context, Request};
 pub use error::{Error, Result};
 pub use grants::Grants;
 pub use placement::{Placement, Rule};
 pub use pod::{Pod, flatten, key, literal};
 pub use serde_json::{Value, json};
-pub use status::{Outcome, Refinement, State, Status};
+pub use status::{Outcome, Refinement, State, Status, check_reason};
 
 /// A plugin. It is read from its settings before each call, and nothing lasts from one call to the next.
 ///
 /// Implement the hooks that you need, and name them in [`export!`].
-pub trait Plugin: serde::de::DeserializeOwned {
+pub trait Plugin: serde::de::DeserializeOwned + schemars::JsonSchema {
     /// Checks the settings, and says what the plugin needs with them. Called once, when it loads.
     fn grants(&self) -> Result<Grants> {
         Ok(Grants::new())

@@ -1,23 +1,25 @@
-//! Lines for the host's log, which shows them under the plugin's name.
+//! Lines for the host's log, which shows them under the plugin's name: `info!("chose {size}")`.
 
-use crate::bindings::hodei::provider::log::{Level, write};
-
-/// Logs a detail.
-pub fn debug(message: impl AsRef<str>) {
-    write(Level::Debug, message.as_ref());
+/// Logs a detail, formatted as by `format!`.
+#[macro_export]
+macro_rules! debug {
+    ($($text:tt)+) => { $crate::glue::log($crate::glue::Level::Debug, &format!($($text)+)) };
 }
 
 /// Logs something of note.
-pub fn info(message: impl AsRef<str>) {
-    write(Level::Info, message.as_ref());
+#[macro_export]
+macro_rules! info {
+    ($($text:tt)+) => { $crate::glue::log($crate::glue::Level::Info, &format!($($text)+)) };
 }
 
 /// Logs something that may be wrong.
-pub fn warn(message: impl AsRef<str>) {
-    write(Level::Warn, message.as_ref());
+#[macro_export]
+macro_rules! warn {
+    ($($text:tt)+) => { $crate::glue::log($crate::glue::Level::Warn, &format!($($text)+)) };
 }
 
 /// Logs something that is wrong.
-pub fn error(message: impl AsRef<str>) {
-    write(Level::Error, message.as_ref());
+#[macro_export]
+macro_rules! error {
+    ($($text:tt)+) => { $crate::glue::log($crate::glue::Level::Error, &format!($($text)+)) };
 }

@@ -1,7 +1,7 @@
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Error, Result, bindings::hodei::provider::pod};
+use crate::{Container, Error, Result, bindings::hodei::provider::pod};
 
 /// The worker's pod, which stays in the host and is read and written by path.
 ///
@@ -47,13 +47,65 @@ impl Pod<'_> {
         self.0.remove(path).map_err(Error::fail)
     }
 
-    /// The path of each init container and container.
-    pub fn containers(&self) -> Result<Vec<String>> {
-        let mut paths = Vec::new();
-        for list in ["spec.initContainers", "spec.containers"] {
-            paths.extend(self.keys(list)?.iter().map(|name| format!("{list}{}", key(name))));
+    /// Puts `value` at `path` unless something is there, and says whether it did.
+    pub fn fill(&self, path: &str, value: impl Serialize) -> Result<bool> {
+        if self.has(path)? { Ok(false) } else { self.set(path, value).map(|()| true) }
+    }
+
+    /// The label's value.
+    pub fn label(&self, name: &str) -> Result<Option<String>> {
+        self.get(&format!("metadata.labels{}", key(name)))
+    }
+
+    /// Sets a label. Any text will do: the host shortens what Kubernetes wouldn't take.
+    pub fn set_label(&self, name: &str, value: &str) -> Result {
+        self.set(&format!("metadata.labels{}", key(name)), value)
+    }
+
+    /// The annotation's value.
+    pub fn annotation(&self, name: &str) -> Result<Option<String>> {
+        self.get(&format!("metadata.annotations{}", key(name)))
+    }
+
+    /// Sets an annotation.
+    pub fn set_annotation(&self, name: &str, value: &str) -> Result {
+        self.set(&format!("metadata.annotations{}", key(name)), value)
+    }
+
+    /// Adds a volume, such as `json!({"emptyDir": {}})`, unless there is one of that name.
+    pub fn add_volume(&self, name: &str, source: impl Serialize) -> Result<bool> {
+        self.fill(&format!("spec.volumes{}", key(name)), source)
+    }
+
+    /// Adds a container that starts before the worker and ends with it, unless there is one of that name.
+    pub fn add_sidecar(&self, name: &str, container: impl Serialize) -> Result<bool> {
+        let path = format!("spec.initContainers{}", key(name));
+        let is_new = self.fill(&path, container)?;
+        if is_new {
+            self.set(&(path + ".restartPolicy"), "Always")?;
         }
-        Ok(paths)
+        Ok(is_new)
+    }
+
+    /// The container that runs the job.
+    pub fn worker(&self) -> Container<'_> {
+        Container { pod: self, path: "spec.containers[worker]".into() }
+    }
+
+    /// Every container: init containers, sidecars and the worker.
+    pub fn containers(&self) -> Result<Vec<Container<'_>>> {
+        let mut all = Vec::new();
+        for list in ["spec.initContainers", "spec.containers"] {
+            all.extend(self.keys(list)?.iter().map(|name| Container { pod: self, path: format!("{list}{}", key(name)) }));
+        }
+        Ok(all)
+    }
+
+    /// Whether its node selector or its node affinity says anything of this node label.
+    pub fn is_placed_by(&self, label: &str) -> Result<bool> {
+        let affinity = self.0.get("spec.affinity.nodeAffinity").map_err(Error::fail)?.unwrap_or_default();
+        let rule = format!(r#""key":{}"#, serde_json::to_string(label)?);
+        Ok(affinity.contains(&rule) || self.has(&format!("spec.nodeSelector{}", key(label)))?)
     }
 }
 

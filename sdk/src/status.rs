@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+use crate::{Error, Result};
+
 /// Where a worker is in its life.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -88,4 +90,15 @@ impl Refinement {
     pub fn retryable(self, retryable: bool) -> Self {
         Self { retryable: Some(retryable), ..self }
     }
+}
+
+/// Checks, when a plugin loads, that the host will take `reason` from it.
+pub fn check_reason(reason: &str) -> Result {
+    let is_word = reason.len() <= 63
+        && reason.starts_with(|c: char| c.is_ascii_alphabetic())
+        && reason.chars().all(|c| c.is_ascii_alphanumeric());
+    if is_word && reason != "Completed" && reason != "Destroyed" {
+        return Ok(());
+    }
+    Err(Error::fail(format!("settings: `{reason}` can't be a reason: use one word, such as NetworkFlake")))
 }

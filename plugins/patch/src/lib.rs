@@ -1,6 +1,7 @@
 //! Merges a fragment into every pod, lists by key.
 
 use hodei_plugin_sdk::{Context, Error, Grants, Plugin, Pod, Result, Value, export, flatten};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 const WORKER: &str = "spec.containers[worker]";
@@ -9,7 +10,7 @@ const WORKER: &str = "spec.containers[worker]";
 const SETS: [&str; 5] =
     [".tolerations", ".topologySpreadConstraints", ".readinessGates", ".envFrom", ".ports"];
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Patch {
     /// The fragment. `null` removes a field.

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use hodei_plugin_sdk::{Context, Error, Grants, Plugin, Pod, Result, export};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Mirror {
     /// From a registry, with or without a path, to what replaces it. The longest match wins.
@@ -57,13 +58,13 @@ impl Plugin for Mirror {
                 )));
             }
         }
-        Ok(Grants::new().write("spec.containers[*].image").write("spec.initContainers[*].image"))
+        Ok(Grants::new().containers("image"))
     }
 
     fn customize(&self, _: &Context, pod: &Pod) -> Result {
-        for path in pod.containers()?.into_iter().map(|container| container + ".image") {
-            if let Some(image) = pod.get::<String>(&path)?.and_then(|image| self.rewrite(&image)) {
-                pod.set(&path, image)?;
+        for container in pod.containers()? {
+            if let Some(image) = self.rewrite(&container.image()?) {
+                container.set_image(&image)?;
             }
         }
         Ok(())

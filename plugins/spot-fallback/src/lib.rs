@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use hodei_plugin_sdk::{Context, Error, Grants, Placement, Plugin, Pod, Result, Rule, export, key};
+use hodei_plugin_sdk::{Context, Error, Grants, Placement, Plugin, Pod, Result, Rule, export};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// How Karpenter, EKS, GKE and AKS label spot nodes.
@@ -17,11 +18,11 @@ const LABELS: [(&str, &str); 5] = [
 /// The taints that GKE and AKS put on them.
 const TAINTS: [&str; 2] = ["cloud.google.com/gke-spot", "kubernetes.azure.com/scalesetpriority"];
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct SpotFallback {
     /// A node with any of these labels is a spot node.
-    labels: BTreeMap<String, Text>,
+    labels: BTreeMap<String, String>,
     /// The keys of spot nodes' taints.
     taints: Vec<String>,
     /// How much a spot node is preferred, from 1 to 100.
@@ -30,27 +31,10 @@ struct SpotFallback {
     after: Vec<String>,
 }
 
-/// A label's value, which YAML may have read as a boolean.
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "a label's value must be text: quote it")]
-enum Text {
-    Text(String),
-    Flag(bool),
-}
-
-impl Text {
-    fn get(&self) -> String {
-        match self {
-            Self::Text(text) => text.clone(),
-            Self::Flag(flag) => flag.to_string(),
-        }
-    }
-}
-
 impl Default for SpotFallback {
     fn default() -> Self {
         Self {
-            labels: LABELS.map(|(key, value)| (key.into(), Text::Text(value.into()))).into(),
+            labels: LABELS.map(|(key, value)| (key.into(), value.into())).into(),
             taints: TAINTS.map(Into::into).into(),
             weight: 100,
             after: ["Disrupted", "NodeLost"].map(Into::into).into(),
@@ -71,16 +55,16 @@ impl Plugin for SpotFallback {
         let mut placement = Placement::new();
         for label in self.labels.keys() {
             // The pod has chosen its capacity, and a rule against that would leave it no node.
-            if pod.has(&format!("spec.nodeSelector{}", key(label)))? {
+            if pod.is_placed_by(label)? {
                 return Ok(placement);
             }
         }
         if context.previous_outcome()?.is_some_and(|outcome| self.after.contains(&outcome.reason)) {
             return Ok(placement
-                .require(self.labels.iter().map(|(label, value)| Rule::not_in(label, [value.get()]))));
+                .require(self.labels.iter().map(|(label, value)| Rule::not_in(label, [value]))));
         }
         for (label, value) in &self.labels {
-            placement = placement.prefer(self.weight, [Rule::is_in(label, [value.get()])]);
+            placement = placement.prefer(self.weight, [Rule::is_in(label, [value])]);
         }
         Ok(self.taints.iter().fold(placement, Placement::tolerate))
     }

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use hodei_plugin_sdk::{Error, Pod, Result, Value, json, log};
+use hodei_plugin_sdk::{Error, Pod, Result, Value, json, warn};
 use serde::Deserialize;
 
 const NOTE: &str = "metadata.annotations[note]";
@@ -42,7 +42,7 @@ impl Abuse {
             },
             Self::Stack => _ = black_box(recurse(black_box(u64::MAX))),
             Self::Panic(message) => panic!("{message}"),
-            Self::Flood(lines) => (0..lines).for_each(|line| log::warn(format!("flood {line}"))),
+            Self::Flood(lines) => (0..lines).for_each(|line| warn!("flood {line}")),
             Self::Huge(bytes) => pod?.set(NOTE, "x".repeat(bytes))?,
             Self::Deep(depth) => pod?.set(
                 "spec.affinity",

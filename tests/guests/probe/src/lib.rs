@@ -11,18 +11,22 @@ use std::time::Duration;
 
 use hodei_plugin_sdk::{
     Context, Error, Grants, Placement, Plugin, Pod, Refinement, Result, Rule, State, Status, Value, cluster,
-    export, json, key, log,
+    export, json, key, warn,
 };
 use serde::Deserialize;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 struct Probe {
     write: Vec<String>,
     cluster: Vec<String>,
+    #[schemars(with = "Vec<Value>")]
     configure: Vec<abuse::Abuse>,
+    #[schemars(with = "Vec<Value>")]
     customize: Vec<Step>,
+    #[schemars(with = "Vec<Value>")]
     place: Vec<Step>,
+    #[schemars(with = "Vec<Value>")]
     map_state: Vec<Step>,
 }
 
@@ -78,7 +82,7 @@ impl Work {
                     pod.set("spec.containers[worker].volumeMounts[/probe].name", "probe")?;
                 }
                 Step::Event(reason, message) => cluster::create_event(&reason, &message)?,
-                Step::Log(line) => log::warn(line),
+                Step::Log(line) => warn!("{line}"),
                 Step::Reject(why) => return Err(Error::reject(why)),
                 Step::Defer(seconds) => return Err(Error::defer("not now", Duration::from_secs(seconds))),
                 Step::Fail(why) => return Err(Error::fail(why)),

@@ -5,7 +5,7 @@ use hodei_plugin_sdk::{Context, Grants, Plugin, Pod, Result, export};
 const LABEL: &str = "metadata.labels[team]";
 const IMAGE: &str = "spec.containers[worker].image";
 
-#[derive(serde::Deserialize)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Relabel {
     team: String,
 }
