@@ -49,13 +49,14 @@ pub use plugins::{PluginStatus, Plugins, RolloutPhase, RolloutStatus};
 pub use provider::KubernetesProvider;
 pub use render::{Rendered, Renderer, Skipped};
 pub use replay::{Comparison, Difference};
+pub use view::ClusterFixture;
 
 /// The parts of [`KubernetesConfig`], [`Tenant`] and [`Plugin`].
 pub mod config {
     pub use hodei_k8s_core::{
         config::{
             ApiSettings, Ceiling, Defaults, GpuSettings, GrantLimits, Limits, OnFailure, PodSecurity, Quota,
-            RegistrySettings, Retention, Rollout, RolloutMode, SandboxLimits, Timeouts, TokenDelivery,
+            Operator, RegistrySettings, Requirement, Selector, Retention, Rollout, RolloutMode, SandboxLimits, Timeouts, TokenDelivery,
             Toleration,
         },
         draft::{ClusterGrant, Path, WriteGrant},

@@ -81,4 +81,8 @@ pub struct Manifest {
     pub name: String,
     /// Its version.
     pub version: String,
+    /// What it does.
+    pub description: String,
+    /// The JSON Schema of its settings, or null.
+    pub settings: serde_json::Value,
 }

@@ -1,8 +1,9 @@
 //! A linked module, and the calls into it. Each call gets a new instance.
 
-use std::{sync::Arc, time::Duration};
+use std::{future::poll_fn, sync::{Arc, OnceLock}, time::Duration};
 
 use hodei_k8s_core::{
+    config::conform,
     draft::{Draft, Grants},
     pod::Placement,
     status::{Refinement, WorkerStatus},
@@ -10,6 +11,7 @@ use hodei_k8s_core::{
     value::Digest,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
 use wasmtime::{
     Store,
     component::{Component, ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Lower, Resource},
@@ -61,6 +63,8 @@ pub struct Code {
     describe: ComponentExportIndex,
     configure: ComponentExportIndex,
     hooks: [Option<ComponentExportIndex>; 3],
+    manifest: OnceLock<Manifest>,
+    uses_wasi: bool,
 }
 
 type Handles = (Resource<call::Context>, Resource<pod::Draft>);
@@ -103,7 +107,8 @@ impl Code {
                 "it imports what this host doesn't offer: {error:#}"
             )))
         })?;
-        Ok(Self { runtime, digest, pre, describe, configure, hooks })
+        let uses_wasi = component.component_type().imports(&runtime.engine).any(|import| import.0.starts_with("wasi:"));
+        Ok(Self { runtime, digest, pre, describe, configure, hooks, manifest: OnceLock::new(), uses_wasi })
     }
 
     /// The digest of the `.wasm` file.
@@ -126,20 +131,29 @@ impl Code {
         self.hooks[hook as usize].is_some()
     }
 
-    /// Asks the plugin what it is.
-    pub async fn describe(&self) -> Result<Manifest, Failure> {
+    /// What the plugin says of itself. It is asked once.
+    pub async fn describe(&self) -> Result<&Manifest, Failure> {
+        if let Some(manifest) = self.manifest.get() {
+            return Ok(manifest);
+        }
         let mut store = State::new(&self.runtime, None).into_store();
         let (json,): (String,) = self.invoke(&mut store, Some(&self.describe), ()).await?;
-        let Manifest { name, version } = parse(&json, "manifest")?;
-        Ok(Manifest { name: text::one_line(&name, 63), version: text::one_line(&version, 63) })
+        let Manifest { name, version, description, settings } = parse(&json, "manifest")?;
+        let [name, version, description] = [name, version, description].map(|said| text::one_line(&said, 200));
+        Ok(self.manifest.get_or_init(|| Manifest { name, version, description, settings }))
     }
 
-    /// Has the plugin check `settings`, and returns the grants that it asks for.
-    pub async fn configure(&self, settings: &str) -> Result<Grants, Failure> {
-        let mut store = State::new(&self.runtime, None).into_store();
-        let (answer,): (Result<String, String>,) =
-            self.invoke(&mut store, Some(&self.configure), (settings,)).await?;
-        parse(&answer.map_err(|why| Failure::Reported(text::message(&why)))?, "list of grants")
+    /// Checks `settings`, and returns them as the plugin is to be given them, with the grants that it asks for.
+    pub async fn configure(&self, settings: &Value) -> Result<(Arc<str>, Grants), Failure> {
+        let mut settings = if settings.is_null() { Value::Object(Default::default()) } else { settings.clone() };
+        let problems = conform(&mut settings, &self.describe().await?.settings);
+        if !problems.is_empty() {
+            return Err(Failure::Reported(text::message(&problems.join("; "))));
+        }
+        let (mut store, settings) = (State::new(&self.runtime, None).into_store(), settings.to_string());
+        let (answer,): (Result<String, String>,) = self.invoke(&mut store, Some(&self.configure), (&*settings,)).await?;
+        let grants = parse(&answer.map_err(|why| Failure::Reported(text::message(&why)))?, "list of grants")?;
+        Ok((settings.into(), grants))
     }
 
     /// Calls `customize`. Unless it succeeds, `draft` and `effects` stay as they were.
@@ -221,11 +235,24 @@ impl Code {
         R: ComponentNamedList + Lift + Send + Sync + 'static,
     {
         let export = export.ok_or_else(|| Failure::Contract("it doesn't export this hook".into()))?;
-        let result = async {
+        let deadline = store.data().deadline;
+        let call = async {
             let instance = self.pre.instantiate_async(&mut *store).await?;
             instance.get_typed_func::<P, R>(&mut *store, export)?.call_async(&mut *store, params).await
         };
-        result.await.map_err(|error| Failure::of(&error, store.data()))
+        let result = if self.uses_wasi { self.with_timers(deadline, call).await } else { call.await };
+        store.data_mut().log_output(result.is_err());
+        result.map_err(|error| Failure::of(&error, store.data()))
+    }
+
+    /// WASI's calls need tokio, and one of them sleeps, where no epoch reaches it.
+    async fn with_timers<R>(&self, deadline: std::time::Instant, call: impl Future<Output = wasmtime::Result<R>>) -> wasmtime::Result<R> {
+        let mut limited = Box::pin(async { tokio::time::timeout_at(deadline.into(), call).await });
+        let result = poll_fn(|context| {
+            let _runtime = self.runtime.tokio.enter();
+            limited.as_mut().poll(context)
+        });
+        result.await.map_err(|_| Failure::Timeout(self.runtime.limits.time))?
     }
 }
 

@@ -60,6 +60,7 @@ impl Runtime {
             .map_err(failed)?;
         let mut linker = Linker::new(&engine);
         host::Host_::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state).map_err(failed)?;
+        wasmtime_wasi::p2::add_to_linker_async(&mut linker).map_err(failed)?;
         Ok(Self {
             engine,
             linker,

@@ -95,7 +95,7 @@ impl Failure {
             _ if cause.contains("borrow handles") => {
                 Self::Contract("it kept a handle to the draft or the context after the call".into())
             }
-            _ if cause.contains("handle") && cause.contains("limit") => {
+            _ if cause.contains("no free keys") || (cause.contains("handle") && cause.contains("limit")) => {
                 Self::Limit("handles", limits.handles)
             }
             _ => Self::Trap(text::message(cause.trim_start_matches("wasm trap: "))),

@@ -38,9 +38,9 @@ fn main() {
     let wasm = read_source(&plugin.source, &config.provider).expect("run this through ./x bench");
     let code = runtime.block_on(sandbox.load(&tenant, wasm, false)).unwrap();
 
-    let (settings, guest) = (r#"{"team":"platform"}"#, code.clone());
-    let grants = runtime
-        .block_on(sandbox.run(&tenant, async move { guest.configure(settings).await }))
+    let (settings, guest) = (serde_json::json!({"team": "platform"}), code.clone());
+    let (settings, grants) = runtime
+        .block_on(sandbox.run(&tenant, async move { guest.configure(&settings).await }))
         .unwrap()
         .unwrap();
     let limits = (&config.provider.sandbox).into();
@@ -56,7 +56,7 @@ fn main() {
             cluster: Arc::new(NoCluster),
         }),
         writer: Arc::new(Writer { id: plugin.id(), grants, enforcing: false, trusted: false, limits }),
-        settings: settings.into(),
+        settings,
         rank: 0,
     };
 

@@ -6,6 +6,8 @@ mod plugin;
 mod provider;
 mod rollout;
 mod sandbox;
+mod selector;
+mod settings;
 mod tenant;
 mod timeouts;
 
@@ -18,6 +20,8 @@ pub use provider::{
 };
 pub use rollout::{Rollout, RolloutMode};
 pub use sandbox::SandboxLimits;
+pub use selector::{Operator, Requirement, Selector};
+pub use settings::conform;
 pub use tenant::{Defaults, Tenant};
 pub use timeouts::{Patience, Timeouts};
 

@@ -3,7 +3,7 @@ use std::{fmt, path::PathBuf, str::FromStr, sync::Arc};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
-use super::{GrantLimits, Origin, Rollout};
+use super::{GrantLimits, Origin, Rollout, Selector};
 use crate::{
     text::quoted,
     value::{Digest, InvalidValue, Name, OciRef, serde_as_text},
@@ -25,6 +25,9 @@ pub struct Plugin {
     /// Its settings, which it checks when it loads.
     #[serde(default)]
     pub settings: Value,
+    /// It runs only for workers whose requests have these labels.
+    #[serde(default)]
+    pub selector: Selector,
     /// Within a tenant, lower numbers run first, and equal ones by name.
     #[serde(default)]
     pub order: i32,
@@ -61,6 +64,7 @@ impl Plugin {
             tenant: None,
             source,
             settings: Value::Null,
+            selector: Selector::default(),
             order: 0,
             enforce: false,
             trusted: false,
@@ -87,9 +91,9 @@ impl Plugin {
     #[doc(hidden)]
     pub fn digest(&self) -> Digest {
         let fields = |plugin: &Self| {
-            let Self { source, settings, order, enforce, trusted, on_failure, grants, rollout, .. } = plugin;
+            let Self { source, settings, selector, order, enforce, trusted, on_failure, grants, rollout, .. } = plugin;
             json!({
-                "source": source.to_string(), "settings": settings, "order": order, "enforce": enforce,
+                "source": source.to_string(), "settings": settings, "selector": selector, "order": order, "enforce": enforce,
                 "trusted": trusted, "onFailure": on_failure, "grants": grants, "rollout": rollout,
             })
         };

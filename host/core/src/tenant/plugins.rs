@@ -30,6 +30,7 @@ impl Forest {
                     "an enforcing or trusted plugin can't be skipped: remove `onFailure: skip`".into()
                 );
             }
+            plugin.selector.check()?;
             Ok(plugin.rollout.iter().try_for_each(|rollout| rollout.check())?)
         };
         let flaw = |plugin: &'a Plugin| {

@@ -55,6 +55,14 @@ impl Node {
         }
     }
 
+    /// Each key of a map, with where it is.
+    pub fn keys(&self) -> Vec<(&str, Position)> {
+        match &*self.kind {
+            Kind::Map(fields) => fields.iter().map(|(key, (position, _))| (key.as_str(), *position)).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// The text of a scalar.
     pub fn text(&self) -> Option<&str> {
         match &*self.kind {

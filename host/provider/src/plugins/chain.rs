@@ -9,7 +9,7 @@ use hodei_k8s_core::{
 use hodei_k8s_sandbox::Hook;
 
 use super::{Revision, Trial, slot::Slot};
-use crate::PluginId;
+use crate::{Plugin, PluginId};
 
 pub(crate) struct Chain {
     pub tenant: Arc<EffectiveTenant>,
@@ -43,8 +43,8 @@ impl Chain {
         self.slots.iter().filter_map(|slot| slot.trial.as_ref())
     }
 
-    /// Each plugin's current revision, or the candidate of an open canary that `is_chosen`.
-    pub fn stages(&self, is_chosen: impl Fn(&Trial) -> bool) -> Vec<Stage> {
+    /// The current revision of each plugin that `applies`, or the candidate of an open canary that `is_chosen`.
+    pub fn stages(&self, applies: impl Fn(&Plugin) -> bool, is_chosen: impl Fn(&Trial) -> bool) -> Vec<Stage> {
         let stage = |slot: &Arc<Slot>| {
             let trial = slot.trial.as_ref();
             let open = |mode| trial.filter(|trial| trial.is_open() && trial.plan.mode == mode);
@@ -58,7 +58,7 @@ impl Chain {
                 shadow: open(RolloutMode::Shadow).cloned(),
             }
         };
-        self.slots.iter().map(stage).collect()
+        self.slots.iter().filter(|slot| applies(&slot.document)).map(stage).collect()
     }
 }
 

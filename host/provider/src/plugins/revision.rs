@@ -71,19 +71,17 @@ impl Revision {
     ) -> Result<Arc<Self>, String> {
         forest.admit(document, &fetched.provenance)?;
         let settings = if settings.is_null() { json!({}) } else { settings.clone() };
-        let text: Arc<str> = settings.to_string().into();
-        let (code, asked) =
-            match known.iter().find(|known| known.pin.code == fetched.code && known.settings == text) {
-                Some(known) => (known.code.clone(), known.asked.clone()),
-                None => {
-                    let tenant = document.tenant.as_ref().and_then(|name| forest.get(name).ok());
-                    let owner = tenant.map(|tenant| tenant.top().clone()).unwrap_or_default();
-                    let code = compiled(host, &owner, document, &fetched).await?;
-                    let (guest, given) = (code.clone(), text.clone());
-                    let asked = host.sandbox.run(&owner, async move { guest.configure(&given).await }).await;
-                    (code, asked.map_err(|error| error.to_string())?.map_err(|failure| failure.to_string())?)
-                }
-            };
+        let (code, (text, asked)) = match known.iter().find(|known| known.pin.code == fetched.code && known.pin.settings == settings) {
+            Some(known) => (known.code.clone(), (known.settings.clone(), known.asked.clone())),
+            None => {
+                let tenant = document.tenant.as_ref().and_then(|name| forest.get(name).ok());
+                let owner = tenant.map(|tenant| tenant.top().clone()).unwrap_or_default();
+                let code = compiled(host, &owner, document, &fetched).await?;
+                let (guest, given) = (code.clone(), settings.clone());
+                let checked = host.sandbox.run(&owner, async move { guest.configure(&given).await }).await;
+                (code, checked.map_err(|error| error.to_string())?.map_err(|failure| failure.to_string())?)
+            }
+        };
         let grants = forest.grant(document, narrowing, asked.clone())?;
         let revision =
             Digest::of_json(&json!({"code": fetched.code, "settings": settings, "grants": grants})).short();

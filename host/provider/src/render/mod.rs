@@ -21,12 +21,11 @@ use tracing::{Instrument, info_span};
 pub(crate) use self::{
     call::Purpose,
     prepare::{Prepared, prepare},
-    states::{Subject, refine},
+    states::{Refined, Subject, refine},
 };
 use crate::{
-    Change, Configuration, PluginId, Plugins, ProviderError, WorkerSpec, WorkerStatus,
+    Change, ClusterFixture, Configuration, PluginId, Plugins, ProviderError, WorkerSpec, WorkerStatus,
     plugins::{Host, Recall},
-    view::Fixtures,
 };
 
 /// What a create would write.
@@ -53,10 +52,13 @@ pub struct Skipped {
 
 /// Runs requests through a configuration's plugins and guard, with no cluster. It is cheap to clone.
 ///
-/// To its plugins the cluster looks empty: no nodes, no workers and no ConfigMaps. It goes by the
+/// To its plugins the cluster looks empty, unless it is [`seeing`](Self::seeing) a fixture. It goes by the
 /// documents alone, and knows nothing of a running provider's rollouts.
 #[derive(Clone)]
-pub struct Renderer(Arc<Host>);
+pub struct Renderer {
+    host: Arc<Host>,
+    cluster: Arc<ClusterFixture>,
+}
 
 impl Renderer {
     /// Checks `config` and loads its plugins. Any problem is an error, and all are listed.
@@ -65,18 +67,24 @@ impl Renderer {
         ConfigErrors::check(
             Plugins(host.clone()).statuses().into_iter().filter_map(|status| status.problem).collect(),
         )?;
-        Ok(Self(host))
+        Ok(Self { host, cluster: Arc::default() })
+    }
+
+    /// The same renderer, whose plugins are told that this is the cluster.
+    #[must_use]
+    pub fn seeing(&self, cluster: ClusterFixture) -> Self {
+        Self { host: self.host.clone(), cluster: cluster.into() }
     }
 
     /// The pod for `spec`, or why there would be none.
     pub async fn render(&self, spec: &WorkerSpec) -> Result<Rendered, ProviderError> {
-        let view = |tenant: &Arc<EffectiveTenant>| Fixtures::default().view(tenant);
+        let view = |tenant: &Arc<EffectiveTenant>| self.cluster.view(tenant);
         let span = info_span!("render", worker = %spec.id, tenant = %spec.tenant);
-        Ok(prepare(&self.0, spec, view, Purpose::Preview).instrument(span).await?.rendered(&self.0, spec))
+        Ok(prepare(&self.host, spec, view, Purpose::Preview).instrument(span).await?.rendered(&self.host, spec))
     }
 
     /// The status at `now` of the worker with this Pod and these Events, as the API server gives them.
-    pub async fn classify(&self, mut pod: Value, events: &[Value], now: Timestamp) -> WorkerStatus {
+    pub async fn classify(&self, pod: Value, events: &[Value], now: Timestamp) -> WorkerStatus {
         let (facts, mut kept) = (PodFacts::read(&pod), Vec::new());
         // Other pods' Events would crowd this one's out.
         events
@@ -84,25 +92,33 @@ impl Renderer {
             .map(PodEvent::read)
             .filter(|event| event.is_about(&facts))
             .for_each(|event| event.add_to(&mut kept));
-        let patience = &self.0.patience(&facts.tenant);
+        let patience = &self.host.patience(&facts.tenant);
         let seen =
             Observation { pod: &facts, events: &kept, node: NodeHealth::Unknown, patience, now: Some(now) };
         let proposed = classify(seen).status;
-        let Some(chain) = self.0.refiners(&facts) else { return proposed };
+        let Refined { status, failures, .. } = self.refined(pod, proposed, now).await;
+        failures.iter().for_each(|failure| tracing::warn!("{failure}"));
+        status
+    }
+
+    /// What the `map-state` plugins of this Pod's tenant make of `proposed`. Here a plugin's failure is an error.
+    pub async fn refine(&self, pod: Value, proposed: WorkerStatus) -> Result<WorkerStatus, ProviderError> {
+        let Refined { status, failures, .. } = self.refined(pod, proposed, Timestamp::now()).await;
+        failures.into_iter().next().map_or(Ok(status), Err)
+    }
+
+    async fn refined(&self, mut pod: Value, proposed: WorkerStatus, now: Timestamp) -> Refined {
+        let facts = &PodFacts::read(&pod);
+        let Some(chain) = self.host.refiners(facts) else {
+            return Refined { status: proposed, effects: Vec::new(), failures: Vec::new() };
+        };
         pod::redact(&mut pod);
-        let cluster = Fixtures::default().view(&chain.tenant);
-        refine(
-            &self.0,
-            &chain,
-            Subject { facts: &facts, pod, cluster, now, purpose: Purpose::Preview },
-            proposed,
-        )
-        .await
-        .0
+        let cluster = self.cluster.view(&chain.tenant);
+        refine(&self.host, &chain, Subject { facts, pod, cluster, now, purpose: Purpose::Preview }, proposed).await
     }
 
     /// Its tenants and plugins.
     pub fn plugins(&self) -> Plugins {
-        Plugins(self.0.clone())
+        Plugins(self.host.clone())
     }
 }

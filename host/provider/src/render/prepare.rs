@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::{Purpose, Rendered, Skipped, call::Caller, hooks::Shaped};
 use crate::{
-    Change, PluginId, ProviderError, WorkerSpec,
+    Change, Plugin, PluginId, ProviderError, WorkerSpec,
     plugins::{Host, Stage, Trial},
 };
 
@@ -45,7 +45,8 @@ pub(crate) async fn prepare(
     purpose: Purpose,
 ) -> Result<Prepared, ProviderError> {
     let chain = host.chain(&spec.tenant).ok_or_else(|| host.unknown_tenant(&spec.tenant))?;
-    let stages = chain.stages(|trial| trial.takes(spec.id));
+    let applies = |plugin: &Plugin| plugin.selector.matches(&spec.labels);
+    let stages = chain.stages(applies, |trial| trial.takes(spec.id));
     let canaries: Vec<Arc<Trial>> = stages.iter().filter_map(|stage| stage.canary.clone()).collect();
     let first = attempt(host, &chain.tenant, stages, spec, &view, purpose).await;
     let is_canary = |plugin: &PluginId| canaries.iter().any(|trial| trial.candidate.writer.id == *plugin);
@@ -63,7 +64,7 @@ pub(crate) async fn prepare(
     };
     // If this fails too, the fault isn't a canary's.
     let stable =
-        Box::pin(attempt(host, &chain.tenant, chain.stages(|_| false), spec, &view, purpose)).await?;
+        Box::pin(attempt(host, &chain.tenant, chain.stages(applies, |_| false), spec, &view, purpose)).await?;
     let blamed =
         canaries.iter().filter(|trial| culprit.is_none_or(|plugin| trial.candidate.writer.id == *plugin));
     blamed.filter(|_| purpose == Purpose::Real).for_each(|trial| trial.count(Err(why.clone())));

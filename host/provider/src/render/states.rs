@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Purpose, call::Caller};
 use crate::{
-    WorkerId, WorkerStatus,
+    Plugin, ProviderError, WorkerId, WorkerStatus,
     plugins::{Answer, Chain, Host},
 };
 
@@ -30,13 +30,19 @@ impl Host {
     }
 }
 
+pub(crate) struct Refined {
+    pub status: WorkerStatus,
+    pub effects: Vec<Effect>,
+    pub failures: Vec<ProviderError>,
+}
+
 /// Calls every `map-state`. One that fails leaves the status as it was.
 pub(crate) async fn refine(
     host: &Arc<Host>,
     chain: &Chain,
     Subject { facts, pod, cluster, now, purpose }: Subject<'_>,
     proposed: WorkerStatus,
-) -> (WorkerStatus, Vec<Effect>) {
+) -> Refined {
     let worker = facts.id.unwrap_or_else(WorkerId::random);
     let request =
         json!({"id": worker, "tenant": facts.tenant, "labels": facts.labels, "attempt": facts.attempt});
@@ -50,9 +56,14 @@ pub(crate) async fn refine(
         cluster,
     });
     let caller = Caller { host: host.clone(), context, tenant: chain.tenant.name.clone(), purpose };
-    let (stages, mut status) = (chain.stages(|trial| trial.made(&facts.plugins)), proposed.clone());
+    // The request is gone, but the pod tells which plugins it chose. Its labels stand in for later ones.
+    let applies = |plugin: &Plugin| {
+        let made_it = |label: &String| label.split('@').next() == Some(&plugin.id().to_string());
+        plugin.selector.matches(&facts.labels) || facts.plugins.iter().any(made_it)
+    };
+    let (stages, mut status) = (chain.stages(applies, |trial| trial.made(&facts.plugins)), proposed.clone());
     let calls = async move {
-        let (mut pod, mut effects) = (Draft::new(pod), Vec::new());
+        let (mut pod, mut effects, mut failures) = (Draft::new(pod), Vec::new(), Vec::new());
         for (rank, stage) in stages.iter().enumerate() {
             let Some(revision) = stage.revision.as_deref().filter(|r| r.code.has(Hook::MapState)) else {
                 continue;
@@ -64,17 +75,13 @@ pub(crate) async fn refine(
                 Ok(Answer::Status(refined)) => status = refined,
                 Ok(_) => {}
                 Err(failure) => {
-                    let message = format!("plugin {} failed in map-state: {failure}", stage.id());
-                    tracing::warn!("{message}");
-                    stage
-                        .canary
-                        .iter()
-                        .filter(|_| purpose == Purpose::Real)
-                        .for_each(|trial| trial.count(Err(message.clone())));
+                    let error = ProviderError::PluginFailed { plugin: stage.id(), message: format!("in map-state, {failure}") };
+                    stage.canary.iter().filter(|_| purpose == Purpose::Real).for_each(|trial| trial.count(Err(error.to_string())));
+                    failures.push(error);
                 }
             }
         }
-        (status, effects)
+        Refined { status, effects, failures }
     };
-    host.sandbox.run(chain.tenant.top(), calls).await.unwrap_or((proposed, Vec::new()))
+    host.sandbox.run(chain.tenant.top(), calls).await.unwrap_or_else(|error| Refined { status: proposed, effects: Vec::new(), failures: vec![ProviderError::Overloaded(error.to_string())] })
 }

@@ -5,4 +5,5 @@ mod fixtures;
 mod live;
 mod nodes;
 
-pub(crate) use self::{config_maps::ConfigMaps, fixtures::Fixtures, live::LiveView, nodes::Nodes};
+pub use self::fixtures::ClusterFixture;
+pub(crate) use self::{config_maps::ConfigMaps, live::LiveView, nodes::Nodes};

@@ -4,6 +4,7 @@ mod cluster;
 mod context;
 mod log;
 mod pod;
+mod wasi;
 
 use std::{sync::Arc, time::Instant};
 
@@ -34,7 +35,8 @@ pub(crate) struct State {
     /// What the guest said of its own panic.
     pub panic: Option<String>,
     scope: Option<Scope>,
-    deadline: Instant,
+    wasi: Option<Box<wasi::Wasi>>,
+    pub deadline: Instant,
     memory: usize,
     table_elements: usize,
     log_lines: usize,
@@ -53,6 +55,7 @@ impl State {
             runtime: runtime.clone(),
             panic: None,
             scope,
+            wasi: None,
             deadline: Instant::now() + runtime.limits.time,
             memory: 0,
             table_elements: 0,

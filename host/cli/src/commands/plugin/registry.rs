@@ -1,19 +1,15 @@
 use std::path::PathBuf;
 
-use hodei_k8s::OciRef;
-use hodei_k8s_registry::{RegistryError, Session};
+use hodei_k8s::{OciRef, PluginSource};
+use hodei_k8s_registry::Session;
 use hodei_k8s_sandbox::as_component;
 
 use crate::{
+    authoring::workbench::{Workbench, failed, pull},
     failure::{Failure, Result},
     options::Global,
     output,
-    workbench::Workbench,
 };
-
-fn failed(artifact: &OciRef) -> impl Fn(RegistryError) -> Failure {
-    move |error| Failure::said(format!("{artifact}: {error}"))
-}
 
 fn pinned(artifact: &OciRef, digest: impl std::fmt::Display) -> String {
     format!("oci://{}@sha256:{digest}", artifact.repository())
@@ -37,7 +33,7 @@ impl Push {
             return Err(Failure::said("a digest can't be pushed to: name a tag"));
         }
         let provider = global.configuration()?.provider;
-        let (wasm, code) = Workbench::new(&provider)?.load(&self.file).await?;
+        let (wasm, code) = Workbench::new(&provider)?.load(&PluginSource::File(self.file)).await?;
         let component = as_component(&wasm).map_err(Failure::Said)?.into_owned();
         let push = async {
             let session = Session::open(&provider.registry, &self.reference).await?;
@@ -59,13 +55,7 @@ pub struct Pull {
 
 impl Pull {
     pub async fn run(self, global: &Global) -> Result {
-        let provider = global.configuration()?.provider;
-        let pull = async {
-            let session = Session::open(&provider.registry, &self.reference).await?;
-            let manifest = session.resolve().await?;
-            Ok((manifest.digest, session.pull(&manifest, provider.sandbox.module_size).await?))
-        };
-        let (digest, wasm) = pull.await.map_err(failed(&self.reference))?;
+        let (digest, wasm) = pull(&global.configuration()?.provider, &self.reference).await?;
         let name = self.reference.repository().rsplit('/').next().unwrap_or_default();
         let file = self.file.unwrap_or_else(|| format!("{name}.wasm").into());
         std::fs::write(&file, wasm)

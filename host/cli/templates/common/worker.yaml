@@ -1,0 +1,2 @@
+image: busybox:1.35
+command: [sh, -c, 'echo "my team is $TEAM"']

@@ -1,0 +1,105 @@
+//! Holds a plugin's settings against the JSON Schema in its manifest.
+//!
+//! The plugin has the last word on them. This only does what a guest can't do well: it reads a bare `1`
+//! or `true` as text where text is meant, and says where a name is wrong and which was probably meant.
+
+use serde_json::Value;
+
+use crate::{
+    pod::{fields, items},
+    text::{one_line, quoted, suggest},
+};
+
+/// Conforms `settings` to `schema`, and lists each field that doesn't fit.
+pub fn conform(settings: &mut Value, schema: &Value) -> Vec<String> {
+    let mut problems = Vec::new();
+    walk(settings, schema, "settings", &mut problems);
+    problems
+}
+
+fn walk(value: &mut Value, schema: &Value, at: &str, problems: &mut Vec<String>) {
+    // An optional field is "this or null".
+    let mut choices = items(&schema["anyOf"]).filter(|choice| choice["type"] != "null");
+    let schema = choices.next().filter(|_| choices.next().is_none()).unwrap_or(schema);
+    let kinds: Vec<_> = items(&schema["type"]).chain([&schema["type"]]).filter_map(Value::as_str).collect();
+    let takes = |kind: &str| kinds.is_empty() || kinds.contains(&kind);
+    let fits = match value {
+        Value::Null => return,
+        Value::Bool(_) => takes("boolean"),
+        Value::Number(_) => takes("number") || takes("integer"),
+        Value::String(_) => takes("string"),
+        Value::Array(_) => takes("array"),
+        // A plugin with no settings has the schema of null.
+        Value::Object(entries) => takes("object") || entries.is_empty(),
+    };
+    match value {
+        Value::Bool(_) | Value::Number(_) if !fits && takes("string") => *value = value.to_string().into(),
+        _ if !fits => problems.push(format!("{at}: expected {}", plainly(kinds.first().unwrap_or(&"")))),
+        Value::String(text) => {
+            let known = items(&schema["enum"]).filter_map(Value::as_str);
+            if schema["enum"].is_array() && !known.clone().any(|known| known == text) {
+                problems.push(format!("{at}: unknown value {}; {}", quoted(text), suggest(text, known)));
+            }
+        }
+        Value::Array(list) => {
+            for (index, item) in list.iter_mut().enumerate() {
+                walk(item, &schema["items"], &format!("{at}[{index}]"), problems);
+            }
+        }
+        Value::Object(entries) => {
+            let others = &schema["additionalProperties"];
+            for (name, entry) in entries {
+                let here = format!("{at}.{}", one_line(name, 100));
+                match schema["properties"].get(name) {
+                    None if *others == false => {
+                        let known = fields(&schema["properties"]).map(|(name, _)| name.as_str());
+                        problems.push(format!("{here}: unknown field {}; {}", quoted(name), suggest(name, known)));
+                    }
+                    own => walk(entry, own.unwrap_or(others), &here, problems),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn plainly(kind: &str) -> &'static str {
+    match kind {
+        "array" => "a list such as [a, b]",
+        "boolean" => "true or false",
+        "integer" => "a whole number",
+        "number" => "a number",
+        "object" => "a map of fields",
+        "string" => "text",
+        _ => "nothing",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::conform;
+
+    #[test]
+    fn scalars_become_text_where_text_is_meant_and_every_misfit_is_named() {
+        let size = json!({"type": "object", "additionalProperties": false, "properties": {"cpu": {"type": ["string", "null"]}}});
+        let schema = json!({"properties": {
+            "sizes": {"type": "array", "items": {"anyOf": [size, {"type": "null"}]}},
+            "labels": {"additionalProperties": {"type": "string"}},
+            "mode": {"type": "string", "enum": ["pack"]},
+            "count": {"type": "integer"},
+        }});
+        let mut settings = json!({"sizes": [{"cpu": 0.5}], "labels": {"spot": true}, "count": 2, "other": 1});
+        assert_eq!(conform(&mut settings, &schema), [""; 0]);
+        assert_eq!(settings, json!({"sizes": [{"cpu": "0.5"}], "labels": {"spot": "true"}, "count": 2, "other": 1}));
+        assert_eq!(
+            conform(&mut json!({"count": "two", "mode": "pak", "sizes": [{"cpus": 1}]}), &schema),
+            [
+                "settings.count: expected a whole number",
+                "settings.mode: unknown value `pak`; did you mean `pack`?",
+                "settings.sizes[0].cpus: unknown field `cpus`; did you mean `cpu`?",
+            ]
+        );
+    }
+}
