@@ -10,9 +10,10 @@ usage: ./x COMMAND
   test [--k8s VERSION] [FILTER...]  run the tests beside a throwaway cluster
   build                             build target/release/hodei-k8s, and the stock plugins beside it
   guests                            build only the WebAssembly guests, into target/debug
+  languages                         build and test the Python and JavaScript plugins
   bench                             run the benchmarks
   fuzz [SECONDS]                    run each fuzz target for SECONDS (default 600)
-  lint                              check formatting, and run clippy and ShellCheck
+  lint                              check formatting, and run every linter and type checker
 TEXT
 }
 
@@ -35,6 +36,7 @@ cd "$root"
 . scripts/guests.sh
 . scripts/lint.sh
 . scripts/fuzz.sh
+. scripts/languages.sh
 . scripts/registry.sh
 . tests/cluster/lib/setup.sh
 
@@ -109,6 +111,13 @@ task_test() {
   exec tests/cluster/with-cluster scripts/test-in-cluster "$@"
 }
 
+task_languages() {
+  check_language_tools
+  task_build "$@"
+  install_language_tools
+  test_each_language
+}
+
 task_bench() {
   task_build "$@"
   cargo bench --package hodei-test-suite
@@ -127,13 +136,16 @@ task_lint() {
   [ $# -eq 0 ] || misused
   check_rust
   check_linters
+  check_language_tools
   stop_if_lacking
   lint_shell
+  install_language_tools
+  lint_templates
   lint_rust
 }
 
 case ${1:-} in
-  build | guests | demo | test | bench | fuzz | lint) "task_$1" "${@:2}" ;;
+  build | guests | demo | test | languages | bench | fuzz | lint) "task_$1" "${@:2}" ;;
   help | -h | --help) usage ;;
   *) misused ;;
 esac

@@ -87,8 +87,6 @@ impl Case {
             plugins.push(earlier);
         }
 
-        // From nothing, so that no earlier case's revision is kept as the last good one.
-        renderer.plugins().update(|config| config.plugins.clear()).await.map_err(refusal)?;
         renderer.plugins().update(|config| (config.tenants, config.plugins) = (tenants, plugins)).await.map_err(refusal)?;
         if let Some(problem) = renderer.plugins().statuses().into_iter().find_map(|status| status.problem) {
             return Err(format!("doesn't load: {}", problem.split_once(&format!("{NAME}: ")).map_or(&*problem, |(_, why)| why)));

@@ -11,7 +11,7 @@ use super::{
     hodei::provider::log::{Host, Level},
 };
 
-/// The most that is kept of what one call prints. Writing more fails.
+/// The most that is kept of what one call prints. Writing more is an error for the guest.
 const MAX_OUTPUT: usize = 64 << 10;
 
 pub(super) struct Wasi {

@@ -6,6 +6,7 @@
 mod api;
 mod containers;
 mod docs;
+mod plugins;
 mod sandbox;
 mod support;
 mod swap;

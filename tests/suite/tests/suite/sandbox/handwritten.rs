@@ -15,9 +15,23 @@ const WORLD: &str = "package test:guest;
     world guest {
         include hodei:provider/host@0.1.0;
         import clock: func() -> u64;
+        import wasi:cli/environment@0.2.0;
+        import wasi:clocks/monotonic-clock@0.2.0;
+        import wasi:filesystem/preopens@0.2.0;
+        import wasi:random/random@0.2.0;
         export hodei:provider/setup@0.1.0;
         export hodei:provider/customize@0.1.0;
         export hoard;
+    }
+    package wasi:cli@0.2.0 { interface environment { get-environment: func() -> list<tuple<string, string>>; } }
+    package wasi:io@0.2.0 { interface poll { resource pollable { block: func(); } } }
+    package wasi:random@0.2.0 { interface random { get-random-bytes: func(len: u64) -> list<u8>; } }
+    package wasi:clocks@0.2.0 {
+        interface monotonic-clock { use wasi:io/poll@0.2.0.{pollable}; subscribe-duration: func(when: u64) -> pollable; }
+    }
+    package wasi:filesystem@0.2.0 {
+        interface types { resource descriptor; }
+        interface preopens { use types.{descriptor}; get-directories: func() -> list<tuple<descriptor, string>>; }
     }";
 
 /// Returns the borrowed handles, as a well-behaved guest must.
@@ -25,6 +39,11 @@ pub const GIVE_BACK: &str = "(call $drop-context (local.get 0)) (call $drop-draf
 
 /// A plugin that asks for no grant, and whose `customize` runs `body`.
 pub fn guest(imports: &str, body: &str) -> Vec<u8> {
+    guest_of(&std::fs::read_to_string(source("wit/plugin.wit")).unwrap(), imports, body)
+}
+
+/// As [`guest`], built against this copy of the contract.
+pub fn guest_of(contract: &str, imports: &str, body: &str) -> Vec<u8> {
     let mut wasm = wat::parse_str(format!(
         r#"(module
         (import "hodei:provider/call@0.1.0" "[resource-drop]context" (func $drop-context (param i32)))
@@ -44,7 +63,7 @@ pub fn guest(imports: &str, body: &str) -> Vec<u8> {
     ))
     .unwrap();
     let mut resolve = Resolve::new();
-    resolve.push_dir(source("wit")).unwrap();
+    resolve.push_str("plugin.wit", contract).unwrap();
     let package = resolve.push_str("guest.wit", WORLD).unwrap();
     let world = resolve.select_world(&[package], None).unwrap();
     embed_component_metadata(&mut wasm, &resolve, world, StringEncoding::UTF8).unwrap();

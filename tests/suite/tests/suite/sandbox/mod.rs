@@ -5,4 +5,4 @@ mod grants;
 pub mod handwritten;
 mod limits;
 mod order;
-mod stock;
+mod wasi;

@@ -1,11 +1,11 @@
 //! Runs programs.
 
-use std::{ffi::OsStr, process::Stdio};
+use std::{ffi::OsStr, path::Path, process::Stdio};
 
 use serde_json::Value;
 use tokio::{io::AsyncWriteExt, process::Command};
 
-use super::soon;
+use super::{built, soon};
 
 #[derive(Debug)]
 pub struct Ran {
@@ -63,4 +63,9 @@ pub async fn cluster_ctl(arguments: &[&str]) {
 
 pub fn variable(name: &str) -> String {
     std::env::var(format!("HODEI_TEST_{name}")).expect("run this through ./x test")
+}
+
+/// The command in a folder, with the tests' own store.
+pub async fn hodei_in(folder: &Path, arguments: &[&str]) -> Ran {
+    run(command(built("hodei-k8s"), arguments).current_dir(folder).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")), "").await
 }

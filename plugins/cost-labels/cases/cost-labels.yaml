@@ -1,0 +1,14 @@
+name: labels are derived, and the request's stay
+settings: {derive: {team: "{tenant}", project: "p-{label:repo}", owner: "{top}", env: "{label:absent}"}}
+worker: {image: busybox, tenant: ml, labels: {repo: api, owner: me}}
+---
+name: a ConfigMap comes first, and sets only the named labels
+settings: {require: [cost-center], derive: {team: "{tenant}"}, configMap: costs}
+worker: {image: busybox, tenant: ml}
+cluster:
+  configMaps:
+    costs: {ml: "cost-center = 4711\nteam=research\nother=1", web: cost-center=1}
+---
+name: a worker that still lacks one is rejected
+settings: {require: [cost-center, team]}
+worker: {image: busybox, labels: {team: ml}}

@@ -1,0 +1,13 @@
+name: every kind of container is mirrored, with its tag or digest
+settings: {mirrors: {docker.io: m.example/hub, ghcr.io/acme: m.example/acme}}
+worker: {image: "busybox:1.35"}
+pod:
+  spec:
+    initContainers:
+      - {name: setup, image: "ghcr.io/acme/setup@sha256:0000000000000000000000000000000000000000000000000000000000000000"}
+      - {name: proxy, image: envoyproxy/envoy, restartPolicy: Always}
+    containers: [{name: other, image: ghcr.io/acme-labs/other}]
+---
+name: the guard sees the mirrored image
+settings: {mirrors: {docker.io: m.example}}
+tenant: {limits: {images: ["docker.io/*"]}}
