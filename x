@@ -107,7 +107,8 @@ task_test() {
   build_dev_binaries
   build_guests debug
   cargo test --workspace --tests --no-run
-  cargo test --workspace --doc -- "$@"
+  # Cargo warns of every plugin, since a cdylib can't have doctests.
+  cargo test --workspace --doc -- "$@" 2> >(grep -v 'doc tests are not supported' >&2)
   exec tests/cluster/with-cluster scripts/test-in-cluster "$@"
 }
 

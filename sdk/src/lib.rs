@@ -42,11 +42,11 @@ mod status;
 mod typed;
 
 pub use container::Container;
-#[cfg(feature = "k8s")]
-pub use k8s_openapi;
 pub use context::{Context, Request};
 pub use error::{Error, Result};
 pub use grants::Grants;
+#[cfg(feature = "k8s")]
+pub use k8s_openapi;
 pub use placement::{Placement, Rule};
 pub use pod::{Pod, flatten, key, literal};
 pub use serde_json::{Value, json};

@@ -96,7 +96,11 @@ impl Pod<'_> {
     pub fn containers(&self) -> Result<Vec<Container<'_>>> {
         let mut all = Vec::new();
         for list in ["spec.initContainers", "spec.containers"] {
-            all.extend(self.keys(list)?.iter().map(|name| Container { pod: self, path: format!("{list}{}", key(name)) }));
+            all.extend(
+                self.keys(list)?
+                    .iter()
+                    .map(|name| Container { pod: self, path: format!("{list}{}", key(name)) }),
+            );
         }
         Ok(all)
     }

@@ -7,7 +7,11 @@ use crate::{Pod, Result};
 
 impl Pod<'_> {
     /// Changes the value at `path` as a `T`, such as a `k8s-openapi` type. Only what `change` changes is written.
-    pub fn edit<T: Serialize + DeserializeOwned + Default>(&self, path: &str, change: impl FnOnce(&mut T)) -> Result {
+    pub fn edit<T: Serialize + DeserializeOwned + Default>(
+        &self,
+        path: &str,
+        change: impl FnOnce(&mut T),
+    ) -> Result {
         let raw: Option<Value> = self.get(path)?;
         let mut typed = raw.clone().map(serde_json::from_value).transpose()?.unwrap_or_default();
         let before = serde_json::to_value(&typed)?;
@@ -22,7 +26,8 @@ fn merge(raw: &Value, before: &Value, after: Value) -> Value {
     match (after, before) {
         (after, _) if after == *before && !raw.is_null() => raw.clone(),
         (Value::Object(fields), Value::Object(known)) => {
-            let unknown = raw.as_object().into_iter().flatten().filter(|(name, _)| !known.contains_key(*name));
+            let unknown =
+                raw.as_object().into_iter().flatten().filter(|(name, _)| !known.contains_key(*name));
             let edited = fields.into_iter().map(|(name, value)| {
                 let value = merge(&raw[&name], &before[&name], value);
                 (name, value)
@@ -30,16 +35,22 @@ fn merge(raw: &Value, before: &Value, after: Value) -> Value {
             unknown.map(|(name, value)| (name.clone(), value.clone())).chain(edited).collect()
         }
         (Value::Array(items), Value::Array(known)) => {
-            let name = |item: &Value| ["mountPath", "devicePath", "name"].iter().find_map(|key| item.get(key)).cloned();
+            let name = |item: &Value| {
+                ["mountPath", "devicePath", "name"].iter().find_map(|key| item.get(key)).cloned()
+            };
             let origin = |index: usize, item: &Value| {
                 let same = known.iter().position(|old| old == item);
                 match name(item) {
-                    Some(key) => same.or_else(|| known.iter().position(|old| name(old).as_ref() == Some(&key))),
-                    None => same.or(Some(index).filter(|_| known.get(index).is_some_and(|old| !items.contains(old)))),
+                    Some(key) => {
+                        same.or_else(|| known.iter().position(|old| name(old).as_ref() == Some(&key)))
+                    }
+                    None => same
+                        .or(Some(index).filter(|_| known.get(index).is_some_and(|old| !items.contains(old)))),
                 }
             };
             let merged = |(index, item): (usize, &Value)| {
-                origin(index, item).map_or_else(|| item.clone(), |at| merge(&raw[at], &known[at], item.clone()))
+                origin(index, item)
+                    .map_or_else(|| item.clone(), |at| merge(&raw[at], &known[at], item.clone()))
             };
             items.iter().enumerate().map(merged).collect()
         }

@@ -55,9 +55,9 @@ pub use view::ClusterFixture;
 pub mod config {
     pub use hodei_k8s_core::{
         config::{
-            ApiSettings, Ceiling, Defaults, GpuSettings, GrantLimits, Limits, OnFailure, PodSecurity, Quota,
-            Operator, RegistrySettings, Requirement, Selector, Retention, Rollout, RolloutMode, SandboxLimits, Timeouts, TokenDelivery,
-            Toleration,
+            ApiSettings, Ceiling, Defaults, GpuSettings, GrantLimits, Limits, OnFailure, Operator,
+            PodSecurity, Quota, RegistrySettings, Requirement, Retention, Rollout, RolloutMode,
+            SandboxLimits, Selector, Timeouts, TokenDelivery, Toleration,
         },
         draft::{ClusterGrant, Path, WriteGrant},
         value::SigningKey,

@@ -1,6 +1,10 @@
 //! A linked module, and the calls into it. Each call gets a new instance.
 
-use std::{future::poll_fn, sync::{Arc, OnceLock}, time::Duration};
+use std::{
+    future::poll_fn,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use hodei_k8s_core::{
     config::conform,
@@ -107,7 +111,8 @@ impl Code {
                 "it imports what this host doesn't offer: {error:#}"
             )))
         })?;
-        let uses_wasi = component.component_type().imports(&runtime.engine).any(|import| import.0.starts_with("wasi:"));
+        let uses_wasi =
+            component.component_type().imports(&runtime.engine).any(|import| import.0.starts_with("wasi:"));
         Ok(Self { runtime, digest, pre, describe, configure, hooks, manifest: OnceLock::new(), uses_wasi })
     }
 
@@ -139,19 +144,22 @@ impl Code {
         let mut store = State::new(&self.runtime, None).into_store();
         let (json,): (String,) = self.invoke(&mut store, Some(&self.describe), ()).await?;
         let Manifest { name, version, description, settings } = parse(&json, "manifest")?;
-        let [name, version, description] = [name, version, description].map(|said| text::one_line(&said, 200));
+        let [name, version, description] =
+            [name, version, description].map(|said| text::one_line(&said, 200));
         Ok(self.manifest.get_or_init(|| Manifest { name, version, description, settings }))
     }
 
     /// Checks `settings`, and returns them as the plugin is to be given them, with the grants that it asks for.
     pub async fn configure(&self, settings: &Value) -> Result<(Arc<str>, Grants), Failure> {
-        let mut settings = if settings.is_null() { Value::Object(Default::default()) } else { settings.clone() };
+        let mut settings =
+            if settings.is_null() { Value::Object(Default::default()) } else { settings.clone() };
         let problems = conform(&mut settings, &self.describe().await?.settings);
         if !problems.is_empty() {
             return Err(Failure::Reported(text::message(&problems.join("; "))));
         }
         let (mut store, settings) = (State::new(&self.runtime, None).into_store(), settings.to_string());
-        let (answer,): (Result<String, String>,) = self.invoke(&mut store, Some(&self.configure), (&*settings,)).await?;
+        let (answer,): (Result<String, String>,) =
+            self.invoke(&mut store, Some(&self.configure), (&*settings,)).await?;
         let grants = parse(&answer.map_err(|why| Failure::Reported(text::message(&why)))?, "list of grants")?;
         Ok((settings.into(), grants))
     }
@@ -246,7 +254,11 @@ impl Code {
     }
 
     /// WASI's calls need tokio, and one of them sleeps, where no epoch reaches it.
-    async fn with_timers<R>(&self, deadline: std::time::Instant, call: impl Future<Output = wasmtime::Result<R>>) -> wasmtime::Result<R> {
+    async fn with_timers<R>(
+        &self,
+        deadline: std::time::Instant,
+        call: impl Future<Output = wasmtime::Result<R>>,
+    ) -> wasmtime::Result<R> {
         let mut limited = Box::pin(async { tokio::time::timeout_at(deadline.into(), call).await });
         let result = poll_fn(|context| {
             let _runtime = self.runtime.tokio.enter();

@@ -23,7 +23,14 @@ struct CacheVolume {
 
 impl Default for CacheVolume {
     fn default() -> Self {
-        Self { name: "cache".into(), mount_path: "/cache".into(), env: None, size: None, storage_class: None, claim: None }
+        Self {
+            name: "cache".into(),
+            mount_path: "/cache".into(),
+            env: None,
+            size: None,
+            storage_class: None,
+            claim: None,
+        }
     }
 }
 
@@ -34,8 +41,13 @@ impl Plugin for CacheVolume {
             Self { claim: Some(_), size: Some(_), .. } => "a shared `claim` has its own size: remove `size`",
             Self { storage_class: Some(_), size: None, .. } => "`storageClass` needs a `size`",
             _ => {
-                let grants = Grants::new().volume(&self.name).worker(&format!("volumeMounts{}", key(&self.mount_path)));
-                return Ok(self.env.iter().fold(grants, |grants, name| grants.worker(&format!("env{}", key(name)))));
+                let grants = Grants::new()
+                    .volume(&self.name)
+                    .worker(&format!("volumeMounts{}", key(&self.mount_path)));
+                return Ok(self
+                    .env
+                    .iter()
+                    .fold(grants, |grants, name| grants.worker(&format!("env{}", key(name)))));
             }
         };
         Err(Error::fail(format!("settings: {problem}")))
@@ -54,7 +66,10 @@ impl Plugin for CacheVolume {
         let worker = pod.worker();
         if !worker.has_mount(&self.mount_path)? {
             if !pod.add_volume(&self.name, source)? {
-                return Err(Error::reject(format!("the volume name `{}` is the cache's: use another", self.name)));
+                return Err(Error::reject(format!(
+                    "the volume name `{}` is the cache's: use another",
+                    self.name
+                )));
             }
             let folder = self.claim.as_ref().and_then(|_| context.tenant_path().pop());
             worker.mount(&self.mount_path, json!({"name": self.name, "subPath": folder}))?;

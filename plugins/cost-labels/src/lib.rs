@@ -20,8 +20,14 @@ struct CostLabels {
 }
 
 /// `template` with its placeholders filled in, unless a label that it names is missing.
-fn expand(template: &str, tenants: &[String], label: impl Fn(&str) -> Result<Option<String>>) -> Result<Option<String>> {
-    let unknown = || Error::fail(format!("settings: derive: in `{template}`, use {{tenant}}, {{top}} or {{label:KEY}}"));
+fn expand(
+    template: &str,
+    tenants: &[String],
+    label: impl Fn(&str) -> Result<Option<String>>,
+) -> Result<Option<String>> {
+    let unknown = || {
+        Error::fail(format!("settings: derive: in `{template}`, use {{tenant}}, {{top}} or {{label:KEY}}"))
+    };
     let mut parts = template.split('{');
     let mut text = parts.next().unwrap_or_default().to_owned();
     for part in parts {
@@ -58,12 +64,15 @@ impl Plugin for CostLabels {
 
     fn customize(&self, context: &Context, pod: &Pod) -> Result {
         let tenants = context.tenant_path();
-        let table = self.config_map.as_deref().map(cluster::config_map).transpose()?.flatten().unwrap_or_default();
-        let lines = || tenants.iter().rev().filter_map(|tenant| table.get(tenant)).flat_map(|text| text.lines());
+        let table =
+            self.config_map.as_deref().map(cluster::config_map).transpose()?.flatten().unwrap_or_default();
+        let lines =
+            || tenants.iter().rev().filter_map(|tenant| table.get(tenant)).flat_map(|text| text.lines());
         let mut values = Vec::new();
         for name in self.settable() {
             let listed = lines().filter_map(|line| line.split_once('=')).find(|(key, _)| key.trim() == name);
-            let derived = self.derive.get(name).map(|template| expand(template, &tenants, |key| pod.label(key)));
+            let derived =
+                self.derive.get(name).map(|template| expand(template, &tenants, |key| pod.label(key)));
             let value = listed.map(|(_, value)| value.trim().to_owned()).or(derived.transpose()?.flatten());
             values.extend(value.filter(|_| matches!(pod.label(name), Ok(None))).map(|value| (name, value)));
         }

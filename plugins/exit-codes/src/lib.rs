@@ -1,6 +1,8 @@
 //! Turns chosen exit codes into named reasons.
 
-use hodei_plugin_sdk::{Context, Error, Grants, Plugin, Pod, Refinement, Result, Status, check_reason, export, key};
+use hodei_plugin_sdk::{
+    Context, Error, Grants, Plugin, Pod, Refinement, Result, Status, check_reason, export, key,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -28,7 +30,9 @@ struct Rule {
 fn failed_init(pod: &Pod) -> Result<Option<i32>> {
     for name in pod.keys("spec.initContainers")?.iter().map(|name| key(name)) {
         let code = pod.get(&format!("status.initContainerStatuses{name}.state.terminated.exitCode"))?;
-        if code.is_some_and(|code| code != 0) && !pod.has(&format!("spec.initContainers{name}.restartPolicy"))? {
+        if code.is_some_and(|code| code != 0)
+            && !pod.has(&format!("spec.initContainers{name}.restartPolicy"))?
+        {
             return Ok(code);
         }
     }

@@ -48,7 +48,9 @@ impl Gpu {
 
     /// The label's value for a type that a setting or a node offers.
     fn model(&self, wanted: String) -> Result<String> {
-        if let Some(model) = self.types.get(&wanted).or_else(|| self.types.values().find(|model| **model == wanted)) {
+        if let Some(model) =
+            self.types.get(&wanted).or_else(|| self.types.values().find(|model| **model == wanted))
+        {
             return Ok(model.clone());
         }
         let nodes = cluster::nodes()?.into_iter().filter_map(|mut node| node.labels.remove(self.names().1));
@@ -69,9 +71,15 @@ impl Plugin for Gpu {
             grants = grants.write(selector(BASE.1));
         }
         if resource != BASE.0 {
-            grants = [resource, BASE.0].iter().fold(grants, |grants, name| grants.worker(&format!("resources.limits[{name}]")));
+            grants = [resource, BASE.0]
+                .iter()
+                .fold(grants, |grants, name| grants.worker(&format!("resources.limits[{name}]")));
         }
-        Ok(if self.shared_memory.is_some() { grants.volume("shm").worker("volumeMounts[/dev/shm]") } else { grants })
+        Ok(if self.shared_memory.is_some() {
+            grants.volume("shm").worker("volumeMounts[/dev/shm]")
+        } else {
+            grants
+        })
     }
 
     fn customize(&self, _: &Context, pod: &Pod) -> Result {
@@ -82,7 +90,10 @@ impl Plugin for Gpu {
             pod.remove(&base)?;
             pod.set(&own, count)?;
         }
-        pod.append(Placement::TOLERATIONS, json!({"key": resource, "operator": "Exists", "effect": "NoSchedule"}))?;
+        pod.append(
+            Placement::TOLERATIONS,
+            json!({"key": resource, "operator": "Exists", "effect": "NoSchedule"}),
+        )?;
 
         if let Some(wanted) = pod.get(&selector(BASE.1))?.or(pod.get(&selector(label))?) {
             pod.set(&selector(label), self.model(wanted)?)?;

@@ -9,8 +9,18 @@ use serde::Deserialize;
 const POD: &str = "spec.securityContext";
 const SHARED_FIELDS: [&str; 4] = ["runAsNonRoot", "runAsUser", "seccompProfile", "appArmorProfile"];
 const CONTAINER_FIELDS: [&str; 4] = ["allowPrivilegeEscalation", "privileged", "capabilities", "procMount"];
-const VOLUME_FIELDS: [&str; 10] =
-    ["name", "configMap", "csi", "downwardAPI", "emptyDir", "ephemeral", "image", "persistentVolumeClaim", "projected", "secret"];
+const VOLUME_FIELDS: [&str; 10] = [
+    "name",
+    "configMap",
+    "csi",
+    "downwardAPI",
+    "emptyDir",
+    "ephemeral",
+    "image",
+    "persistentVolumeClaim",
+    "projected",
+    "secret",
+];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -56,7 +66,8 @@ fn obstacles(pod: &Pod) -> Result<Vec<String>> {
 
 impl Plugin for Harden {
     fn grants(&self) -> Result<Grants> {
-        let grants = SHARED_FIELDS.iter().fold(Grants::new(), |grants, field| grants.write(format!("{POD}.{field}")));
+        let grants =
+            SHARED_FIELDS.iter().fold(Grants::new(), |grants, field| grants.write(format!("{POD}.{field}")));
         let fields = SHARED_FIELDS.iter().chain(&CONTAINER_FIELDS);
         Ok(fields.fold(grants, |grants, field| grants.containers(&format!("securityContext.{field}"))))
     }
@@ -64,7 +75,10 @@ impl Plugin for Harden {
     fn customize(&self, _: &Context, pod: &Pod) -> Result {
         let obstacles = obstacles(pod)?;
         if !obstacles.is_empty() {
-            return Err(Error::reject(format!("the pod can't meet `restricted` with {}: remove that", obstacles.join(", "))));
+            return Err(Error::reject(format!(
+                "the pod can't meet `restricted` with {}: remove that",
+                obstacles.join(", ")
+            )));
         }
         strip(pod, POD)?;
         pod.set(&format!("{POD}.runAsNonRoot"), true)?;
@@ -75,7 +89,10 @@ impl Plugin for Harden {
             pod.set(&format!("{context}.allowPrivilegeEscalation"), false)?;
             let mut added: Option<Vec<String>> = pod.get(&format!("{context}.capabilities.add"))?;
             added.iter_mut().for_each(|added| added.retain(|name| name == "NET_BIND_SERVICE"));
-            pod.set(&format!("{context}.capabilities"), json!({"drop": ["ALL"], "add": added.filter(|added| !added.is_empty())}))?;
+            pod.set(
+                &format!("{context}.capabilities"),
+                json!({"drop": ["ALL"], "add": added.filter(|added| !added.is_empty())}),
+            )?;
         }
         Ok(())
     }

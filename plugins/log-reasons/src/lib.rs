@@ -1,6 +1,8 @@
 //! Names why a worker failed, by patterns in the end of its log.
 
-use hodei_plugin_sdk::{Context, Error, Grants, Plugin, Pod, Refinement, Result, Status, check_reason, cluster, export};
+use hodei_plugin_sdk::{
+    Context, Error, Grants, Plugin, Pod, Refinement, Result, Status, check_reason, cluster, export,
+};
 use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -30,7 +32,8 @@ struct Rule {
 
 impl Rule {
     fn regex(&self) -> Result<Regex> {
-        Regex::new(&self.pattern).map_err(|why| Error::fail(format!("settings: the pattern of `{}`: {why}", self.reason)))
+        Regex::new(&self.pattern)
+            .map_err(|why| Error::fail(format!("settings: the pattern of `{}`: {why}", self.reason)))
     }
 }
 
@@ -55,7 +58,9 @@ impl Plugin for LogReasons {
             let regex = rule.regex()?;
             if lines.iter().any(|line| regex.is_match(line)) {
                 let message = rule.message.as_ref().unwrap_or(&proposed.message);
-                return Ok(Some(Refinement::new().reason(&rule.reason).retryable(rule.retryable).message(message)));
+                return Ok(Some(
+                    Refinement::new().reason(&rule.reason).retryable(rule.retryable).message(message),
+                ));
             }
         }
         Ok(None)

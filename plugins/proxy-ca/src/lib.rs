@@ -7,7 +7,8 @@ use serde::Deserialize;
 const VOLUME: &str = "ca-bundle";
 const FOLDER: &str = "/etc/ca-bundle";
 /// OpenSSL and Go, curl, Python's requests, Node.js and git each look at their own.
-const CA_VARIABLES: [&str; 5] = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO"];
+const CA_VARIABLES: [&str; 5] =
+    ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO"];
 const NEVER_PROXIED: [&str; 4] = ["localhost", "127.0.0.1", ".svc", ".cluster.local"];
 
 #[derive(Deserialize, JsonSchema)]
@@ -46,7 +47,10 @@ fn host(address: &str) -> Option<&str> {
 impl ProxyCa {
     fn proxies(&self) -> Vec<(&'static str, &String)> {
         let https = self.https_proxy.as_ref().or(self.http_proxy.as_ref());
-        [("HTTP_PROXY", self.http_proxy.as_ref()), ("HTTPS_PROXY", https)].into_iter().filter_map(|(name, url)| Some((name, url?))).collect()
+        [("HTTP_PROXY", self.http_proxy.as_ref()), ("HTTPS_PROXY", https)]
+            .into_iter()
+            .filter_map(|(name, url)| Some((name, url?)))
+            .collect()
     }
 
     fn set_proxies(&self, container: &Container, server: Option<&str>) -> Result {
@@ -67,7 +71,13 @@ impl ProxyCa {
             }
         }
         let mut hosts = Vec::new();
-        for host in own.split(',').map(str::trim).chain(self.no_proxy.iter().map(String::as_str)).chain(NEVER_PROXIED).chain(server) {
+        for host in own
+            .split(',')
+            .map(str::trim)
+            .chain(self.no_proxy.iter().map(String::as_str))
+            .chain(NEVER_PROXIED)
+            .chain(server)
+        {
             if !host.is_empty() && !hosts.contains(&host) {
                 hosts.push(host);
             }
@@ -84,7 +94,9 @@ impl Plugin for ProxyCa {
         if proxies.is_empty() && self.ca_bundle.is_none() {
             return Err(Error::fail("settings: give `httpProxy`, `httpsProxy` or `caBundle`"));
         } else if proxies.iter().any(|(_, url)| !url.contains("://")) {
-            return Err(Error::fail("settings: write a proxy with its scheme, such as http://proxy.example:3128"));
+            return Err(Error::fail(
+                "settings: write a proxy with its scheme, such as http://proxy.example:3128",
+            ));
         }
         let names = proxies.iter().map(|(name, _)| *name).chain((!proxies.is_empty()).then_some("NO_PROXY"));
         let (mut variables, mut grants): (Vec<_>, _) = (names.flat_map(spellings).collect(), Grants::new());

@@ -7,7 +7,14 @@ pod:
       - {name: setup, image: "ghcr.io/acme/setup@sha256:0000000000000000000000000000000000000000000000000000000000000000"}
       - {name: proxy, image: envoyproxy/envoy, restartPolicy: Always}
     containers: [{name: other, image: ghcr.io/acme-labs/other}]
+expect:
+  fields:
+    spec.containers[worker].image: "m.example/hub/library/busybox:1.35"
+    spec.initContainers[proxy].image: "m.example/hub/envoyproxy/envoy"
+    spec.initContainers[setup].image: "m.example/acme/setup@sha256:0000000000000000000000000000000000000000000000000000000000000000"
 ---
 name: the guard sees the mirrored image
 settings: {mirrors: {docker.io: m.example}}
 tenant: {limits: {images: ["docker.io/*"]}}
+expect:
+  refusal: "guard: spec.containers[worker].image: image `m.example/library/busybox:1.35` isn't in the `limits.images` of tenant default"

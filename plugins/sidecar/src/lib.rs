@@ -109,7 +109,11 @@ impl Plugin for Sidecar {
         let mut grants = Grants::new();
         for container in &containers {
             let name = name(container)?;
-            grants = if self.legacy { grants.write(format!("spec.containers{}", key(name))) } else { grants.sidecar(name) };
+            grants = if self.legacy {
+                grants.write(format!("spec.containers{}", key(name)))
+            } else {
+                grants.sidecar(name)
+            };
         }
         for volume in &volumes {
             grants = grants.volume(name(volume)?);
@@ -126,7 +130,11 @@ impl Plugin for Sidecar {
         }
         for container in &containers {
             let name = name(container)?;
-            if self.legacy { pod.fill(&format!("spec.containers{}", key(name)), container) } else { pod.add_sidecar(name, container) }?;
+            if self.legacy {
+                pod.fill(&format!("spec.containers{}", key(name)), container)
+            } else {
+                pod.add_sidecar(name, container)
+            }?;
         }
         for (volume, path) in mounts {
             pod.worker().mount(path, json!({"name": volume}))?;

@@ -34,7 +34,11 @@ struct Size {
 
 impl Size {
     fn amounts(&self) -> impl Iterator<Item = (&'static str, &String)> {
-        let all = [("memory", Some(&self.memory)), ("cpu", self.cpu.as_ref()), ("ephemeral-storage", self.disk.as_ref())];
+        let all = [
+            ("memory", Some(&self.memory)),
+            ("cpu", self.cpu.as_ref()),
+            ("ephemeral-storage", self.disk.as_ref()),
+        ];
         all.into_iter().filter_map(|(name, amount)| Some((name, amount?)))
     }
 
@@ -55,22 +59,32 @@ impl SizeClass {
 
 impl Plugin for SizeClass {
     fn grants(&self) -> Result<Grants> {
-        if self.sizes.is_empty() || self.sizes.iter().enumerate().any(|(at, size)| self.index(&size.name) != Ok(at)) {
+        if self.sizes.is_empty()
+            || self.sizes.iter().enumerate().any(|(at, size)| self.index(&size.name) != Ok(at))
+        {
             return Err(Error::fail("settings: give one or more `sizes`, each with a name of its own"));
         }
-        self.default.iter().try_for_each(|name| self.index(name).map(drop)).map_err(|why| Error::fail(format!("settings: default: {why}")))?;
+        self.default
+            .iter()
+            .try_for_each(|name| self.index(name).map(drop))
+            .map_err(|why| Error::fail(format!("settings: default: {why}")))?;
         let mut names: Vec<_> = self.sizes.iter().flat_map(Size::amounts).map(|(name, _)| name).collect();
         names.sort_unstable();
         names.dedup();
-        let fields = names.iter().flat_map(|name| ["requests", "limits"].map(|side| format!("resources.{side}[{name}]")));
+        let fields = names
+            .iter()
+            .flat_map(|name| ["requests", "limits"].map(|side| format!("resources.{side}[{name}]")));
         Ok(fields.fold(Grants::new().annotation(ANNOTATION), |grants, field| grants.worker(&field)))
     }
 
     fn customize(&self, context: &Context, pod: &Pod) -> Result {
-        let Some(name) = pod.label(self.label.as_deref().unwrap_or("size"))?.or(self.default.clone()) else { return Ok(()) };
+        let Some(name) = pod.label(self.label.as_deref().unwrap_or("size"))?.or(self.default.clone()) else {
+            return Ok(());
+        };
         let mut index = self.index(&name).map_err(Error::reject)?;
         if let Some(previous) = context.previous_outcome()? {
-            let last = self.sizes.iter().position(|size| previous.message.ends_with(&size.mark())).unwrap_or(index);
+            let last =
+                self.sizes.iter().position(|size| previous.message.ends_with(&size.mark())).unwrap_or(index);
             index = (last + usize::from(previous.reason == OUT_OF_MEMORY)).clamp(index, self.sizes.len() - 1);
         }
         let (size, worker) = (&self.sizes[index], pod.worker());
@@ -87,14 +101,21 @@ impl Plugin for SizeClass {
     }
 
     fn map_state(&self, _: &Context, pod: &Pod, proposed: &Status) -> Result<Option<Refinement>> {
-        let Some(index) = pod.annotation(ANNOTATION)?.and_then(|name| self.index(&name).ok()) else { return Ok(None) };
+        let Some(index) = pod.annotation(ANNOTATION)?.and_then(|name| self.index(&name).ok()) else {
+            return Ok(None);
+        };
         let is_out_of_memory = proposed.reason.as_deref() == Some(OUT_OF_MEMORY);
         if proposed.state != State::Terminated || !(is_out_of_memory || proposed.retryable == Some(true)) {
             return Ok(None);
         }
         let mark = self.sizes[index].mark();
-        let refinement = Refinement::new().message(proposed.message.trim_end_matches(&mark).to_owned() + &mark);
-        Ok(Some(if is_out_of_memory { refinement.retryable(index + 1 < self.sizes.len()) } else { refinement }))
+        let refinement =
+            Refinement::new().message(proposed.message.trim_end_matches(&mark).to_owned() + &mark);
+        Ok(Some(if is_out_of_memory {
+            refinement.retryable(index + 1 < self.sizes.len())
+        } else {
+            refinement
+        }))
     }
 }
 

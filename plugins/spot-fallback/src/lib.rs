@@ -60,8 +60,9 @@ impl Plugin for SpotFallback {
             }
         }
         if context.previous_outcome()?.is_some_and(|outcome| self.after.contains(&outcome.reason)) {
-            return Ok(placement
-                .require(self.labels.iter().map(|(label, value)| Rule::not_in(label, [value]))));
+            return Ok(
+                placement.require(self.labels.iter().map(|(label, value)| Rule::not_in(label, [value])))
+            );
         }
         for (label, value) in &self.labels {
             placement = placement.prefer(self.weight, [Rule::is_in(label, [value])]);

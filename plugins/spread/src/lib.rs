@@ -38,7 +38,12 @@ enum Domain {
 
 impl Default for Spread {
     fn default() -> Self {
-        Self { mode: Mode::Spread, by: vec![Domain::Zone, Domain::Node], max_workers: None, retry_after_seconds: 10 }
+        Self {
+            mode: Mode::Spread,
+            by: vec![Domain::Zone, Domain::Node],
+            max_workers: None,
+            retry_after_seconds: 10,
+        }
     }
 }
 
@@ -55,7 +60,9 @@ impl Spread {
         fuller.sort_by_key(|(_, count)| usize::MAX - count);
         let is_named = |(_, count): &(&str, usize)| self.mode == Mode::Spread || *count == most;
         let values = fuller.into_iter().filter(is_named).take(MAX_NAMED).map(|(value, _)| value);
-        (least < most).then(|| if self.mode == Mode::Pack { Rule::is_in(label, values) } else { Rule::not_in(label, values) })
+        (least < most).then(|| {
+            if self.mode == Mode::Pack { Rule::is_in(label, values) } else { Rule::not_in(label, values) }
+        })
     }
 }
 
@@ -63,7 +70,9 @@ impl Plugin for Spread {
     fn grants(&self) -> Result<Grants> {
         let grants = Grants::new().cluster("workers");
         match self.mode {
-            _ if self.by.is_empty() && self.max_workers.is_none() => Err(Error::fail("settings: give `by` or `maxWorkers`")),
+            _ if self.by.is_empty() && self.max_workers.is_none() => {
+                Err(Error::fail("settings: give `by` or `maxWorkers`"))
+            }
             _ if self.by.is_empty() => Ok(grants),
             Mode::Pack => Ok(grants.cluster("nodes").write(Placement::AFFINITY)),
             Mode::Spread => Ok(grants.cluster("nodes").write(Placement::AFFINITY).write(Placement::SPREAD)),
@@ -77,7 +86,10 @@ impl Plugin for Spread {
             return Err(Error::defer(message, Duration::from_secs(self.retry_after_seconds.into())));
         }
         let mut per_node = BTreeMap::new();
-        workers.iter().filter_map(|worker| worker.node.as_deref()).for_each(|node| *per_node.entry(node).or_default() += 1);
+        workers
+            .iter()
+            .filter_map(|worker| worker.node.as_deref())
+            .for_each(|node| *per_node.entry(node).or_default() += 1);
         let nodes = if self.by.is_empty() || per_node.is_empty() { Vec::new() } else { cluster::nodes()? };
 
         let mut placement = Placement::new();

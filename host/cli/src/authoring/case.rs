@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hodei_k8s::{ClusterFixture, Plugin, PluginSource, ProviderError, Renderer, Tenant, WorkerSpec, WorkerStatus};
+use hodei_k8s::{
+    ClusterFixture, Plugin, PluginSource, ProviderError, Renderer, Tenant, WorkerSpec, WorkerStatus,
+};
 use hodei_k8s_core::value::duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -51,10 +53,15 @@ const NAME: &str = "under-test";
 fn refusal(error: ProviderError) -> String {
     match error {
         ProviderError::Rejected { message, .. } => format!("rejected: {message}"),
-        ProviderError::Deferred { message, retry_after, .. } => format!("deferred for {}: {message}", duration::print(retry_after)),
+        ProviderError::Deferred { message, retry_after, .. } => {
+            format!("deferred for {}: {message}", duration::print(retry_after))
+        }
         ProviderError::PluginFailed { message, .. } => format!("failed: {message}"),
         ProviderError::Violations(all) => {
-            format!("guard: {}", all.iter().map(|one| format!("{}: {}", one.path, one.problem)).collect::<Vec<_>>().join("; "))
+            format!(
+                "guard: {}",
+                all.iter().map(|one| format!("{}: {}", one.path, one.problem)).collect::<Vec<_>>().join("; ")
+            )
         }
         other => other.to_string(),
     }
@@ -63,12 +70,21 @@ fn refusal(error: ProviderError) -> String {
 impl Case {
     /// Runs the plugin in `source`. `tenants` are those of a configuration, if one was given.
     pub async fn run(&self, renderer: &Renderer, tenants: &[Tenant], source: &PluginSource) -> Results {
-        self.attempt(renderer, tenants, source).await.unwrap_or_else(|why| Results { refusal: Some(why), ..Results::default() })
+        self.attempt(renderer, tenants, source)
+            .await
+            .unwrap_or_else(|why| Results { refusal: Some(why), ..Results::default() })
     }
 
-    async fn attempt(&self, renderer: &Renderer, tenants: &[Tenant], source: &PluginSource) -> Result<Results, String> {
+    async fn attempt(
+        &self,
+        renderer: &Renderer,
+        tenants: &[Tenant],
+        source: &PluginSource,
+    ) -> Result<Results, String> {
         let spec = self.worker.clone().unwrap_or_else(|| WorkerSpec::new("busybox:1.35"));
-        let plugin = |name: &str, source| name.parse().map(|name| Plugin::new(name, source)).map_err(|error| error.to_string());
+        let plugin = |name: &str, source| {
+            name.parse().map(|name| Plugin::new(name, source)).map_err(|error| error.to_string())
+        };
         let mut own = plugin(NAME, source.clone())?;
         (own.settings, own.enforce, own.trusted) = (self.settings.clone(), self.enforce, self.trusted);
         let mut tenants = tenants.to_vec();
@@ -87,9 +103,16 @@ impl Case {
             plugins.push(earlier);
         }
 
-        renderer.plugins().update(|config| (config.tenants, config.plugins) = (tenants, plugins)).await.map_err(refusal)?;
+        renderer
+            .plugins()
+            .update(|config| (config.tenants, config.plugins) = (tenants, plugins))
+            .await
+            .map_err(refusal)?;
         if let Some(problem) = renderer.plugins().statuses().into_iter().find_map(|status| status.problem) {
-            return Err(format!("doesn't load: {}", problem.split_once(&format!("{NAME}: ")).map_or(&*problem, |(_, why)| why)));
+            return Err(format!(
+                "doesn't load: {}",
+                problem.split_once(&format!("{NAME}: ")).map_or(&*problem, |(_, why)| why)
+            ));
         }
         let renderer = renderer.seeing(self.cluster.clone());
         let mut rendered = renderer.render(&spec).await.map_err(refusal)?;
@@ -98,11 +121,17 @@ impl Case {
             fields.entry(change.path.to_string()).or_insert((change.before, None)).1 = change.after;
         }
         let changed = fields.into_iter().filter(|(_, (before, after))| before != after);
-        let mut results = Results { fields: changed.map(|(path, (_, after))| (path, json!(after))).collect(), ..Results::default() };
+        let mut results = Results {
+            fields: changed.map(|(path, (_, after))| (path, json!(after))).collect(),
+            ..Results::default()
+        };
 
         if let Some(proposed) = &self.status {
             rendered.pod["status"] = self.pod_status.clone();
-            let (before, after) = (json!(proposed), json!(renderer.refine(rendered.pod, proposed.clone()).await.map_err(refusal)?));
+            let (before, after) = (
+                json!(proposed),
+                json!(renderer.refine(rendered.pod, proposed.clone()).await.map_err(refusal)?),
+            );
             let changed = hodei_k8s_core::pod::fields(&after).filter(|(name, value)| before[name] != **value);
             results.status = changed.map(|(name, value)| (name.clone(), value.clone())).collect();
         }
@@ -113,10 +142,15 @@ impl Case {
 /// Equal, but for a bare scalar in the file that stands for text.
 fn is_met(expected: &Value, found: &Value) -> bool {
     match (expected, found) {
-        (Value::Bool(_) | Value::Number(_), Value::String(text)) => text.parse::<Value>().is_ok_and(|read| read == *expected),
-        (Value::Array(ours), Value::Array(theirs)) => ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| is_met(a, b)),
+        (Value::Bool(_) | Value::Number(_), Value::String(text)) => {
+            text.parse::<Value>().is_ok_and(|read| read == *expected)
+        }
+        (Value::Array(ours), Value::Array(theirs)) => {
+            ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| is_met(a, b))
+        }
         (Value::Object(ours), Value::Object(theirs)) => {
-            ours.len() == theirs.len() && ours.iter().all(|(name, a)| theirs.get(name).is_some_and(|b| is_met(a, b)))
+            ours.len() == theirs.len()
+                && ours.iter().all(|(name, a)| theirs.get(name).is_some_and(|b| is_met(a, b)))
         }
         _ => expected == found,
     }
@@ -135,7 +169,11 @@ impl Results {
         for name in expected.keys().chain(found.keys()).collect::<BTreeSet<_>>() {
             let (old, new) = (expected.get(name), found.get(name));
             if !old.zip(new).is_some_and(|(old, new)| is_met(old, new)) {
-                lines.extend([('-', old), ('+', new)].into_iter().filter_map(|(sign, value)| Some(format!("{sign} {name}: {}", value?))));
+                lines.extend(
+                    [('-', old), ('+', new)]
+                        .into_iter()
+                        .filter_map(|(sign, value)| Some(format!("{sign} {name}: {}", value?))),
+                );
             }
         }
         lines
@@ -144,7 +182,10 @@ impl Results {
     /// As a case's `expect`, with each value on one line.
     pub fn to_yaml(&self) -> String {
         let mut text = String::new();
-        for (name, entries) in [("fields", &self.fields), ("status", &self.status)].into_iter().filter(|(_, all)| !all.is_empty()) {
+        for (name, entries) in [("fields", &self.fields), ("status", &self.status)]
+            .into_iter()
+            .filter(|(_, all)| !all.is_empty())
+        {
             let is_plain = |key: &str| key.chars().all(|c| c.is_ascii_alphanumeric() || "[]._-/".contains(c));
             let key = |key: &String| if is_plain(key) { key.clone() } else { json!(key).to_string() };
             text += &format!("\n  {name}:");

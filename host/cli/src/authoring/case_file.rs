@@ -50,7 +50,8 @@ impl CaseFile {
     pub fn all_at(path: &Path) -> Result<Vec<Self>> {
         let is_cases = |file: &PathBuf| {
             let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-            !name.starts_with(['.', '#', '~']) && [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending))
+            !name.starts_with(['.', '#', '~'])
+                && [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending))
         };
         let mut files = match fs::read_dir(path) {
             Ok(entries) => entries.flatten().map(|entry| entry.path()).filter(is_cases).collect(),
@@ -70,20 +71,29 @@ impl CaseFile {
         if results.iter().any(|(place, _)| !place.is_block) {
             return Err(failed("write each of a case's keys at the start of a line".into()));
         }
-        let text = fs::read_to_string(&self.path).map_err(|error| failed(format!("{error}; save it as UTF-8")))?;
+        let text =
+            fs::read_to_string(&self.path).map_err(|error| failed(format!("{error}; save it as UTF-8")))?;
         let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
         let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
         for (Place { anchor, has_expect, .. }, found) in results.iter().rev() {
             let is_aside = |line: &String| line.trim().is_empty() || line.starts_with('#');
-            let is_inside = |line: &String| is_aside(line) || line.starts_with([' ', '\t', '}', ']']) || line.starts_with("- ");
+            let is_inside = |line: &String| {
+                is_aside(line) || line.starts_with([' ', '\t', '}', ']']) || line.starts_with("- ")
+            };
             let rest = lines.get(*anchor..).unwrap_or_default();
             let block = &rest[..rest.iter().take_while(|line| is_inside(line)).count()];
             let end = anchor + block.iter().rposition(|line| !is_aside(line)).map_or(0, |last| last + 1);
-            lines.splice(if *has_expect { anchor - 1 } else { end }..end, found.to_yaml().lines().map(str::to_owned));
+            lines.splice(
+                if *has_expect { anchor - 1 } else { end }..end,
+                found.to_yaml().lines().map(str::to_owned),
+            );
         }
         let (draft, text) = (self.path.with_extension("accepting"), lines.join(newline) + newline);
         // An anchor in the old `expect` may have been in use.
-        yaml::documents(text.as_bytes()).map_err(|error| failed(format!("it would no longer be valid: {error}")))?;
-        fs::write(&draft, text).and_then(|()| fs::rename(draft, &self.path)).map_err(|error| failed(error.to_string()))
+        yaml::documents(text.as_bytes())
+            .map_err(|error| failed(format!("it would no longer be valid: {error}")))?;
+        fs::write(&draft, text)
+            .and_then(|()| fs::rename(draft, &self.path))
+            .map_err(|error| failed(error.to_string()))
     }
 }

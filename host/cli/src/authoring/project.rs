@@ -31,14 +31,17 @@ fn run(command: &mut Command, install: &str) -> Result<String> {
     match command.stdin(Stdio::null()).stderr(Stdio::inherit()).output() {
         Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
         Ok(_) => Err(Failure::said(format!("{tool} failed, as it says above"))),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Failure::said(format!("{tool} is missing: {install}"))),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            Err(Failure::said(format!("{tool} is missing: {install}")))
+        }
         Err(error) => Err(Failure::said(format!("can't run {tool}: {error}"))),
     }
 }
 
 impl Project {
     pub fn open(folder: &Path) -> Result<Self> {
-        let marks = [("Cargo.toml", Language::Rust), ("plugin.py", Language::Python), ("plugin.js", Language::Js)];
+        let marks =
+            [("Cargo.toml", Language::Rust), ("plugin.py", Language::Python), ("plugin.js", Language::Js)];
         let found = marks.into_iter().find(|(file, _)| folder.join(file).exists());
         match found.zip(fs::canonicalize(folder).ok()) {
             Some(((_, language), folder)) => Ok(Self { folder, language }),
@@ -62,7 +65,16 @@ impl Project {
             }
             Language::Python => {
                 let mut tool = self.command("componentize-py");
-                tool.args(["--quiet", "--wit-path", "wit", "--world", "plugin", "componentize", "plugin", "--output"]);
+                tool.args([
+                    "--quiet",
+                    "--wit-path",
+                    "wit",
+                    "--world",
+                    "plugin",
+                    "componentize",
+                    "plugin",
+                    "--output",
+                ]);
                 run(tool.arg(&draft), "install it with `pip install componentize-py`")?;
             }
             Language::Js => {
@@ -87,19 +99,32 @@ impl Project {
     fn toolchain(&self) -> Result<PathBuf> {
         let has_target = |bin: &PathBuf| {
             let mut rustc = self.command(bin.join("rustc"));
-            let libraries = run(rustc.args(["--print", "target-libdir", "--target", TARGET]), "install Rust with rustup")?;
+            let libraries = run(
+                rustc.args(["--print", "target-libdir", "--target", TARGET]),
+                "install Rust with rustup",
+            )?;
             Ok::<_, Failure>(Path::new(libraries.trim()).is_dir())
         };
         let own = has_target(&PathBuf::new());
         if matches!(own, Ok(true)) {
             return Ok(PathBuf::new());
         }
-        let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-        let tools = cache.and_then(|cache| fs::read_dir(cache.join("hodei-k8s")).ok()).into_iter().flatten().flatten();
-        let fetched = tools.filter(|tool| tool.file_name().to_string_lossy().starts_with("rust-")).map(|tool| tool.path().join("bin"));
+        let cache = env::var_os("XDG_CACHE_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(env::home_dir()?.join(".cache")));
+        let tools = cache
+            .and_then(|cache| fs::read_dir(cache.join("hodei-k8s")).ok())
+            .into_iter()
+            .flatten()
+            .flatten();
+        let fetched = tools
+            .filter(|tool| tool.file_name().to_string_lossy().starts_with("rust-"))
+            .map(|tool| tool.path().join("bin"));
         match fetched.filter(|bin| matches!(has_target(bin), Ok(true))).max() {
             Some(bin) => Ok(bin),
-            None => own.and(Err(Failure::said(format!("Rust's {TARGET} target is missing: install it with `rustup target add {TARGET}`")))),
+            None => own.and(Err(Failure::said(format!(
+                "Rust's {TARGET} target is missing: install it with `rustup target add {TARGET}`"
+            )))),
         }
     }
 
@@ -112,8 +137,14 @@ impl Project {
         cargo.args(["build", "--release", "--target", TARGET, "--message-format", "json-render-diagnostics"]);
         let messages = run(&mut cargo, "install Rust with rustup")?;
         let files = messages.lines().rev().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        let mut files = files.flat_map(|message| serde_json::from_value::<Vec<PathBuf>>(message["filenames"].clone()).unwrap_or_default());
+        let mut files = files.flat_map(|message| {
+            serde_json::from_value::<Vec<PathBuf>>(message["filenames"].clone()).unwrap_or_default()
+        });
         let wasm = files.find(|file| file.extension().is_some_and(|ending| ending == "wasm"));
-        wasm.ok_or_else(|| Failure::said("cargo left no .wasm file: put `crate-type = [\"cdylib\"]` under [lib] in Cargo.toml"))
+        wasm.ok_or_else(|| {
+            Failure::said(
+                "cargo left no .wasm file: put `crate-type = [\"cdylib\"]` under [lib] in Cargo.toml",
+            )
+        })
     }
 }

@@ -28,7 +28,10 @@ fn copy(from: &Dir<'_>, to: &Path, name: &Name) -> io::Result<()> {
     for file in from.files() {
         // Under their own names, Cargo and git would act on these two.
         let file_name = last(file.path()).replace("gitignore", ".gitignore").replace(".template", "");
-        fs::write(to.join(file_name), String::from_utf8_lossy(file.contents()).replace("my-plugin", name.as_str()))?;
+        fs::write(
+            to.join(file_name),
+            String::from_utf8_lossy(file.contents()).replace("my-plugin", name.as_str()),
+        )?;
     }
     from.dirs().try_for_each(|inner| copy(inner, &to.join(last(inner.path())), name))
 }

@@ -91,7 +91,9 @@ impl Plugin {
     #[doc(hidden)]
     pub fn digest(&self) -> Digest {
         let fields = |plugin: &Self| {
-            let Self { source, settings, selector, order, enforce, trusted, on_failure, grants, rollout, .. } = plugin;
+            let Self {
+                source, settings, selector, order, enforce, trusted, on_failure, grants, rollout, ..
+            } = plugin;
             json!({
                 "source": source.to_string(), "settings": settings, "selector": selector, "order": order, "enforce": enforce,
                 "trusted": trusted, "onFailure": on_failure, "grants": grants, "rollout": rollout,

@@ -57,12 +57,16 @@ impl Selector {
             (Operator::Exists, value) => value.is_some(),
             (Operator::DoesNotExist, value) => value.is_none(),
         };
-        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value)) && self.match_expressions.iter().all(holds)
+        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(holds)
     }
 
     pub(crate) fn check(&self) -> Result<(), &'static str> {
-        let is_sound = |one: &Requirement| one.values.is_empty() != matches!(one.operator, Operator::In | Operator::NotIn);
-        let problem = "selector.matchExpressions: give `values` with In and NotIn, and with no other operator";
+        let is_sound = |one: &Requirement| {
+            one.values.is_empty() != matches!(one.operator, Operator::In | Operator::NotIn)
+        };
+        let problem =
+            "selector.matchExpressions: give `values` with In and NotIn, and with no other operator";
         self.match_expressions.iter().all(is_sound).then_some(()).ok_or(problem)
     }
 }
@@ -81,7 +85,11 @@ mod tests {
             ("operator: DoesNotExist", [false, false, true]),
         ] {
             let selector: Selector = yaml(&format!("matchExpressions: [{{key: k, {rule}}}]"));
-            assert_eq!(["k: a", "k: b", "other: a"].map(|labels| selector.matches(&yaml(labels))), chosen, "{rule}");
+            assert_eq!(
+                ["k: a", "k: b", "other: a"].map(|labels| selector.matches(&yaml(labels))),
+                chosen,
+                "{rule}"
+            );
             assert_eq!(selector.check(), Ok(()));
         }
         assert!(yaml::<Selector>("matchExpressions: [{key: k, operator: In}]").check().is_err());

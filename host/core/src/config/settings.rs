@@ -53,7 +53,11 @@ fn walk(value: &mut Value, schema: &Value, at: &str, problems: &mut Vec<String>)
                 match schema["properties"].get(name) {
                     None if *others == false => {
                         let known = fields(&schema["properties"]).map(|(name, _)| name.as_str());
-                        problems.push(format!("{here}: unknown field {}; {}", quoted(name), suggest(name, known)));
+                        problems.push(format!(
+                            "{here}: unknown field {}; {}",
+                            quoted(name),
+                            suggest(name, known)
+                        ));
                     }
                     own => walk(entry, own.unwrap_or(others), &here, problems),
                 }
@@ -92,7 +96,10 @@ mod tests {
         }});
         let mut settings = json!({"sizes": [{"cpu": 0.5}], "labels": {"spot": true}, "count": 2, "other": 1});
         assert_eq!(conform(&mut settings, &schema), [""; 0]);
-        assert_eq!(settings, json!({"sizes": [{"cpu": "0.5"}], "labels": {"spot": "true"}, "count": 2, "other": 1}));
+        assert_eq!(
+            settings,
+            json!({"sizes": [{"cpu": "0.5"}], "labels": {"spot": "true"}, "count": 2, "other": 1})
+        );
         assert_eq!(
             conform(&mut json!({"count": "two", "mode": "pak", "sizes": [{"cpus": 1}]}), &schema),
             [

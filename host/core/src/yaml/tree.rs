@@ -58,7 +58,9 @@ impl Node {
     /// Each key of a map, with where it is.
     pub fn keys(&self) -> Vec<(&str, Position)> {
         match &*self.kind {
-            Kind::Map(fields) => fields.iter().map(|(key, (position, _))| (key.as_str(), *position)).collect(),
+            Kind::Map(fields) => {
+                fields.iter().map(|(key, (position, _))| (key.as_str(), *position)).collect()
+            }
             _ => Vec::new(),
         }
     }

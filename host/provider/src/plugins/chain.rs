@@ -44,7 +44,11 @@ impl Chain {
     }
 
     /// The current revision of each plugin that `applies`, or the candidate of an open canary that `is_chosen`.
-    pub fn stages(&self, applies: impl Fn(&Plugin) -> bool, is_chosen: impl Fn(&Trial) -> bool) -> Vec<Stage> {
+    pub fn stages(
+        &self,
+        applies: impl Fn(&Plugin) -> bool,
+        is_chosen: impl Fn(&Trial) -> bool,
+    ) -> Vec<Stage> {
         let stage = |slot: &Arc<Slot>| {
             let trial = slot.trial.as_ref();
             let open = |mode| trial.filter(|trial| trial.is_open() && trial.plan.mode == mode);

@@ -71,7 +71,10 @@ impl Revision {
     ) -> Result<Arc<Self>, String> {
         forest.admit(document, &fetched.provenance)?;
         let settings = if settings.is_null() { json!({}) } else { settings.clone() };
-        let (code, (text, asked)) = match known.iter().find(|known| known.pin.code == fetched.code && known.pin.settings == settings) {
+        let (code, (text, asked)) = match known
+            .iter()
+            .find(|known| known.pin.code == fetched.code && known.pin.settings == settings)
+        {
             Some(known) => (known.code.clone(), (known.settings.clone(), known.asked.clone())),
             None => {
                 let tenant = document.tenant.as_ref().and_then(|name| forest.get(name).ok());

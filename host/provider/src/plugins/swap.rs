@@ -165,7 +165,9 @@ impl Host {
             let old = self.state.lock().slots.insert(slot.document.id(), slot.clone());
             match old {
                 Some(old) => report(&old, slot),
-                None => slot.warning.iter().for_each(|warning| tracing::warn!("{warning}")),
+                None => {
+                    slot.warning.iter().for_each(|warning| tracing::warn!(target: "hodei_k8s", "{warning}"))
+                }
             }
         }
         self.changed.send_modify(|_| {});

@@ -80,7 +80,10 @@ impl Renderer {
     pub async fn render(&self, spec: &WorkerSpec) -> Result<Rendered, ProviderError> {
         let view = |tenant: &Arc<EffectiveTenant>| self.cluster.view(tenant);
         let span = info_span!("render", worker = %spec.id, tenant = %spec.tenant);
-        Ok(prepare(&self.host, spec, view, Purpose::Preview).instrument(span).await?.rendered(&self.host, spec))
+        Ok(prepare(&self.host, spec, view, Purpose::Preview)
+            .instrument(span)
+            .await?
+            .rendered(&self.host, spec))
     }
 
     /// The status at `now` of the worker with this Pod and these Events, as the API server gives them.
@@ -114,7 +117,8 @@ impl Renderer {
         };
         pod::redact(&mut pod);
         let cluster = self.cluster.view(&chain.tenant);
-        refine(&self.host, &chain, Subject { facts, pod, cluster, now, purpose: Purpose::Preview }, proposed).await
+        refine(&self.host, &chain, Subject { facts, pod, cluster, now, purpose: Purpose::Preview }, proposed)
+            .await
     }
 
     /// Its tenants and plugins.

@@ -64,7 +64,8 @@ pub(crate) async fn prepare(
     };
     // If this fails too, the fault isn't a canary's.
     let stable =
-        Box::pin(attempt(host, &chain.tenant, chain.stages(applies, |_| false), spec, &view, purpose)).await?;
+        Box::pin(attempt(host, &chain.tenant, chain.stages(applies, |_| false), spec, &view, purpose))
+            .await?;
     let blamed =
         canaries.iter().filter(|trial| culprit.is_none_or(|plugin| trial.candidate.writer.id == *plugin));
     blamed.filter(|_| purpose == Purpose::Real).for_each(|trial| trial.count(Err(why.clone())));

@@ -75,13 +75,24 @@ pub(crate) async fn refine(
                 Ok(Answer::Status(refined)) => status = refined,
                 Ok(_) => {}
                 Err(failure) => {
-                    let error = ProviderError::PluginFailed { plugin: stage.id(), message: format!("in map-state, {failure}") };
-                    stage.canary.iter().filter(|_| purpose == Purpose::Real).for_each(|trial| trial.count(Err(error.to_string())));
+                    let error = ProviderError::PluginFailed {
+                        plugin: stage.id(),
+                        message: format!("in map-state, {failure}"),
+                    };
+                    stage
+                        .canary
+                        .iter()
+                        .filter(|_| purpose == Purpose::Real)
+                        .for_each(|trial| trial.count(Err(error.to_string())));
                     failures.push(error);
                 }
             }
         }
         Refined { status, effects, failures }
     };
-    host.sandbox.run(chain.tenant.top(), calls).await.unwrap_or_else(|error| Refined { status: proposed, effects: Vec::new(), failures: vec![ProviderError::Overloaded(error.to_string())] })
+    host.sandbox.run(chain.tenant.top(), calls).await.unwrap_or_else(|error| Refined {
+        status: proposed,
+        effects: Vec::new(),
+        failures: vec![ProviderError::Overloaded(error.to_string())],
+    })
 }

@@ -58,7 +58,13 @@ struct Worker {
 
 impl Default for Worker {
     fn default() -> Self {
-        Self { id: uuid::Uuid::nil().to_string(), state: "Ready".into(), reason: None, node: None, labels: Entries::new() }
+        Self {
+            id: uuid::Uuid::nil().to_string(),
+            state: "Ready".into(),
+            reason: None,
+            node: None,
+            labels: Entries::new(),
+        }
     }
 }
 
@@ -114,7 +120,9 @@ impl FixtureView {
             Query::Quota => fixture.quota.clone().unwrap_or_else(|| Ledger::default().report(&self.tenant)),
             Query::ConfigMap(name) => json!(fixture.config_maps.get(name)),
             Query::Events => json!(fixture.events),
-            Query::LogTail(lines) => json!(fixture.logs[fixture.logs.len().saturating_sub(*lines as usize)..]),
+            Query::LogTail(lines) => {
+                json!(fixture.logs[fixture.logs.len().saturating_sub(*lines as usize)..])
+            }
             Query::Objects { api_version, plural, name, selector } => {
                 let mut all = fixture.objects.get(&format!("{api_version}/{plural}")).into_iter().flatten();
                 match name {
@@ -133,7 +141,8 @@ impl FixtureView {
 impl ClusterView for FixtureView {
     /// Only what a live provider has in its caches, so that `sandbox.clusterCalls` counts the same here.
     fn cached(&self, query: &Query) -> Option<Answer> {
-        (!matches!(query, Query::Namespace | Query::LogTail(_) | Query::Objects { .. })).then(|| self.answer(query))
+        (!matches!(query, Query::Namespace | Query::LogTail(_) | Query::Objects { .. }))
+            .then(|| self.answer(query))
     }
 
     fn fetch(self: Arc<Self>, query: Query) -> BoxFuture<'static, Answer> {

@@ -168,7 +168,8 @@ impl Fleet {
             Arc::new(LiveView { fleet: self.clone(), tenant: chain.tenant.clone(), worker: Some(id) });
         let purpose = if seen.is_ours { Purpose::Real } else { Purpose::Preview };
         let subject = render::Subject { facts, pod, cluster, now: Timestamp::now(), purpose };
-        let render::Refined { status, effects, failures } = render::refine(&self.plugins, &chain, subject, proposed).await;
+        let render::Refined { status, effects, failures } =
+            render::refine(&self.plugins, &chain, subject, proposed).await;
         failures.iter().for_each(|failure| tracing::warn!("{failure}"));
         for effect in effects.into_iter().filter(|_| seen.is_ours) {
             if let Effect::Event { reason, message } = effect {

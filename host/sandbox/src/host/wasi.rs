@@ -37,8 +37,10 @@ impl WasiView for State {
     /// Made at its first use, so that other plugins don't pay for it.
     fn ctx(&mut self) -> WasiCtxView<'_> {
         let wasi = self.wasi.get_or_insert_with(|| {
-            let now = self.scope.as_ref().and_then(|scope| scope.call.context.now.as_duration().try_into().ok());
-            let (limits, output, mut table) = (&self.runtime.limits, MemoryOutputPipe::new(MAX_OUTPUT), ResourceTable::new());
+            let now =
+                self.scope.as_ref().and_then(|scope| scope.call.context.now.as_duration().try_into().ok());
+            let (limits, output, mut table) =
+                (&self.runtime.limits, MemoryOutputPipe::new(MAX_OUTPUT), ResourceTable::new());
             table.set_max_capacity(limits.handles);
             let context = WasiCtx::builder()
                 .stdout(output.clone())
@@ -64,7 +66,8 @@ impl State {
         let lines = output.lines().filter(|line| !line.trim().is_empty());
         lines.for_each(|line| _ = self.write(Level::Info, line.to_owned()));
         if has_trapped && !output.trim().is_empty() {
-            let last = &output[output.ceil_char_boundary(output.len().saturating_sub(text::MAX_MESSAGE / 2))..];
+            let last =
+                &output[output.ceil_char_boundary(output.len().saturating_sub(text::MAX_MESSAGE / 2))..];
             self.panic.get_or_insert_with(|| format!("trapped after printing: {}", text::message(last)));
         }
     }

@@ -49,7 +49,8 @@ struct Report {
 
 impl Inspect {
     pub async fn run(self, global: &Global) -> Result {
-        let settings = self.settings.as_ref().map(|path| input::read(path, yaml::read::<Value>)).transpose()?;
+        let settings =
+            self.settings.as_ref().map(|path| input::read(path, yaml::read::<Value>)).transpose()?;
         let source = match self.source {
             Some(source) => source,
             None => PluginSource::File(Project::open(".".as_ref())?.build()?),
@@ -58,7 +59,9 @@ impl Inspect {
         let workbench = Workbench::new(&provider)?;
         let (wasm, code) = workbench.load(&source).await?;
         let guest = code.clone();
-        let ask = async move { (guest.describe().await.cloned(), guest.configure(&settings.unwrap_or_default()).await) };
+        let ask = async move {
+            (guest.describe().await.cloned(), guest.configure(&settings.unwrap_or_default()).await)
+        };
         let (manifest, checked) = workbench.run(ask).await?;
         let manifest = manifest.map_err(|failure| Failure::said(format!("{source}: {failure}")))?;
         let report = Report {
@@ -73,7 +76,10 @@ impl Inspect {
             settings: manifest.settings,
         };
         self.output.print(&report, || report.describe())?;
-        report.settings_problem.filter(|_| self.settings.is_some()).map_or(Ok(()), |problem| Err(Failure::Said(problem)))
+        report
+            .settings_problem
+            .filter(|_| self.settings.is_some())
+            .map_or(Ok(()), |problem| Err(Failure::Said(problem)))
     }
 }
 
@@ -90,9 +96,16 @@ impl Report {
         };
         let mut rows = Vec::new();
         settings(&self.settings, "", &mut rows);
-        let table = if rows.is_empty() { String::new() } else { format!("\n\n{}", output::table(["SETTING", "TYPE", "MEANING"], rows)) };
+        let table = if rows.is_empty() {
+            String::new()
+        } else {
+            format!("\n\n{}", output::table(["SETTING", "TYPE", "MEANING"], rows))
+        };
         let hooks = self.hooks.join(", ");
-        format!("{name} {version}: {description}\nHooks:  {hooks}\nSize:   {} KB\nDigest: {digest}\nGrants:{grants}{table}", size.div_ceil(1000))
+        format!(
+            "{name} {version}: {description}\nHooks:  {hooks}\nSize:   {} KB\nDigest: {digest}\nGrants:{grants}{table}",
+            size.div_ceil(1000)
+        )
     }
 }
 
@@ -101,10 +114,19 @@ fn settings(schema: &Value, prefix: &str, rows: &mut Vec<[String; 3]>) {
     for (name, field) in fields(&schema["properties"]) {
         let (name, inner) = (format!("{prefix}{}", message(name)), field["anyOf"].get(0).unwrap_or(field));
         let kinds = if inner["enum"].is_array() { &inner["enum"] } else { &inner["type"] };
-        let kinds: Vec<_> = items(kinds).chain([kinds]).filter_map(Value::as_str).filter(|kind| *kind != "null").collect();
-        let required = if items(&schema["required"]).any(|needed| *needed == name[prefix.len()..]) { ", required" } else { "" };
+        let kinds: Vec<_> =
+            items(kinds).chain([kinds]).filter_map(Value::as_str).filter(|kind| *kind != "null").collect();
+        let required = if items(&schema["required"]).any(|needed| *needed == name[prefix.len()..]) {
+            ", required"
+        } else {
+            ""
+        };
         let kind = if kinds.is_empty() { "any".to_owned() } else { message(&kinds.join(" or ")) };
-        rows.push([name.clone(), kind + required, message(field["description"].as_str().unwrap_or_default())]);
+        rows.push([
+            name.clone(),
+            kind + required,
+            message(field["description"].as_str().unwrap_or_default()),
+        ]);
         settings(inner, &format!("{name}."), rows);
         settings(&inner["items"], &format!("{name}[]."), rows);
     }

@@ -14,7 +14,9 @@ use crate::{
 ///
 /// With -c, the cases run under that configuration's tenants and limits.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  hodei-k8s plugin test\n  hodei-k8s plugin test --source stock:gpu --cases gpu.yaml --accept")]
+#[command(
+    after_help = "Examples:\n  hodei-k8s plugin test\n  hodei-k8s plugin test --source stock:gpu --cases gpu.yaml --accept"
+)]
 pub struct Test {
     /// The plugin's folder
     #[arg(default_value = ".")]
@@ -40,7 +42,10 @@ impl Test {
         let files = CaseFile::all_at(&path)?;
         let total: usize = files.iter().map(|file| file.cases.len()).sum();
         if total == 0 {
-            return Err(Failure::said(format!("{} has no case: add one, such as `worker: {{image: busybox}}`", path.display())));
+            return Err(Failure::said(format!(
+                "{} has no case: add one, such as `worker: {{image: busybox}}`",
+                path.display()
+            )));
         }
         let mut config = global.configuration()?;
         // Code that doesn't load is no case's result.
@@ -53,11 +58,27 @@ impl Test {
             let mut news = Vec::new();
             for (case, place) in &file.cases {
                 let found = case.run(&renderer, &tenants, &source).await;
-                let name = format!("{}:{} {}", file.path.display(), place.first, case.name.as_deref().unwrap_or_default());
-                let diff = case.expect.as_ref().map_or_else(|| vec!["it has no `expect`".into(), found.to_yaml()], |e| e.diff(&found));
-                let verdict = if diff.is_empty() { "ok" } else if self.accept { "accepted" } else { "FAILED" };
+                let name = format!(
+                    "{}:{} {}",
+                    file.path.display(),
+                    place.first,
+                    case.name.as_deref().unwrap_or_default()
+                );
+                let diff = case
+                    .expect
+                    .as_ref()
+                    .map_or_else(|| vec!["it has no `expect`".into(), found.to_yaml()], |e| e.diff(&found));
+                let verdict = if diff.is_empty() {
+                    "ok"
+                } else if self.accept {
+                    "accepted"
+                } else {
+                    "FAILED"
+                };
                 output::line(format!("{verdict:8} {}", name.trim_end()))?;
-                diff.iter().flat_map(|text| text.lines()).try_for_each(|line| output::line(format!("    {line}")))?;
+                diff.iter()
+                    .flat_map(|text| text.lines())
+                    .try_for_each(|line| output::line(format!("    {line}")))?;
                 news.extend((!diff.is_empty()).then_some((place, found)));
             }
             differing += news.len();
@@ -66,7 +87,9 @@ impl Test {
             }
         }
         if differing > 0 && !self.accept {
-            return Err(Failure::said(format!("{differing} of {total} cases differ (- expected, + found); --accept takes what was found")));
+            return Err(Failure::said(format!(
+                "{differing} of {total} cases differ (- expected, + found); --accept takes what was found"
+            )));
         }
         output::progress(AnsiColor::Green, "Passed:", format_args!("{total} cases"));
         Ok(())

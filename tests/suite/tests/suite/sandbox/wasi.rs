@@ -8,15 +8,20 @@ use crate::support::*;
 
 async fn failure(wasm: &[u8], sandbox: serde_json::Value) -> Option<String> {
     let folder = TempDir::new().unwrap();
-    let renderer = hodei_k8s::Renderer::new(with_file(folder.path(), wasm, json!({"sandbox": sandbox}))).await.unwrap();
+    let renderer =
+        hodei_k8s::Renderer::new(with_file(folder.path(), wasm, json!({"sandbox": sandbox}))).await.unwrap();
     renderer.render(&request(json!({}))).await.err().map(|error| error.to_string())
 }
 
 #[tokio::test]
 async fn there_is_no_variable_and_no_folder() {
-    for (interface, function) in [("cli/environment", "get-environment"), ("filesystem/preopens", "get-directories")] {
+    for (interface, function) in
+        [("cli/environment", "get-environment"), ("filesystem/preopens", "get-directories")]
+    {
         let import = format!(r#"(import "wasi:{interface}@0.2.0" "{function}" (func $list (param i32)))"#);
-        let body = format!("(i32.store (i32.const 260) (i32.const 9)) (call $list (i32.const 256)) (if (i32.load (i32.const 260)) (then unreachable)) {GIVE_BACK}");
+        let body = format!(
+            "(i32.store (i32.const 260) (i32.const 9)) (call $list (i32.const 256)) (if (i32.load (i32.const 260)) (then unreachable)) {GIVE_BACK}"
+        );
         assert_eq!(failure(&guest(&import, &body), json!({})).await, None, "{function}");
     }
 }
@@ -58,5 +63,8 @@ async fn a_guest_built_against_a_smaller_contract_still_works() {
         "(call $get (local.get 1) (i32.const 0) (i32.const 0) (i32.const 256)) {GIVE_BACK}
          (i32.store8 (i32.const 128) (i32.const 1)) (i64.store (i32.const 136) (i64.load (i32.const 264)))"
     );
-    assert_has(failure(&guest_of(smaller, "", &body), json!({})).await.unwrap(), &["refused the worker", "busybox:1.35"]);
+    assert_has(
+        failure(&guest_of(smaller, "", &body), json!({})).await.unwrap(),
+        &["refused the worker", "busybox:1.35"],
+    );
 }

@@ -67,5 +67,11 @@ pub fn variable(name: &str) -> String {
 
 /// The command in a folder, with the tests' own store.
 pub async fn hodei_in(folder: &Path, arguments: &[&str]) -> Ran {
-    run(command(built("hodei-k8s"), arguments).current_dir(folder).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")), "").await
+    run(
+        command(built("hodei-k8s"), arguments)
+            .current_dir(folder)
+            .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")),
+        "",
+    )
+    .await
 }
