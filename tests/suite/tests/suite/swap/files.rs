@@ -92,7 +92,8 @@ async fn a_wrong_file_or_document_keeps_its_last_good_content_while_others_chang
     for (index, (text, health)) in cases.into_iter().enumerate() {
         write("a.yaml", text);
         write("b.yaml", &labeller("p", "b", &index.to_string()).to_string());
-        until("the other file's change", async || label("b").await == index.to_string()).await;
+        until("the other file's change", async || label("b").await.as_str() == Some(&index.to_string()))
+            .await;
         assert_eq!(label("a").await, "good");
         until(health, async || format!("{:?}", provider.health_check().await).contains(health)).await;
         assert_eq!(provider.metrics().contains("hodei_k8s_config_problems{"), index == 1 || index == 2);
