@@ -97,8 +97,10 @@ pub fn check_reason(reason: &str) -> Result {
     let is_word = reason.len() <= 63
         && reason.starts_with(|c: char| c.is_ascii_alphabetic())
         && reason.chars().all(|c| c.is_ascii_alphanumeric());
-    if is_word && reason != "Completed" && reason != "Destroyed" {
-        return Ok(());
-    }
-    Err(Error::fail(format!("settings: `{reason}` can't be a reason: use one word, such as NetworkFlake")))
+    let fix = match reason {
+        "Completed" | "Destroyed" => "only the host gives it; choose another",
+        _ if is_word => return Ok(()),
+        _ => "use one word, such as NetworkFlake",
+    };
+    Err(Error::fail(format!("settings: `{reason}` can't be a reason: {fix}")))
 }

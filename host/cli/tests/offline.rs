@@ -124,3 +124,14 @@ fn explain_gives_each_recording_its_expected_result() {
         );
     }
 }
+
+#[test]
+fn check_warns_of_defaults_that_break_the_limits() {
+    for spec in [
+        "{defaults: {serviceAccount: a}}",
+        "{defaults: {resources: {cpu: 4}}, limits: {resources: {cpu: 1}}}",
+    ] {
+        let (code, _, stderr) = hodei(&[("c.yaml", &document("Tenant", spec))], &[], "check -c c.yaml");
+        assert!(code == 0 && stderr.starts_with("warning: tenant acme: spec."), "{stderr}");
+    }
+}

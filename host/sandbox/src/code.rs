@@ -79,7 +79,9 @@ fn handles() -> Handles {
 }
 
 fn parse<T: DeserializeOwned>(json: &str, what: &str) -> Result<T, Failure> {
+    // By way of a value, so that errors give no position in JSON that the user never saw.
     serde_json::from_str(json)
+        .and_then(serde_json::from_value)
         .map_err(|error| Failure::Contract(text::message(&format!("its {what} isn't valid: {error}"))))
 }
 

@@ -22,6 +22,12 @@ struct Patch {
 
 impl Patch {
     fn leaves(&self) -> Result<Vec<(String, Value)>> {
+        let mut fields = self.pod.as_object().into_iter().flat_map(|fields| fields.keys());
+        if let Some(stray) =
+            fields.find(|name| !["apiVersion", "kind", "metadata", "spec"].contains(&name.as_str()))
+        {
+            return Err(Error::fail(format!("settings: pod: put `{stray}` under `metadata` or `spec`")));
+        }
         let mut leaves = flatten(&self.pod).map_err(|why| Error::fail(format!("settings: pod: {why}")))?;
         // These say what the fragment is about, and change nothing.
         leaves.retain(|(path, _)| {

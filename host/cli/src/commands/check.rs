@@ -1,3 +1,6 @@
+use anstyle::AnsiColor;
+use hodei_k8s::{Author, Name, ProviderError, Renderer, WorkerSpec};
+
 use crate::{
     failure::Result,
     options::Global,
@@ -16,7 +19,12 @@ pub struct Check {
 
 impl Check {
     pub async fn run(self, global: &Global) -> Result {
-        let plugins = global.renderer().await?.plugins().statuses();
+        let config = global.configuration()?;
+        let renderer = Renderer::new(config.clone()).await?;
+        for tenant in &config.tenants {
+            warn_of_defaults(&renderer, &tenant.name).await;
+        }
+        let plugins = renderer.plugins().statuses();
         self.output.print(&plugins, || {
             let rows =
                 plugins.iter().map(|status| [status.plugin.to_string(), or_dash(status.revision.as_ref())]);
@@ -27,5 +35,15 @@ impl Check {
             };
             table + "The configuration is valid."
         })
+    }
+}
+
+/// Only a warning, since a request or a plugin may replace a default that breaks a limit.
+async fn warn_of_defaults(renderer: &Renderer, tenant: &Name) {
+    let mut plain = WorkerSpec::new("image");
+    plain.tenant = tenant.clone();
+    let Err(ProviderError::Violations(violations)) = renderer.render(&plain).await else { return };
+    for violation in violations.iter().filter(|violation| matches!(violation.author, Author::Tenant(_))) {
+        output::progress(AnsiColor::Yellow, "warning:", format_args!("tenant {tenant}: {violation}"));
     }
 }

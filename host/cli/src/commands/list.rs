@@ -14,7 +14,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(visible_alias = "ls", after_help = "Example:\n  hodei-k8s list --state creating --group-by reason")]
 pub struct List {
-    /// Only this tenant's workers
+    /// Only this tenant's own workers, not its descendants'
     #[arg(long)]
     tenant: Option<Name>,
     /// Only workers in this state
@@ -74,11 +74,10 @@ impl List {
         }
         match self.group_by {
             None if workers.is_empty() && self.output.format.is_none() => {
-                output::progress(
-                    AnsiColor::Cyan,
-                    "No workers",
-                    format_args!("of provider {}", provider.provider_id()),
-                );
+                let others = provider.list(&WorkerFilter::default()).await.len();
+                let among = if others > 0 { format!("match, of the {others} ") } else { String::new() };
+                let whose = format!("{among}of provider {}", provider.provider_id());
+                output::progress(AnsiColor::Cyan, "No workers", whose);
                 Ok(())
             }
             None => self.output.print(&workers, || table(&workers)),

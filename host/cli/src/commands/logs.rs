@@ -5,7 +5,7 @@ use hodei_k8s::{LogOptions, WorkerId};
 use jiff::Timestamp;
 
 use crate::{
-    failure::Result,
+    failure::{Failure, Result},
     options::{Global, parse_duration},
     output,
 };
@@ -43,7 +43,14 @@ impl Logs {
         options.tail = self.tail.and_then(|lines| lines.try_into().ok());
         options.since = self.since_time.or_else(|| Timestamp::now().checked_sub(self.since?).ok());
         let provider = global.provider().await?;
-        let mut entries = provider.logs(&provider.handle(self.id), options).await?;
+        let worker = provider.handle(self.id);
+        if !provider.worker(&worker).await?.has_pod {
+            let id = self.id;
+            return Err(Failure::said(format!(
+                "worker {id} has no pod any more, and its log went with it; `hodei-k8s explain {id}` says how it ended"
+            )));
+        }
+        let mut entries = provider.logs(&worker, options).await?;
         let mut goes_on = false;
         while let Some(entry) = entries.try_next().await? {
             let time = (self.timestamps && !goes_on).then(|| format!("{} ", entry.timestamp));

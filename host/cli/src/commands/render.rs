@@ -1,4 +1,5 @@
-use hodei_k8s::{Change, Rendered};
+use anstyle::AnsiColor;
+use hodei_k8s::{Change, Rendered, Renderer};
 use hodei_k8s_core::text;
 use serde_json::Value;
 
@@ -31,7 +32,15 @@ impl Render {
         let rendered = if self.live {
             strict_provider(global.configuration()?).await?.render(&spec).await
         } else {
-            global.renderer().await?.render(&spec).await
+            let config = global.configuration()?;
+            for plugin in config.plugins.iter().filter(|plugin| plugin.rollout.is_some()) {
+                let note = format!(
+                    "plugin {} is rendered as if its rollout had ended; --live goes by the store",
+                    plugin.id()
+                );
+                output::progress(AnsiColor::Cyan, "note:", note);
+            }
+            Renderer::new(config).await?.render(&spec).await
         };
         let rendered = rendered.map_err(|error| self.file.blame(error))?;
         if self.why {

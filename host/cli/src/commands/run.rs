@@ -3,7 +3,8 @@ use std::time::Duration;
 use anstyle::AnsiColor;
 use futures::TryStreamExt;
 use hodei_k8s::{
-    KubernetesProvider, LogOptions, Outcome, ProviderError, Reason, WorkerHandle, WorkerProvider,
+    KubernetesProvider, LogOptions, Outcome, ProviderError, Reason, WorkerFilter, WorkerHandle,
+    WorkerProvider,
 };
 use hodei_k8s_core::pod::names;
 use tokio::time::timeout;
@@ -38,6 +39,13 @@ impl Run {
             (u32::MAX, None);
         let provider = strict_provider(config).await?;
         let worker = provider.handle(spec.id);
+
+        // A repeated create would adopt that worker, whose outcome would pass for this run's.
+        if provider.list(&WorkerFilter::default()).await.iter().any(|known| known.id == spec.id) {
+            let id = spec.id;
+            let why = format!("id: worker {id} still has a pod: leave `id` out, or wait until it has gone");
+            return Err(self.file.blame(ProviderError::InvalidRequest(why)));
+        }
 
         let mut interrupts = Interrupts::catch()?;
         let mut is_ours = true;

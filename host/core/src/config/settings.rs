@@ -35,6 +35,11 @@ fn walk(value: &mut Value, schema: &Value, at: &str, problems: &mut Vec<String>)
     match value {
         Value::Bool(_) | Value::Number(_) if !fits && takes("string") => *value = value.to_string().into(),
         _ if !fits => problems.push(format!("{at}: expected {}", plainly(kinds.first().unwrap_or(&"")))),
+        Value::Number(number)
+            if schema["minimum"].as_f64().is_some_and(|least| number.as_f64() < Some(least)) =>
+        {
+            problems.push(format!("{at}: expected a number from {}", schema["minimum"]));
+        }
         Value::String(text) => {
             let known = items(&schema["enum"]).filter_map(Value::as_str);
             if schema["enum"].is_array() && !known.clone().any(|known| known == text) {
@@ -92,8 +97,9 @@ mod tests {
             "sizes": {"type": "array", "items": {"anyOf": [size, {"type": "null"}]}},
             "labels": {"additionalProperties": {"type": "string"}},
             "mode": {"type": "string", "enum": ["pack"]},
-            "count": {"type": "integer"},
+            "count": {"type": "integer", "minimum": 1},
         }});
+        assert_eq!(conform(&mut json!({"count": 0}), &schema), ["settings.count: expected a number from 1"]);
         let mut settings = json!({"sizes": [{"cpu": 0.5}], "labels": {"spot": true}, "count": 2, "other": 1});
         assert_eq!(conform(&mut settings, &schema), [""; 0]);
         assert_eq!(

@@ -5,6 +5,7 @@ mod references;
 mod resources;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::fmt;
 
@@ -47,6 +48,8 @@ pub fn check(
     guard.pod_security(tenant.policy.pod_security);
     guard.references(provider, tenant, own_config_maps);
     guard.resources(tenant);
+    guard.quotas(tenant);
+    guard.values();
     guard.found
 }
 

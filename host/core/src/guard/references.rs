@@ -175,10 +175,7 @@ impl Guard<'_> {
             references.exempt = self.is_exempt(&container);
             references.container(container);
             if container.value["image"].is_null() {
-                self.report(
-                    container.path().join(["image"]),
-                    "a container needs an image: is its name misspelt?",
-                );
+                self.report(container.path(), "a container needs an image: is its name misspelt?");
             }
         }
         for (path, volume, exempt) in self.volumes() {

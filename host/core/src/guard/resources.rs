@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::Guard;
+use super::{Guard, values::quantity};
 use crate::{
     draft::{Author, Path},
     pod::{
-        containers, fields,
+        containers, fields, names,
         resources::{Resource, Side, total},
     },
     tenant::EffectiveTenant,
@@ -20,7 +20,8 @@ impl Guard<'_> {
         let each = containers(pod)
             .map(|c| (c.path().join(["resources"]), &c.value["resources"], self.is_exempt(&c)));
         let mut amounts = Vec::new();
-        for (path, resources, exempt) in each.chain([(shared.0, shared.1, false)]) {
+        for (path, resources, exempt) in each.chain([(shared.0, shared.1, false)]).collect::<Vec<_>>() {
+            self.requests_within_limits(&path, resources);
             for side in ["requests", "limits"] {
                 amounts.extend(
                     fields(&resources[side])
@@ -29,8 +30,8 @@ impl Guard<'_> {
             }
         }
         for (path, name, text, _) in &amounts {
-            if let Err(problem) = check_quantity(name, text) {
-                self.report(path.clone(), problem);
+            if let Err(problem) = quantity(text).and_then(|amount| amount.check_as(name)) {
+                self.report(path.clone(), problem.to_string());
             }
         }
 
@@ -62,10 +63,41 @@ impl Guard<'_> {
             }
         }
     }
-}
 
-fn check_quantity(name: &str, text: &Value) -> Result<(), String> {
-    let amount = text.as_str().unwrap_or_default().parse::<Quantity>().map_err(|why| why.to_string())?;
-    let is_bytes = Resource::Memory.is_named(name) || Resource::Disk.is_named(name);
-    if is_bytes { amount.check_bytes().map_err(|why| why.to_string()) } else { Ok(()) }
+    fn requests_within_limits(&mut self, path: &Path, resources: &Value) {
+        for (name, request) in fields(&resources["requests"]) {
+            let (Ok(request), Ok(limit)) = (quantity(request), quantity(&resources["limits"][name])) else {
+                continue;
+            };
+            if request > limit {
+                let problem = format!("the limit {limit} is below the request {request}: raise it");
+                self.report(path.join(["limits", name]), problem);
+            }
+        }
+    }
+
+    /// Refuses a pod that a quota would never have room for, or wouldn't count.
+    pub(super) fn quotas(&mut self, tenant: &EffectiveTenant) {
+        for (owner, quota) in &tenant.lineage {
+            let gpus = quota.gpus.map(Quantity::from);
+            for (what, name, bound) in [
+                (Resource::Cpu, "cpu", &quota.cpu),
+                (Resource::Memory, "memory", &quota.memory),
+                (Resource::Gpus, "gpus", &gpus),
+            ] {
+                let Some(bound) = bound else { continue };
+                let quota = format!("`quota.{name}` of tenant {owner} ({bound})");
+                let problem = match total(self.draft.pod(), what, Side::Request, |_| true) {
+                    0 if what != Resource::Gpus => {
+                        format!("the {quota} counts requests: give one, here or in the tenant's `defaults`")
+                    }
+                    requested if requested > bound.milli() => {
+                        format!("it requests more than the whole {quota}")
+                    }
+                    _ => continue,
+                };
+                self.report(Path::of(["spec", "containers", names::WORKER, "resources"]), problem);
+            }
+        }
+    }
 }

@@ -67,7 +67,8 @@ impl WorkerSpec {
         for (field, name, value) in plain.chain(secret) {
             // A malformed name is often `NAME=value`, so the message stops at the first bad character.
             let valid = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
-            let field = format!("{field}.{}", name.split(|c| !valid(c)).next().unwrap_or_default());
+            let rest = if name.chars().all(valid) { "" } else { "…" };
+            let field = format!("{field}.{}{rest}", name.split(|c| !valid(c)).next().unwrap_or_default());
             let well_formed = name.starts_with(|c: char| !c.is_ascii_digit())
                 && name.chars().all(valid)
                 && name.len() <= 253;
@@ -120,8 +121,8 @@ impl Resources {
     pub(crate) fn validate(&self, field: &str) -> Result<(), InvalidSpec> {
         for (name, (request, limit)) in Amounts::NAMES.into_iter().zip(self.ranges()) {
             let refuse = |fix: String| InvalidSpec::new(&format!("{field}.{name}"), fix);
-            for amount in request.into_iter().chain(limit).filter(|_| name != "cpu") {
-                amount.check_bytes().map_err(|error| refuse(error.to_string()))?;
+            for amount in request.into_iter().chain(limit) {
+                amount.check_as(name).map_err(|error| refuse(error.to_string()))?;
             }
             if let Some((request, limit)) = request.zip(limit).filter(|(request, limit)| request > limit) {
                 return Err(refuse(format!(

@@ -31,6 +31,21 @@ impl Quantity {
             _ => Ok(()),
         }
     }
+
+    /// Refuses an amount that can't have been meant for a container's `resource`, such as 512 of memory.
+    pub(crate) fn check_as(&self, resource: &str) -> Result<(), InvalidValue> {
+        let (number, suffix) = split(&self.text);
+        match resource {
+            "cpu" if suffix.starts_with(['K', 'M', 'G', 'T']) => Err(InvalidValue(format!(
+                "`{self}` isn't a number of cores; did you mean {number} or {number}m?"
+            ))),
+            "memory" | "ephemeral-storage" if suffix.is_empty() && (1..100_000_000).contains(&self.milli) => {
+                Err(InvalidValue(format!("`{self}` means {number} bytes; did you mean {number}Mi?")))
+            }
+            "memory" | "ephemeral-storage" => self.check_bytes(),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// The powers of two and of ten that a suffix stands for.

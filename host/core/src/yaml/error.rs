@@ -91,6 +91,10 @@ impl de::Error for ReadError {
     fn unknown_field(name: &str, known: &'static [&'static str]) -> Self {
         // Names with an underscore are aliases, for those who write the Rust spelling.
         let known = known.iter().copied().filter(|name| !name.contains('_'));
+        // What follows may be a value, and so a secret.
+        if let Some((name, _)) = name.split_once([':', '=', ' ']) {
+            return Self::custom(format_args!("{} needs `: ` before its value", quoted(name)));
+        }
         Self::custom(format_args!("unknown field {}; {}", quoted(name), suggest(name, known)))
     }
 

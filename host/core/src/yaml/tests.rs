@@ -71,3 +71,18 @@ fn deep_and_exploding_files_are_refused() {
         (1..30).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9))).collect();
     assert!(error(&format!("a0: &a0 x\n{levels}")).contains("expands to over 64 MiB"));
 }
+
+#[test]
+fn a_json_null_is_empty_and_not_the_word() {
+    assert_eq!(env(br#"{"image": "a", "env": {"A": null}}"#)[0].1, "");
+}
+
+#[test]
+fn a_value_that_ran_into_its_key_is_not_echoed() {
+    for slip in ["token:s3cr3t", "token=s3cr3t", "token s3cr3t"] {
+        assert_eq!(
+            error(&format!("{{image: a, {slip}}}")),
+            "w.yaml:1:12: `token` needs `: ` before its value"
+        );
+    }
+}

@@ -4,7 +4,7 @@ use std::{collections::HashMap, rc::Rc};
 
 use granit_parser::{Event, Marker, Parser, ScalarStyle};
 use indexmap::IndexMap;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::{Position, ReadError};
 use crate::text::{message, quoted};
@@ -124,6 +124,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Node>, ReadError> {
     let (mut documents, mut open, mut anchors) =
         (Vec::new(), Vec::<Open>::new(), HashMap::<usize, Node>::new());
     let mut expanded = 0;
+    let is_json = serde_json::from_str::<IgnoredAny>(text).is_ok();
     while let Some(next) = parser.next_event() {
         let (event, span) = next.map_err(|error| {
             ReadError::new(
@@ -143,9 +144,9 @@ pub(super) fn parse(text: &str) -> Result<Vec<Node>, ReadError> {
                 }
                 let bare = matches!(style, ScalarStyle::Plain { .. })
                     && !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
-                // The parser spells an absent value as `~`.
-                let text =
-                    if bare && value == "~" && span.is_empty() { String::new() } else { value.to_string() };
+                // The parser spells an absent value as `~`. In JSON, `null` can't have been meant as text.
+                let is_absent = if is_json { value == "null" } else { value == "~" && span.is_empty() };
+                let text = if bare && is_absent { String::new() } else { value.to_string() };
                 expanded += NODE_SIZE + text.len();
                 (Node::new(here, Kind::Scalar { text, bare }), anchor)
             }

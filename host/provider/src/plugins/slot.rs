@@ -7,7 +7,7 @@ use hodei_k8s_core::{
     tenant::Forest,
 };
 
-use super::{Host, Revision, Trial, fetch::Sources, revision::Parts};
+use super::{Host, Recall, Revision, Trial, fetch::Sources, revision::Parts};
 use crate::{Plugin, PluginSource, blocking::blocking};
 
 pub(super) struct Slot {
@@ -75,6 +75,12 @@ impl Load<'_> {
             .as_ref()
             .ok()
             .map(|wanted| Candidate { pin: wanted.pin.clone(), document: document.digest() });
+        let is_untried = document.rollout.is_some() && history.current.is_none();
+        if is_untried && candidate.is_some() && self.host.memory.recall != Recall::Never {
+            let why =
+                "no running provider has stored an earlier revision, so this one serves with no rollout";
+            tracing::warn!(target: "hodei_k8s", "{}", document.problem(why));
+        }
         let mut standing =
             candidate.as_ref().map(|candidate| history.admit(candidate, document.rollout.is_some()));
         let mut current = wanted.clone().ok().filter(|_| standing == Some(Standing::Serves));

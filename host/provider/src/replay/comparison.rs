@@ -66,7 +66,11 @@ impl Found {
     }
 
     pub(super) fn unanswered(query: &Query) -> Self {
-        Self::new("it asks the cluster something that wasn't recorded", &json!(query).to_string())
+        let what = match query {
+            Query::LogTail(_) => "it reads the log, which is never recorded",
+            _ => "it asks the cluster something that wasn't recorded",
+        };
+        Self::new(what, &json!(query).to_string())
     }
 
     pub(super) fn between(call: &RecordedCall, new: &CallResult) -> Vec<Self> {

@@ -120,3 +120,36 @@ fn leaving_a_limit_out_is_no_way_round_the_ceiling() {
     assert_eq!(filled("", "resources: {limits: {cpu: 1}}"), ("1000m".into(), vec![]));
     assert_eq!(filled("", "resources: {limits: {cpu: 5}}").1, ["spec.resources.limits[cpu]"]);
 }
+
+fn said(world: &World, draft: &Draft) -> String {
+    violations(world, draft).iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn what_the_api_server_would_refuse_vaguely_is_refused_with_its_field_and_author() {
+    let world = World::limited("");
+    let worker = |resources: &str| format!("containers: [{{name: worker, resources: {resources}}}]");
+    for (spec, problem) in [
+        ("volumes: [{name: v, downwardAPI: {defaultMode: 0644}}]", "write 420"),
+        ("volumes: [{name: v, emptyDir: {sizeLimit: 10GB}}]", "did you mean 10Gi?"),
+        ("volumes: [{name: v, emptyDir: {sizeLimit: 500m}}]", "did you mean 500Mi?"),
+        ("terminationGracePeriodSeconds: x", "takes a whole number"),
+        ("containers: [{name: main, tty: true}]", "needs an image"),
+        (&worker("{requests: {memory: 1Gi}, limits: {memory: 64Mi}}"), "is below the request 1Gi"),
+        (&worker("{limits: {memory: '512'}}"), "did you mean 512Mi?"),
+        (&worker("{limits: {cpu: 2Gi}}"), "isn't a number of cores"),
+    ] {
+        let said = said(&world, &patch(world.draft(""), "p", &format!("spec: {{{spec}}}")));
+        assert_has(&said, problem);
+        assert_has(&said, "written by plugin p");
+    }
+    assert_eq!(refused("", "nodeSelector: {mode: fast, storage: ssd}"), NONE);
+}
+
+#[test]
+fn a_pod_that_a_quota_cannot_count_or_could_never_hold_is_refused() {
+    let world = World::new("", &[("acme", "quota: {cpu: 1}"), ("ml", "parent: acme")]);
+    assert_has(said(&world, &world.draft("")), "`quota.cpu` of tenant acme (1) counts requests");
+    assert_has(said(&world, &world.draft("resources: {cpu: 2}")), "more than the whole `quota.cpu`");
+    assert_eq!(paths(&world, &world.draft("resources: {cpu: 1}")), NONE);
+}

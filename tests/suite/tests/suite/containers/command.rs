@@ -30,7 +30,12 @@ async fn run_prints_the_log_exits_with_the_code_and_cleans_up() {
         assert_has(&ran.stderr, &["Created:", state]);
         assert!(!ran.stderr.contains(['\u{1b}']) && !ran.stderr.contains("warning"), "{ran:?}");
     }
+    let id = hodei_k8s::WorkerId::random().to_string();
+    let failing = merged(json!(shell("exit 3")), json!({"id": id})).to_string();
+    assert_eq!(run(&mut world.hodei(&["run", "-f", "-"]), &failing).await.code, Some(3));
     await_no_pods(&world).await;
+    let logs = run(&mut world.hodei(&["logs", &id]), "").await;
+    assert!(logs.code == Some(1) && logs.stderr.contains("its log went with it"), "{logs:?}");
 }
 
 #[tokio::test]
@@ -71,6 +76,10 @@ async fn create_wait_status_logs_list_and_destroy_work_together() {
     assert_has(hodei(&["status", id, "-o", "yaml"]).await.ok(), &["state: Ready"]);
     until("its log", async || hodei(&["logs", id, "--tail", "2"]).await.ok() == "2\n3\n").await;
     assert_has(hodei(&["list"]).await.ok(), &["STATE", id]);
+    assert_has(hodei(&["list", "--tenant", "other"]).await.stderr, &["No workers match, of the 1 "]);
+    let same = worker.replacen('{', &format!("{{id: {id}, "), 1);
+    assert_has(run(&mut world.hodei(&["run", "-f", "-"]), &same).await.stderr, &["still has a pod"]);
+    assert_has(hodei(&["status", id]).await.ok(), &["Ready"]);
     assert_has(hodei(&["list", "-n", "kube-public"]).await.stderr, &["lacks the right to list pods"]);
 
     assert_has(hodei(&["destroy", id]).await.stderr, &["Terminated (Destroyed)"]);
