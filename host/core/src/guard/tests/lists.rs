@@ -167,7 +167,7 @@ fn images_are_checked_in_every_container_and_volume() {
     for kind in KINDS {
         for fields in ["image: alpine", "tty: true"] {
             let found = refused("images: [busybox]", &format!("{kind}: [{{name: c, {fields}}}]"));
-            assert_eq!(found, [format!("spec.{kind}[c].image")]);
+            assert_eq!(found, [format!("spec.{kind}[c]")]);
         }
     }
     let volume = "volumes: [{name: v, image: {reference: alpine}}]";

@@ -24,7 +24,7 @@ async fn wrong_settings_and_names_are_errors_at_load() {
         ("size-class", json!({"default": "m", "sizes": [{"name": "s", "memory": "1Gi"}]}), "no size `m`"),
         ("cache-volume", json!({"storageClass": "fast"}), "needs a `size`"),
         ("cost-labels", json!({"derive": {"team": "{tenat}"}}), "use {tenant}"),
-        ("harden", json!({"runAsUser": 0}), "nonzero"),
+        ("harden", json!({"runAsUser": 0}), "runAsUser: expected a number from 1"),
         ("spread", json!({"by": []}), "`by` or `maxWorkers`"),
         ("log-reasons", json!({"rules": [{"pattern": "a", "reason": "two words"}]}), "one word"),
         ("exit-codes", json!({"rules": [{"codes": [0], "reason": "Fine"}]}), "other than 0"),
