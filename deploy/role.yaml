@@ -28,6 +28,16 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create, get, list, watch]
+  # With `customResources`, in a namespace that a tenant owns. Patch and delete are for `cascade`.
+  - apiGroups: [hodei.io]
+    resources: [tenants, plugins]
+    verbs: [list, watch]
+  - apiGroups: [hodei.io]
+    resources: [tenants/status, plugins/status]
+    verbs: [patch]
+  - apiGroups: [hodei.io]
+    resources: [tenants]
+    verbs: [patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,8 +1,10 @@
 //! The options that every command takes, and the configuration that follows from them.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::HashSet, path::PathBuf, time::Duration};
 
-use hodei_k8s::{Configuration, KubernetesConfig, KubernetesProvider, Name, ProviderError, Renderer};
+use hodei_k8s::{
+    Configuration, KubernetesConfig, KubernetesProvider, Name, Plugin, Plugins, ProviderError, Renderer,
+};
 use hodei_k8s_core::value::{InvalidValue, duration};
 
 use crate::failure::{Failure, Result};
@@ -22,6 +24,9 @@ pub struct Global {
     /// The namespace of workers whose tenant names none
     #[arg(short, long, global = true)]
     namespace: Option<Name>,
+    /// Also go by custom resources, with the operator's in this namespace
+    #[arg(long, global = true, value_name = "NAMESPACE")]
+    control_namespace: Option<Name>,
     /// Also log retries and plugins' debug lines
     #[arg(short, long, global = true)]
     pub verbose: bool,
@@ -38,6 +43,9 @@ impl Global {
         provider.kubeconfig_path = self.kubeconfig.clone().or(provider.kubeconfig_path.take());
         provider.context = self.context.clone().or(provider.context.take());
         provider.namespace = self.namespace.clone().unwrap_or_else(|| provider.namespace.clone());
+        if let Some(namespace) = &self.control_namespace {
+            (provider.custom_resources, provider.control_namespace) = (true, namespace.clone());
+        }
         provider.compiler = provider.compiler.take().or_else(|| std::env::current_exe().ok());
         Ok(config)
     }
@@ -46,17 +54,35 @@ impl Global {
         Ok(Renderer::new(self.configuration()?).await?)
     }
 
+    /// As the store has them. It needs the cluster only for custom resources.
+    pub async fn plugins(&self) -> Result<Plugins> {
+        let config = self.configuration()?;
+        Ok(if config.provider.custom_resources {
+            KubernetesProvider::attach(config).await?.plugins()
+        } else {
+            Plugins::attach(config).await?
+        })
+    }
+
     /// For looking at workers and removing them, which a broken plugin must not prevent.
     pub async fn provider(&self) -> Result<KubernetesProvider> {
         Ok(KubernetesProvider::attach(self.configuration()?).await?)
     }
 }
 
-/// For making workers: a plugin that doesn't load is an error.
+#[derive(clap::Args)]
+pub struct Patience {
+    /// Wait this long, such as 5m, for quota or while a plugin defers the worker
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "0s")]
+    pub wait: Duration,
+}
+
+/// For making workers: a file's plugin that doesn't load is an error. A resource may be anybody's.
 pub async fn strict_provider(config: Configuration) -> Result<KubernetesProvider> {
+    let own: HashSet<_> = config.plugins.iter().map(Plugin::id).collect();
     let provider = KubernetesProvider::attach(config).await?;
-    let problems: Vec<_> =
-        provider.plugins().statuses().into_iter().filter_map(|status| status.problem).collect();
+    let statuses = provider.plugins().statuses().into_iter().filter(|status| own.contains(&status.plugin));
+    let problems: Vec<_> = statuses.filter_map(|status| status.problem).collect();
     if problems.is_empty() { Ok(provider) } else { Err(ProviderError::InvalidConfig(problems).into()) }
 }
 

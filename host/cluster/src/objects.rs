@@ -9,7 +9,7 @@ use crate::{Cluster, ClusterError, ClusterErrorKind, transport::Request};
 const PAGE: &str = "500";
 
 /// The objects of one kind in one namespace, or in the cluster. Its parts must be valid names.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Collection {
     api_version: String,
     pub(crate) plural: String,
@@ -56,6 +56,11 @@ impl Collection {
         let selectors = selectors.iter().filter(|_| matches!(verb, "list" | "watch"));
         let pairs = parameters.iter().chain(selectors).filter(|(_, value)| !value.is_empty());
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        // A role's name may hold any character but a slash.
+        let encode = |part: &str| {
+            form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>().replace('+', "%20")
+        };
+        let path = path.split('/').map(encode).collect::<Vec<_>>().join("/");
         let slash = if path.is_empty() { "" } else { "/" };
         let uri = format!("/{root}/{}{namespace}/{}{slash}{path}?{query}", self.api_version, self.plural);
         Request { verb, collection: self, subresource: None, uri, body: Bytes::new(), secrets: &[] }
@@ -104,6 +109,31 @@ impl Cluster {
     ) -> Result<(Value, bool), ClusterError> {
         let request = collection.request("create", "", &[("fieldValidation", "Strict")]);
         self.json(&Request { body: body(object), secrets, ..request }).await
+    }
+
+    /// Replaces the object. Its `metadata.resourceVersion` is a precondition.
+    pub async fn replace(
+        &self,
+        collection: &Collection,
+        name: &str,
+        object: &Value,
+        secrets: &[String],
+    ) -> Result<Value, ClusterError> {
+        Ok(self
+            .json(&Request { body: body(object), secrets, ..collection.request("update", name, &[]) })
+            .await?
+            .0)
+    }
+
+    /// Applies a JSON merge patch to the object's status.
+    pub async fn patch_status(
+        &self,
+        collection: &Collection,
+        name: &str,
+        patch: &Value,
+    ) -> Result<Value, ClusterError> {
+        let request = collection.request("patch", &format!("{name}/status"), &[]);
+        Ok(self.json(&Request { body: body(patch), subresource: Some("status"), ..request }).await?.0)
     }
 
     /// Applies a JSON merge patch. A `metadata.resourceVersion` in it is a precondition.

@@ -66,6 +66,7 @@ impl Request<'_> {
     fn http(&self) -> http::Result<http::Request<Body>> {
         let (method, content_type) = match self.verb {
             "create" => (Method::POST, "application/json"),
+            "update" => (Method::PUT, "application/json"),
             "patch" => (Method::PATCH, "application/merge-patch+json"),
             "delete" => (Method::DELETE, "application/json"),
             _ => (Method::GET, "application/json"),

@@ -13,7 +13,7 @@ use crate::{
 
 /// How long a failing request is repeated before the watch counts as stale.
 const GRACE: Duration = Duration::from_secs(1);
-/// How often a watch that the role forbids is tried again.
+/// How often a watch that the role has long forbidden is tried again. A new binding takes a moment to apply.
 const FORBIDDEN_PAUSE: Duration = Duration::from_secs(30);
 
 /// What a watch reports.
@@ -36,7 +36,7 @@ pub enum Change {
 impl Cluster {
     /// Reports every change in `collection` until the future is dropped.
     pub async fn watch(&self, collection: &Collection, mut report: impl FnMut(Change) + Send) {
-        let cluster = self.retrying_for(GRACE);
+        let (cluster, started) = (self.retrying_for(GRACE), Instant::now());
         let (mut version, mut pauses) = (String::new(), backoff().build());
         loop {
             let began = Instant::now();
@@ -59,7 +59,9 @@ impl Cluster {
             }
             // Even a proper end is followed by a pause if it came at once, or a proxy could make us spin.
             match kind {
-                Some(ClusterErrorKind::Rbac) => sleep(FORBIDDEN_PAUSE).await,
+                Some(ClusterErrorKind::Rbac) if started.elapsed() > FORBIDDEN_PAUSE => {
+                    sleep(FORBIDDEN_PAUSE).await
+                }
                 None if began.elapsed() > GRACE => {}
                 _ => sleep(pauses.next().unwrap_or(GRACE)).await,
             }

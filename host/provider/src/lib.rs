@@ -28,6 +28,7 @@ mod plugins;
 mod provider;
 mod render;
 mod replay;
+mod resources;
 mod view;
 mod workers;
 
@@ -55,8 +56,8 @@ pub use view::ClusterFixture;
 pub mod config {
     pub use hodei_k8s_core::{
         config::{
-            ApiSettings, Ceiling, Defaults, GpuSettings, GrantLimits, Limits, OnFailure, Operator,
-            PodSecurity, Quota, RegistrySettings, Requirement, Retention, Rollout, RolloutMode,
+            ApiSettings, Ceiling, Defaults, GpuSettings, GrantLimits, Hierarchy, Limits, OnFailure, Operator,
+            PodSecurity, Propagation, Quota, RegistrySettings, Requirement, Retention, Rollout, RolloutMode,
             SandboxLimits, Selector, Timeouts, TokenDelivery, Toleration,
         },
         draft::{ClusterGrant, Path, WriteGrant},

@@ -1,9 +1,7 @@
-use hodei_k8s::WorkerProvider;
-
 use crate::{
     failure::Result,
     input::WorkerFile,
-    options::{Global, strict_provider},
+    options::{Global, Patience, strict_provider},
     output::Output,
 };
 
@@ -16,6 +14,8 @@ pub struct Create {
     #[command(flatten)]
     file: WorkerFile,
     #[command(flatten)]
+    patience: Patience,
+    #[command(flatten)]
     output: Output,
 }
 
@@ -23,7 +23,10 @@ impl Create {
     pub async fn run(self, global: &Global) -> Result {
         let spec = self.file.read()?;
         let provider = strict_provider(global.configuration()?).await?;
-        let handle = provider.create_worker(&spec).await.map_err(|error| self.file.blame(error))?;
+        let handle = provider
+            .create_worker_within(&spec, self.patience.wait)
+            .await
+            .map_err(|error| self.file.blame(error))?;
         let worker = provider.worker(&handle).await?;
         provider.shutdown().await;
         self.output.print(&worker, || worker.id.to_string())

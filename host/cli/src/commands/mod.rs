@@ -10,6 +10,7 @@ mod plugin;
 mod render;
 mod run;
 mod status;
+mod tenant;
 mod wait;
 
 use crate::{failure::Result, options::Global};
@@ -28,6 +29,8 @@ pub enum Command {
     Destroy(destroy::Destroy),
     #[command(subcommand)]
     Plugin(plugin::Plugin),
+    #[command(subcommand)]
+    Tenant(tenant::Tenant),
     #[command(name = hodei_k8s_sandbox::CHILD_COMMAND, hide = true)]
     CompilePlugin {
         memory: u64,
@@ -49,6 +52,7 @@ impl Command {
             Self::Wait(command) => command.run(global).await,
             Self::Destroy(command) => command.run(global).await,
             Self::Plugin(command) => command.run(global).await,
+            Self::Tenant(command) => command.run(global).await,
             // It is served before any thread starts.
             Self::CompilePlugin { .. } => Ok(()),
         }

@@ -13,7 +13,7 @@ use crate::{
     failure::{Failure, Result},
     input::WorkerFile,
     interrupt::Interrupts,
-    options::{Global, strict_provider},
+    options::{Global, Patience, strict_provider},
     output,
 };
 
@@ -29,6 +29,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub struct Run {
     #[command(flatten)]
     file: WorkerFile,
+    #[command(flatten)]
+    patience: Patience,
 }
 
 impl Run {
@@ -50,7 +52,7 @@ impl Run {
         let mut interrupts = Interrupts::catch()?;
         let mut is_ours = true;
         let job = async {
-            provider.create_worker(&spec).await.map_err(|error| {
+            provider.create_worker_within(&spec, self.patience.wait).await.map_err(|error| {
                 // Only an unanswered call may have left a pod. Any other of this id is somebody else's.
                 is_ours = matches!(&error, ProviderError::Cluster(error) if error.is_in_doubt());
                 self.file.blame(error)

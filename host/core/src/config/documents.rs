@@ -8,19 +8,11 @@ use super::{
     ConfigErrors, Configuration, KubernetesConfig, Origin, Plugin, PluginSource, RegistrySettings, Tenant,
 };
 use crate::{
+    resource::{API_VERSION, Kind},
     text::quoted,
     value::Name,
     yaml::{self, Node, ReadError},
 };
-
-const API_VERSION: &str = "hodei.io/v1alpha1";
-
-#[derive(Deserialize)]
-enum Kind {
-    Provider,
-    Tenant,
-    Plugin,
-}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

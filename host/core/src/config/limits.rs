@@ -1,5 +1,6 @@
 use std::{fmt, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -10,7 +11,7 @@ use crate::{
 /// What a tenant's workers may be. What is unset is inherited, or takes a safe default.
 ///
 /// In each list `*` stands for any characters, and a leading `!` excludes.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Limits {
@@ -22,6 +23,7 @@ pub struct Limits {
     pub resources: Ceiling,
     /// The longest that a worker may live.
     #[serde(with = "duration::optional")]
+    #[schemars(with = "Option<crate::value::TextOrNumber>")]
     pub max_lifetime: Option<Duration>,
     /// Label keys.
     pub labels: Option<Vec<String>>,
@@ -48,7 +50,7 @@ pub struct Limits {
 }
 
 /// A level of Kubernetes' Pod Security Standards, from the loosest to the tightest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum PodSecurity {
@@ -71,7 +73,7 @@ impl fmt::Display for PodSecurity {
 }
 
 /// The most that one worker may have. What is unset has no bound of its own.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Ceiling {
@@ -89,7 +91,7 @@ pub struct Ceiling {
 }
 
 /// What the workers of a tenant and its descendants may request together.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Quota {
@@ -102,10 +104,14 @@ pub struct Quota {
     pub memory: Option<Quantity>,
     /// GPUs.
     pub gpus: Option<u32>,
+    /// Descendants. It bounds those that delegates make; 1,000 at the top if unset.
+    pub tenants: Option<u32>,
+    /// Plugins, likewise.
+    pub plugins: Option<u32>,
 }
 
 /// A bound on grants. What is unset is bounded as it was.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct GrantLimits {

@@ -1,6 +1,7 @@
 //! What an operator configures: the provider, its tenants and their plugins.
 
 mod documents;
+mod hierarchy;
 mod limits;
 mod plugin;
 mod provider;
@@ -13,7 +14,9 @@ mod timeouts;
 
 use std::fmt;
 
+pub use hierarchy::{Hierarchy, Propagation};
 pub use limits::{Ceiling, GrantLimits, Limits, PodSecurity, Quota};
+pub(crate) use plugin::Home;
 pub use plugin::{OnFailure, Plugin, PluginId, PluginSource};
 pub use provider::{
     ApiSettings, GpuSettings, KubernetesConfig, RegistrySettings, Retention, TokenDelivery, Toleration,
@@ -22,6 +25,7 @@ pub use rollout::{Rollout, RolloutMode};
 pub use sandbox::SandboxLimits;
 pub use selector::{Operator, Requirement, Selector};
 pub use settings::conform;
+pub(crate) use tenant::Doubt;
 pub use tenant::{Defaults, Tenant};
 pub use timeouts::{Patience, Timeouts};
 
@@ -50,6 +54,12 @@ impl From<KubernetesConfig> for Configuration {
 }
 
 impl Configuration {
+    /// Whether a file has a Provider document.
+    #[doc(hidden)]
+    pub fn has_provider_document(&self) -> bool {
+        self.origin.0.is_some()
+    }
+
     /// The errors in Plugin documents that were read only as far as their names.
     #[doc(hidden)]
     pub fn unreadable_plugins(&self) -> Vec<String> {
@@ -65,6 +75,12 @@ impl Configuration {
 /// The `file:line` of a document. It prints as the start of a message, or as nothing.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Origin(Option<String>);
+
+impl Origin {
+    pub fn new(place: String) -> Self {
+        Self(Some(place))
+    }
+}
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

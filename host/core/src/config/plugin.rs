@@ -1,16 +1,17 @@
 use std::{fmt, path::PathBuf, str::FromStr, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 use super::{GrantLimits, Origin, Rollout, Selector};
 use crate::{
     text::quoted,
-    value::{Digest, InvalidValue, Name, OciRef, serde_as_text},
+    value::{Digest, InvalidValue, Name, OciRef, label, serde_as_text},
 };
 
 /// A plugin, and how it is attached. It deserializes from a Plugin document's `spec`.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Plugin {
@@ -51,9 +52,19 @@ pub struct Plugin {
     pub record: bool,
     #[serde(skip)]
     pub(crate) origin: Origin,
-    /// Why only its name and tenant could be read.
+    /// Why it can't be gone by, beyond its name and its tenant.
     #[serde(skip)]
     pub(crate) unreadable: Option<String>,
+    #[serde(skip)]
+    pub(crate) home: Option<Home>,
+}
+
+/// Where a Plugin resource lives.
+#[derive(Debug, Clone)]
+pub(crate) struct Home {
+    pub namespace: Name,
+    /// It is a tenant's namespace, not the operator's.
+    pub is_delegated: bool,
 }
 
 impl Plugin {
@@ -74,6 +85,7 @@ impl Plugin {
             record: false,
             origin: Origin::default(),
             unreadable: None,
+            home: None,
         }
     }
 
@@ -87,9 +99,20 @@ impl Plugin {
         self.enforce || self.trusted
     }
 
-    /// Stands for all that it says. What is at its default is left out, so later fields won't change it.
+    /// The namespace of its resource, if it is one.
+    #[doc(hidden)]
+    pub fn namespace(&self) -> Option<&Name> {
+        self.home.as_ref().map(|home| &home.namespace)
+    }
+
+    /// Stands for all that it says.
     #[doc(hidden)]
     pub fn digest(&self) -> Digest {
+        Digest::of_json(&self.said())
+    }
+
+    /// What is at its default is left out, so that later fields won't change the digest.
+    pub(crate) fn said(&self) -> Value {
         let fields = |plugin: &Self| {
             let Self {
                 source, settings, selector, order, enforce, trusted, on_failure, grants, rollout, ..
@@ -105,7 +128,7 @@ impl Plugin {
         let is_file = matches!(self.source, PluginSource::File(_));
         let said = crate::pod::fields(&given)
             .filter(|(name, value)| plain[name] != **value && !(is_file && *name == "source"));
-        Digest::of_json(&said.map(|(name, value)| (name, value.clone())).collect())
+        said.map(|(name, value)| (name, value.clone())).collect()
     }
 
     #[doc(hidden)]
@@ -143,7 +166,7 @@ impl FromStr for PluginId {
 serde_as_text!(PluginId);
 
 /// What happens to a worker when a plugin traps, times out or oversteps. A refusal is never skipped.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum OnFailure {
@@ -164,6 +187,14 @@ pub enum PluginSource {
     File(PathBuf),
     /// An artifact in a registry. A tenant's is compiled only in a child process.
     Oci(OciRef),
+    /// A key of a ConfigMap's `binaryData`, beside the Plugin resource: `configmap:NAME/KEY`.
+    #[non_exhaustive]
+    ConfigMap {
+        /// The ConfigMap.
+        name: String,
+        /// The key.
+        key: String,
+    },
     /// Code that a tenant handed over. It is compiled only in a child process.
     Upload(Arc<[u8]>),
 }
@@ -180,6 +211,7 @@ impl fmt::Display for PluginSource {
             Self::Stock(name) => write!(f, "stock:{name}"),
             Self::File(path) => path.display().fmt(f),
             Self::Oci(reference) => reference.fmt(f),
+            Self::ConfigMap { name, key } => write!(f, "configmap:{name}/{key}"),
             Self::Upload(code) => write!(f, "an upload of {} bytes", code.len()),
         }
     }
@@ -189,6 +221,17 @@ impl FromStr for PluginSource {
     type Err = InvalidValue;
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        if let Some(rest) = text.strip_prefix("configmap:") {
+            let is_key = |key: &str| {
+                !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            };
+            let parts = rest.split_once('/').filter(|(name, key)| label::is_object_name(name) && is_key(key));
+            let invalid =
+                || InvalidValue(format!("{} isn't a source: write configmap:NAME/KEY", quoted(text)));
+            return parts
+                .map(|(name, key)| Self::ConfigMap { name: name.into(), key: key.into() })
+                .ok_or_else(invalid);
+        }
         match text.strip_prefix("stock:") {
             Some(name) => name.parse().map(Self::Stock),
             None if text.starts_with("oci:") => text.parse().map(Self::Oci),

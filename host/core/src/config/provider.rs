@@ -1,15 +1,16 @@
 use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Ceiling, SandboxLimits, Timeouts};
+use super::{Ceiling, Hierarchy, SandboxLimits, Timeouts};
 use crate::{
     spec::{Architecture, Resources},
     value::{InvalidValue, Name, Quantity, duration},
 };
 
 /// The provider's own settings: the `spec` of a Provider document.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct KubernetesConfig {
@@ -55,6 +56,7 @@ pub struct KubernetesConfig {
     pub max_resources: Ceiling,
     /// The longest that any worker may live.
     #[serde(with = "duration::optional")]
+    #[schemars(with = "Option<crate::value::TextOrNumber>")]
     pub max_lifetime: Option<Duration>,
     /// The architectures that requests may ask for.
     pub architectures: Vec<Architecture>,
@@ -68,15 +70,23 @@ pub struct KubernetesConfig {
     pub api: ApiSettings,
     /// What plugins may use.
     pub sandbox: SandboxLimits,
+    /// Whether Provider, Tenant and Plugin resources count, beside the files.
+    pub custom_resources: bool,
+    /// Where the operator's resources live. No worker runs there.
+    pub control_namespace: Name,
+    /// If set, sub-tenants get namespaces of their own. It needs `customResources`.
+    pub hierarchy: Option<Hierarchy>,
     /// Where `stock:` plugins are. If unset: `HODEI_K8S_STOCK_DIR`, else `plugins/` beside the executable.
     pub stock_dir: Option<PathBuf>,
     /// Where plugins' code, histories and recordings are kept. If unset: `hodei-k8s/store` in the user's cache folder.
     pub store_dir: Option<PathBuf>,
     /// The most code that is kept there, in bytes. A plugin's current and previous revisions always stay.
     #[serde(deserialize_with = "Quantity::byte_count")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub store_size: usize,
     /// The most that is kept of one plugin's recorded calls, in bytes.
     #[serde(deserialize_with = "Quantity::byte_count")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub recording_size: usize,
     /// How registries are reached.
     pub registry: RegistrySettings,
@@ -109,6 +119,9 @@ impl Default for KubernetesConfig {
             retention: Retention::default(),
             api: ApiSettings::default(),
             sandbox: SandboxLimits::default(),
+            custom_resources: false,
+            control_namespace: Name::known("hodei-system"),
+            hierarchy: None,
             stock_dir: None,
             store_dir: None,
             store_size: 1 << 30,
@@ -125,12 +138,66 @@ impl KubernetesConfig {
         Self::default().with_variables(|name| std::env::var(name).ok())
     }
 
+    /// These settings, with those of `local` that are about its machine and its way to the cluster.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_local_settings_of(self, local: &Self) -> Self {
+        let Self {
+            kubeconfig_path,
+            context,
+            custom_resources,
+            control_namespace,
+            stock_dir,
+            store_dir,
+            compiler,
+            registry,
+            ..
+        } = local.clone();
+        let registry = RegistrySettings {
+            docker_config: registry.docker_config,
+            ca_file: registry.ca_file,
+            ..self.registry.clone()
+        };
+        Self {
+            kubeconfig_path,
+            context,
+            custom_resources,
+            control_namespace,
+            stock_dir,
+            store_dir,
+            compiler,
+            registry,
+            ..self
+        }
+    }
+
+    pub(crate) fn problems(&self) -> impl Iterator<Item = String> {
+        let own = [
+            (
+                self.hierarchy.is_some() && !self.custom_resources,
+                "hierarchy: it needs `customResources: true`",
+            ),
+            (
+                self.custom_resources && self.namespace == self.control_namespace,
+                "namespace: no worker runs in `controlNamespace`: name another",
+            ),
+        ];
+        let own = own.into_iter().filter(|(is_wrong, _)| *is_wrong).map(|(_, problem)| problem.to_owned());
+        own.chain(self.sandbox.problems()).chain(self.hierarchy.iter().flat_map(Hierarchy::problems))
+    }
+
     /// These settings, overridden by the `HODEI_K8S_*` variables that `lookup` finds and that aren't empty.
     pub fn with_variables(mut self, lookup: impl Fn(&str) -> Option<String>) -> Result<Self, InvalidValue> {
         let get = |name: &str| lookup(&format!("HODEI_K8S_{name}")).filter(|value| !value.is_empty());
         if let Some(namespace) = get("NAMESPACE") {
             self.namespace =
                 namespace.parse().map_err(|why| InvalidValue(format!("HODEI_K8S_NAMESPACE: {why}")))?;
+        }
+        if let Some(namespace) = get("CONTROL_NAMESPACE") {
+            self.control_namespace = namespace
+                .parse()
+                .map_err(|why| InvalidValue(format!("HODEI_K8S_CONTROL_NAMESPACE: {why}")))?;
+            self.custom_resources = true;
         }
         self.kubeconfig_path = get("KUBECONFIG").map(PathBuf::from).or(self.kubeconfig_path);
         self.context = get("CONTEXT").or(self.context);
@@ -143,7 +210,7 @@ impl KubernetesConfig {
 }
 
 /// How the token and secret environment reach a worker.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum TokenDelivery {
@@ -154,7 +221,7 @@ pub enum TokenDelivery {
 }
 
 /// Leave to run on nodes with a matching taint, as in a pod's `tolerations`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Toleration {
@@ -176,7 +243,7 @@ pub struct Toleration {
 }
 
 /// How GPUs are asked for.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct GpuSettings {
@@ -193,7 +260,7 @@ impl Default for GpuSettings {
 }
 
 /// How registries are reached.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct RegistrySettings {
@@ -203,9 +270,11 @@ pub struct RegistrySettings {
     pub ca_file: Option<PathBuf>,
     /// How long one pull or push may take.
     #[serde(with = "duration")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub timeout: Duration,
     /// How often tags are looked up again, and failed pulls repeated.
     #[serde(with = "duration")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub poll_interval: Duration,
 }
 
@@ -217,15 +286,17 @@ impl Default for RegistrySettings {
 }
 
 /// How long a final status stays readable once its pod is gone.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Retention {
     /// For this long.
     #[serde(with = "duration")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub time: Duration,
     /// Within this many bytes in all. The oldest go first.
     #[serde(deserialize_with = "Quantity::byte_count")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub memory: usize,
 }
 
@@ -236,7 +307,7 @@ impl Default for Retention {
 }
 
 /// How the API server is called.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ApiSettings {
@@ -246,9 +317,11 @@ pub struct ApiSettings {
     pub burst: NonZeroU32,
     /// How long one request may take.
     #[serde(with = "duration")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub timeout: Duration,
     /// How long a request is tried again, if its failure may pass.
     #[serde(with = "duration")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub retry_for: Duration,
     /// Creates that may be writing at once.
     pub concurrent_creates: NonZeroU32,

@@ -1,5 +1,6 @@
 use std::{num::NonZeroU32, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::provider::count;
@@ -9,15 +10,17 @@ use crate::{
 };
 
 /// What plugins may use. Sizes are in bytes; "per tenant" counts a top-level tenant with its descendants.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SandboxLimits {
     /// Wall-clock time of one call, waiting in host calls included.
     #[serde(with = "duration")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub time: Duration,
     /// All of an instance's memories together.
     #[serde(deserialize_with = "Quantity::byte_count")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub memory: usize,
     /// Elements in all of an instance's tables together.
     pub table_elements: usize,
@@ -25,15 +28,19 @@ pub struct SandboxLimits {
     pub handles: usize,
     /// The guest's call stack.
     #[serde(deserialize_with = "Quantity::byte_count")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub stack: usize,
     /// A `.wasm` file.
     #[serde(deserialize_with = "Quantity::byte_count")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub module_size: usize,
     /// What a plugin hands the host at once: a value with its path, a result, a log line.
     #[serde(deserialize_with = "Quantity::byte_count")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub value_size: usize,
     /// The pod.
     #[serde(deserialize_with = "Quantity::byte_count")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub pod_size: usize,
     /// How deep the pod, and so any value in it, may nest.
     pub depth: usize,
@@ -47,9 +54,11 @@ pub struct SandboxLimits {
     pub cluster_rate: NonZeroU32,
     /// How long one `cluster` call may take.
     #[serde(with = "duration")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub cluster_timeout: Duration,
     /// The data of each ConfigMap that a plugin asks for.
     #[serde(deserialize_with = "Quantity::byte_count")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub config_map_size: usize,
     /// Calls under way at once, per tenant.
     pub concurrent_calls: NonZeroU32,
@@ -59,12 +68,15 @@ pub struct SandboxLimits {
     pub cut_off_after: NonZeroU32,
     /// How long it stays cut off.
     #[serde(with = "duration")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub cut_off_for: Duration,
     /// Wall-clock time to compile one plugin.
     #[serde(with = "duration")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub compile_time: Duration,
     /// Memory of the process that compiles it.
     #[serde(deserialize_with = "Quantity::byte_count")]
+    #[schemars(with = "crate::value::TextOrNumber")]
     pub compile_memory: usize,
 }
 

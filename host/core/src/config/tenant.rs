@@ -1,5 +1,6 @@
 use std::{collections::BTreeMap, fmt, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{GrantLimits, KubernetesConfig, Limits, Origin, Quota, Timeouts, Toleration};
@@ -9,7 +10,7 @@ use crate::{
 };
 
 /// A team, with the defaults and limits of its workers. It serializes as a Tenant document's `spec`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Tenant {
@@ -30,8 +31,25 @@ pub struct Tenant {
     pub grantable: GrantLimits,
     /// When its workers are given up on.
     pub timeouts: Timeouts,
+    /// Whether deleting its resource also removes its workers, its descendants and the namespaces made for them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cascade: bool,
     #[serde(skip)]
     pub(crate) origin: Origin,
+    /// Its parent's namespace defines it, not the operator.
+    #[serde(skip)]
+    pub(crate) is_delegated: bool,
+    #[serde(skip)]
+    pub(crate) doubt: Option<Doubt>,
+}
+
+/// Why a tenant takes no new workers.
+#[derive(Debug, Clone)]
+pub(crate) enum Doubt {
+    /// Its resource can't be gone by.
+    Wrong(String),
+    /// Its namespace isn't ready.
+    Pending(String),
 }
 
 impl Tenant {
@@ -46,7 +64,7 @@ impl Tenant {
 }
 
 /// What a tenant's workers get unless they ask otherwise. The nearest tenant wins, key by key.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Defaults {
@@ -68,9 +86,11 @@ pub struct Defaults {
     pub run_as_user: Option<u32>,
     /// How long a worker may live.
     #[serde(with = "duration::optional")]
+    #[schemars(with = "Option<crate::value::TextOrNumber>")]
     pub max_lifetime: Option<Duration>,
     /// How long a worker may stay marked idle.
     #[serde(with = "duration::optional")]
+    #[schemars(with = "Option<crate::value::TextOrNumber>")]
     pub idle_timeout: Option<Duration>,
 }
 

@@ -1,28 +1,34 @@
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::value::duration;
 
 /// When a worker is given up on. What is unset is inherited.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Timeouts {
     /// While image pulls keep failing: 5 minutes by default.
     #[serde(with = "duration::optional")]
+    #[schemars(with = "Option<crate::value::TextOrNumber>")]
     pub image_pull: Option<Duration>,
     /// While a Secret, ConfigMap or mount is missing: 2 minutes by default.
     #[serde(with = "duration::optional")]
+    #[schemars(with = "Option<crate::value::TextOrNumber>")]
     pub setup: Option<Duration>,
     /// While no node takes the pod: 10 minutes by default.
     #[serde(with = "duration::optional")]
+    #[schemars(with = "Option<crate::value::TextOrNumber>")]
     pub schedule: Option<Duration>,
     /// From scheduling until the worker is ready: 15 minutes by default.
     #[serde(with = "duration::optional")]
+    #[schemars(with = "Option<crate::value::TextOrNumber>")]
     pub start: Option<Duration>,
     /// While its node is silent: 5 minutes by default.
     #[serde(with = "duration::optional")]
+    #[schemars(with = "Option<crate::value::TextOrNumber>")]
     pub node_lost: Option<Duration>,
 }
 

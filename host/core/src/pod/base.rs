@@ -103,6 +103,9 @@ fn skeleton(
             "containers": [{"name": WORKER, "env": env.collect::<Value>()}],
         },
     });
+    if tenant.lineage.len() > 1 {
+        pod["metadata"]["annotations"][names::TENANT_PATH] = names::join(tenant.path()).into();
+    }
     if spec.attempt > 1 {
         pod["metadata"]["annotations"][names::ATTEMPT] = spec.attempt.to_string().into();
     }

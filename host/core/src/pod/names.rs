@@ -1,6 +1,6 @@
 //! The names, labels and annotations by which a pod is known as a worker. They are stored in clusters.
 
-use crate::value::WorkerId;
+use crate::value::{Name, WorkerId};
 
 /// How the names of a worker's pod, Secret and ConfigMaps begin.
 pub const PREFIX: &str = "hodei-worker-";
@@ -21,6 +21,8 @@ pub const MANAGED: &str = "hodei.io/managed";
 /// Label: the tenant's name.
 pub const TENANT: &str = "hodei.io/tenant";
 
+/// Annotation: the tenant after its ancestors, separated by commas, unless it has none.
+pub const TENANT_PATH: &str = "hodei.io/tenant-path";
 /// Annotation: a hash of the request without its secrets, to recognize a repeat.
 pub const REQUEST_HASH: &str = "hodei.io/request-hash";
 /// Annotation: a random suffix that is new for each create, and ends the Secret's name.
@@ -64,4 +66,13 @@ pub fn is_reserved_key(key: &str) -> bool {
         || key
             .split_once('/')
             .is_some_and(|(prefix, _)| prefix == "hodei.io" || prefix.ends_with(".hodei.io"))
+}
+
+/// Names as an annotation holds them.
+pub(crate) fn join<'a>(names: impl Iterator<Item = &'a Name>) -> String {
+    names.map(Name::as_str).collect::<Vec<_>>().join(",")
+}
+
+pub(crate) fn split(text: &str) -> Vec<Name> {
+    text.split(',').filter_map(|name| name.parse().ok()).collect()
 }

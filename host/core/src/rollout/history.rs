@@ -16,8 +16,10 @@ pub enum Provenance {
     Stock,
     /// A file of the operator's.
     File,
-    /// A tenant's upload.
+    /// A tenant's upload, or a ConfigMap.
     Upload,
+    /// Only a resource's status says so, which proves nothing.
+    Unverified,
     /// A registry.
     Registry {
         /// `HOST/NAME`.
@@ -34,6 +36,8 @@ pub struct Pin {
     pub revision: String,
     /// The digest of its `.wasm` file.
     pub code: Digest,
+    /// For a resource, a source that gave exactly that file.
+    pub source: Option<String>,
     /// Where that came from.
     pub provenance: Provenance,
     /// Its settings.
@@ -101,6 +105,17 @@ impl History {
         }
     }
 
+    /// The history in a resource's status. Its code counts only once it has been fetched and checked again.
+    pub fn from_status(json: &str) -> Option<Self> {
+        let mut history: Self = serde_json::from_str(json).ok()?;
+        history
+            .current
+            .iter_mut()
+            .chain(&mut history.previous)
+            .for_each(|pin| pin.provenance = Provenance::Unverified);
+        Some(history)
+    }
+
     /// Whether the candidate is the current revision.
     pub fn serves(&self, candidate: &Candidate) -> bool {
         self.current.as_ref().is_some_and(|current| current.revision == candidate.pin.revision)
@@ -137,6 +152,7 @@ mod tests {
         let pin = Pin {
             revision: revision.into(),
             code,
+            source: None,
             provenance: Provenance::File,
             settings: Value::Null,
             grants,

@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::value::Quantity;
@@ -5,7 +6,7 @@ use crate::value::Quantity;
 /// What a worker needs, and may use at most.
 ///
 /// `cpu`, `memory` and `disk` set both the request and the limit; `requests` and `limits` set one.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Resources {
@@ -26,7 +27,7 @@ pub struct Resources {
 }
 
 /// An amount of each resource.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Amounts {

@@ -31,6 +31,8 @@ pub struct PodFacts {
     pub provider: String,
     /// Its tenant.
     pub tenant: Name,
+    /// That tenant after its ancestors, as they were when it was made.
+    pub tenant_path: Vec<Name>,
     /// Its namespace.
     pub namespace: Name,
     /// Its UID.
@@ -169,6 +171,9 @@ impl PodFacts {
             id,
             provider: label(names::PROVIDER_ID).to_owned(),
             tenant: label(names::TENANT).parse().unwrap_or_default(),
+            tenant_path: names::split(
+                metadata["annotations"][names::TENANT_PATH].as_str().unwrap_or(label(names::TENANT)),
+            ),
             namespace: text(&metadata["namespace"]).parse().unwrap_or_default(),
             uid: text(&metadata["uid"]),
             version: text(&metadata["resourceVersion"]),

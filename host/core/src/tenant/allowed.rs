@@ -94,13 +94,16 @@ impl List {
 
     /// The list of a top-level tenant that doesn't give it.
     pub(super) fn default_level(self) -> Level {
-        let patterns = match self {
+        self.level(self.default_patterns().iter().copied())
+    }
+
+    pub(super) fn default_patterns(self) -> &'static [&'static str] {
+        match self {
             Self::Images | Self::Registries => &["*"],
             Self::Labels | Self::Annotations => STEERING_KEYS,
             Self::Tolerations => RESERVED_TAINTS,
             _ => &[],
-        };
-        self.level(patterns.iter().copied())
+        }
     }
 
     fn level<'a>(self, patterns: impl Iterator<Item = &'a str>) -> Level {

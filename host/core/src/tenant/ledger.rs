@@ -71,18 +71,18 @@ impl Ledger {
                 }
             }
         }
-        self.charge(id, tenant, usage);
+        self.charge(id, tenant.path().cloned().collect(), usage);
         Ok(())
     }
 
-    /// Sets the charge of a worker that exists, whether or not it fits.
-    pub fn charge(&mut self, id: WorkerId, tenant: &EffectiveTenant, usage: Usage) {
+    /// Charges a worker that exists to each tenant in `path`, whether or not it fits.
+    pub fn charge(&mut self, id: WorkerId, path: Vec<Name>, usage: Usage) {
         self.release(id);
-        for name in tenant.path() {
+        for name in &path {
             let total = self.totals.entry(name.clone()).or_default();
             total.0 = std::array::from_fn(|i| total.0[i] + usage.0[i]);
         }
-        self.charges.insert(id, (tenant.path().cloned().collect(), usage));
+        self.charges.insert(id, (path, usage));
     }
 
     /// Ends a worker's charge, if it has one.

@@ -1,31 +1,33 @@
 //! The forest of tenants, and what each inherits.
 
 mod allowed;
+mod forest;
 mod ledger;
+mod line;
 mod plugins;
 mod policy;
+pub mod report;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 pub(crate) use allowed::{Allowed, List};
+pub(crate) use forest::owners;
+pub use forest::{Forest, UnknownTenant};
 pub use ledger::{Ledger, OverQuota, Usage};
+pub use line::Line;
 pub use plugins::run_order;
 pub(crate) use policy::Policy;
 
 use crate::{
-    config::{ConfigErrors, Configuration, Defaults, Patience, Quota, Tenant},
+    config::{Defaults, Patience, Quota, Tenant},
     draft::Author,
-    text::suggest,
     value::Name,
 };
 
 /// The longest chain of tenants, from a top-level one down.
-const MAX_DEPTH: usize = 16;
+pub(crate) const MAX_DEPTH: usize = 16;
 
 /// A tenant with everything that it inherits.
 #[derive(Debug)]
@@ -77,104 +79,4 @@ impl EffectiveTenant {
             policy,
         }
     }
-}
-
-/// Every tenant of a configuration.
-#[derive(Debug)]
-pub struct Forest {
-    tenants: BTreeMap<Name, Arc<EffectiveTenant>>,
-}
-
-/// A name that is no tenant's.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("there is no tenant `{name}`; {hint}")]
-pub struct UnknownTenant {
-    name: Name,
-    hint: String,
-}
-
-impl UnknownTenant {
-    /// The error for `name`, which is none of `known`.
-    pub fn new<'a>(name: &Name, known: impl Iterator<Item = &'a Name>) -> Self {
-        Self { name: name.clone(), hint: suggest(name.as_str(), known.map(Name::as_str)) }
-    }
-}
-
-impl Forest {
-    /// Checks `config`, its plugins aside, and works out what each tenant inherits.
-    pub fn resolve(config: &Configuration) -> Result<Self, ConfigErrors> {
-        let provider = &config.provider;
-        let defaults = Defaults::of(provider);
-        let invalid = defaults.validate(["baseLabels", "baseAnnotations", "defaultResources"]).err();
-        let invalid = invalid.iter().map(ToString::to_string).chain(provider.sandbox.problems());
-        let mut problems: Vec<String> = invalid.map(|what| config.problem(what)).collect();
-        let root = EffectiveTenant {
-            name: Name::default(),
-            lineage: Vec::new(),
-            namespace: provider.namespace.clone(),
-            owns_namespace: false,
-            patience: Patience::default().with(&provider.timeouts),
-            defaults: vec![Arc::new((Author::Provider, defaults))],
-            policy: Policy::of(provider),
-        };
-
-        let implicit = Tenant::default();
-        let mut declared = BTreeMap::new();
-        let mut namers: HashMap<&Name, usize> = HashMap::from([(&provider.namespace, 1)]);
-        for tenant in &config.tenants {
-            if declared.insert(&tenant.name, tenant).is_some() {
-                problems.push(tenant.problem("it is defined twice: keep one"));
-            }
-            tenant.namespace.iter().for_each(|namespace| *namers.entry(namespace).or_default() += 1);
-        }
-        declared.entry(&implicit.name).or_insert(&implicit);
-
-        let mut tenants: BTreeMap<Name, Arc<EffectiveTenant>> = BTreeMap::new();
-        for tenant in declared.values() {
-            let chain = ancestry(tenant, &declared).unwrap_or_else(|why| {
-                problems.push(tenant.problem(why));
-                Vec::new()
-            });
-            for tenant in chain.into_iter().rev() {
-                if !tenants.contains_key(&tenant.name) {
-                    let parent =
-                        tenant.parent.as_ref().and_then(|name| tenants.get(name)).map_or(&root, |p| p);
-                    let owns = tenant.namespace.as_ref().is_some_and(|namespace| namers[namespace] == 1);
-                    tenants.insert(tenant.name.clone(), Arc::new(parent.child(tenant, owns, &mut problems)));
-                }
-            }
-        }
-        ConfigErrors::check(problems).map(|()| Self { tenants })
-    }
-
-    /// The tenant called `name`.
-    pub fn get(&self, name: &Name) -> Result<&Arc<EffectiveTenant>, UnknownTenant> {
-        self.tenants.get(name).ok_or_else(|| UnknownTenant::new(name, self.tenants.keys()))
-    }
-
-    /// Every tenant, by name.
-    pub fn iter(&self) -> impl Iterator<Item = &Arc<EffectiveTenant>> {
-        self.tenants.values()
-    }
-}
-
-/// `tenant`, then its parent, and so on to the top.
-fn ancestry<'a>(
-    tenant: &'a Tenant,
-    declared: &BTreeMap<&Name, &'a Tenant>,
-) -> Result<Vec<&'a Tenant>, String> {
-    let mut chain = vec![tenant];
-    while let Some(name) = &chain[chain.len() - 1].parent {
-        let parent = declared
-            .get(name)
-            .ok_or_else(|| format!("parent: {}", UnknownTenant::new(name, declared.keys().copied())))?;
-        if chain.iter().any(|link| link.name == *name) {
-            return Err(format!("parent: the chain of parents comes back to {name}: break the cycle"));
-        }
-        if chain.len() == MAX_DEPTH {
-            return Err(format!("parent: tenants nest at most {MAX_DEPTH} deep"));
-        }
-        chain.push(parent);
-    }
-    Ok(chain)
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{EffectiveTenant, Forest, List, MAX_DEPTH, Policy};
 use crate::{
-    config::{GrantLimits, OnFailure, Plugin, PluginId},
+    config::{GrantLimits, OnFailure, Plugin, PluginId, PluginSource},
     draft::Grants,
     rollout::Provenance,
     value::{Name, SigningKey},
@@ -55,6 +55,26 @@ impl Forest {
         }
     }
 
+    /// Whether the host may read `source` for whoever wrote `plugin`.
+    pub fn may_read(&self, plugin: &Plugin, source: &PluginSource) -> Result<(), String> {
+        let is_delegated = plugin.home.as_ref().is_some_and(|home| home.is_delegated);
+        match (source, self.policy_of(plugin)?) {
+            (PluginSource::File(_), _) if is_delegated => {
+                Err("source: only the operator can name a file: use stock:NAME, configmap:NAME/KEY or oci://"
+                    .into())
+            }
+            (PluginSource::Oci(_), Some((name, policy))) if is_delegated && !policy.has_registries => {
+                Err(format!(
+                    "source: the operator has given tenant {name} no `limits.registries`: ask for one, or use a ConfigMap"
+                ))
+            }
+            (PluginSource::ConfigMap { .. }, _) if plugin.home.is_none() => {
+                Err("source: only a custom resource can name a ConfigMap: name the .wasm file".into())
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The keys whose signatures matter for `plugin`, if it may come from `repository` at all.
     pub fn keys_for(&self, plugin: &Plugin, repository: &str) -> Result<Vec<SigningKey>, String> {
         let Some((name, policy)) = self.policy_of(plugin)? else { return Ok(Vec::new()) };
@@ -70,6 +90,7 @@ impl Forest {
         let Some((name, policy)) = self.policy_of(plugin)? else { return Ok(()) };
         match provenance {
             Provenance::Stock => Ok(()),
+            Provenance::Unverified => Err("its code has yet to be fetched".into()),
             Provenance::Registry { repository, signed_by } => {
                 self.keys_for(plugin, repository)?;
                 match policy.signers.iter().find(|(_, keys)| !keys.iter().any(|key| signed_by.contains(key)))

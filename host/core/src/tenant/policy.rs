@@ -17,6 +17,8 @@ pub(crate) struct Policy {
     pub grantable: Grants,
     /// Each tenant from the top down that names signing keys. A plugin needs one of each tenant's.
     pub signers: Vec<(Name, Vec<SigningKey>)>,
+    /// Whether the operator has listed registries for it. Only then may a delegate name one.
+    pub has_registries: bool,
     lists: [Allowed; List::ALL.len()],
     /// The lists without what any tenant was let add for a namespace of its own.
     shared_lists: [Allowed; List::ALL.len()],
@@ -36,6 +38,7 @@ impl Policy {
                 cluster: ["nodes", "workers", "events"].map(|name| ClusterGrant(name.to_owned())).into(),
             },
             signers: Vec::new(),
+            has_registries: false,
             lists: Default::default(),
             shared_lists: Default::default(),
         }
@@ -96,6 +99,7 @@ impl Policy {
             policy.shared_lists[index].push(level);
             beyond.into_iter().for_each(|pattern| refuse(&format!("limits.{}", list.names().0), pattern));
         }
+        policy.has_registries |= limits.registries.is_some() && !tenant.is_delegated;
         policy.signers.extend(limits.signing_keys.clone().map(|keys| (tenant.name.clone(), keys)));
         tenant.grantable.write.iter().for_each(|write| policy.grantable.write.clone_from(write));
         tenant.grantable.cluster.iter().for_each(|cluster| policy.grantable.cluster.clone_from(cluster));

@@ -1,6 +1,6 @@
 use super::*;
 use crate::{
-    config::{Plugin, PodSecurity},
+    config::{Configuration, Plugin, PodSecurity},
     testing::{World, assert_has, configuration, yaml},
     value::WorkerId,
 };
@@ -228,7 +228,7 @@ fn quota_is_counted_at_every_ancestor_and_once_for_each_worker() {
 fn a_quota_that_is_passed_already_refuses_only_what_adds_to_it() {
     let World { tenant, .. } = World::new("", &[("acme", "quota: {gpus: 1}")]);
     let (mut ledger, existing) = (Ledger::default(), WorkerId::random());
-    ledger.charge(existing, &tenant, usage("gpu: 2"));
+    ledger.charge(existing, tenant.path().cloned().collect(), usage("gpu: 2"));
     assert_has(ledger.reserve(WorkerId::random(), &tenant, usage("gpu: 1")).unwrap_err(), "quota.gpus");
     assert_eq!(ledger.reserve(WorkerId::random(), &tenant, usage("cpu: 1")), Ok(()));
     assert_eq!(ledger.reserve(existing, &tenant, usage("gpu: 2")), Ok(()));

@@ -7,6 +7,7 @@ pub mod label;
 mod name;
 mod oci;
 mod quantity;
+mod schema;
 mod secret;
 
 pub use digest::Digest;
@@ -14,6 +15,7 @@ pub use image::ImageRef;
 pub use name::{Name, ProviderId, WorkerId};
 pub use oci::{OciRef, SigningKey};
 pub use quantity::Quantity;
+pub(crate) use schema::TextOrNumber;
 pub use secret::Secret;
 
 /// A text that isn't a valid value of its type. The message says how to fix it.

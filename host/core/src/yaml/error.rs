@@ -34,6 +34,11 @@ impl ReadError {
         self
     }
 
+    /// For text that no user has seen.
+    pub(crate) fn without_position(self) -> Self {
+        Self { position: None, ..self }
+    }
+
     /// Sets the position unless a more exact one is known.
     pub(super) fn near(mut self, position: Position) -> Self {
         self.position.get_or_insert(position);

@@ -14,7 +14,7 @@ pub enum ProviderError {
     /// The request can't be used as it is.
     #[error("{0}")]
     InvalidRequest(String),
-    /// The request names no known tenant.
+    /// The request names no known tenant, or one that is in doubt.
     #[error("{0}")]
     UnknownTenant(String),
     /// A plugin trapped, timed out, overstepped its grants, or isn't loaded.

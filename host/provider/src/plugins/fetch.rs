@@ -1,7 +1,9 @@
-//! From a source to its code: a file, an upload, or an artifact in a registry.
+//! From a source to its code: a file, an upload, a ConfigMap, or an artifact in a registry.
 
 use std::{collections::HashMap, sync::Arc};
 
+use base64::{Engine, engine::general_purpose::STANDARD};
+use hodei_k8s_cluster::Collection;
 use hodei_k8s_core::{
     rollout::Provenance,
     tenant::Forest,
@@ -14,12 +16,14 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
 use super::Host;
-use crate::{Plugin, PluginSource, blocking::blocking};
+use crate::{Name, Plugin, PluginSource, blocking::blocking};
 
 /// What a source stands for. A registry's is kept in the store, as this, for when it is down.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Fetched {
     pub code: Digest,
+    /// The source, as exactly as it can be named.
+    pub source: Option<String>,
     pub provenance: Provenance,
     /// Unless it is in the store.
     #[serde(skip)]
@@ -33,25 +37,56 @@ type Once = Arc<OnceCell<Result<Fetched, String>>>;
 
 /// The sources of one load. Each is read once, however many plugins name it.
 #[derive(Default)]
-pub(super) struct Sources(Mutex<HashMap<(PluginSource, Vec<SigningKey>), Once>>);
+pub(super) struct Sources(Mutex<HashMap<Request, Once>>);
+
+/// A source, the namespace of a ConfigMap, and the keys whose signatures matter.
+type Request = (PluginSource, Option<Name>, Vec<SigningKey>);
 
 impl Sources {
-    pub async fn fetch(&self, host: &Host, forest: &Forest, document: &Plugin) -> Result<Fetched, String> {
-        let (source, keys) = match &document.source {
-            PluginSource::Oci(artifact) => {
-                (Some(artifact), forest.keys_for(document, artifact.repository())?)
-            }
+    /// Reads `source` for whoever wrote `document`, if they may have it read.
+    pub async fn fetch(
+        &self,
+        host: &Host,
+        forest: &Forest,
+        document: &Plugin,
+        source: &PluginSource,
+    ) -> Result<Fetched, String> {
+        forest.may_read(document, source)?;
+        let (namespace, keys) = match source {
+            PluginSource::Oci(artifact) => (None, forest.keys_for(document, artifact.repository())?),
+            PluginSource::ConfigMap { .. } => (document.namespace(), Vec::new()),
             _ => (None, Vec::new()),
         };
-        let once = self.0.lock().entry((document.source.clone(), keys.clone())).or_default().clone();
+        let once =
+            self.0.lock().entry((source.clone(), namespace.cloned(), keys.clone())).or_default().clone();
         let fetch = async || match source {
-            Some(artifact) => {
+            PluginSource::Oci(artifact) => {
                 pull(host, artifact, &keys).await.map_err(|error| format!("{artifact}: {error}"))
             }
-            None => read(host, document.source.clone()).await,
+            PluginSource::ConfigMap { name, key, .. } => {
+                let wasm =
+                    config_map(host, namespace, name, key).await.map_err(|why| format!("{source}: {why}"))?;
+                Ok(Fetched {
+                    source: Some(source.to_string()),
+                    ..read(host, PluginSource::Upload(wasm.into())).await?
+                })
+            }
+            _ => read(host, source.clone()).await,
         };
         once.get_or_init(fetch).await.clone()
     }
+}
+
+async fn config_map(host: &Host, namespace: Option<&Name>, name: &str, key: &str) -> Result<Vec<u8>, String> {
+    let (cluster, namespace) =
+        host.cluster.as_ref().zip(namespace).ok_or("there is no cluster to read it from")?;
+    let found = cluster
+        .get(&Collection::core("configmaps", namespace), name)
+        .await
+        .map_err(|error| error.to_string())?;
+    let found = found.ok_or_else(|| format!("namespace {namespace} has no such ConfigMap"))?;
+    let code = found["binaryData"][key].as_str().and_then(|text| STANDARD.decode(text).ok());
+    code.ok_or_else(|| format!("its `binaryData` has no such key: make it with `kubectl create configmap {name} --from-file={key}`"))
 }
 
 async fn read(host: &Host, source: PluginSource) -> Result<Fetched, String> {
@@ -63,7 +98,13 @@ async fn read(host: &Host, source: PluginSource) -> Result<Fetched, String> {
     let provider = host.provider.clone();
     blocking(move || {
         let wasm = read_source(&source, &provider).map_err(|error| error.to_string())?;
-        Ok(Fetched { code: Digest::of(&wasm), provenance, wasm: Some(wasm), warning: None })
+        Ok(Fetched {
+            code: Digest::of(&wasm),
+            source: Some(source.to_string()),
+            provenance,
+            wasm: Some(wasm),
+            warning: None,
+        })
     })
     .await
 }
@@ -91,7 +132,8 @@ async fn pull(host: &Host, artifact: &OciRef, keys: &[SigningKey]) -> Result<Fet
             None => Some(session.pull(&manifest, host.provider.sandbox.module_size).await?.into()),
         };
         let provenance = Provenance::Registry { repository: artifact.repository().to_owned(), signed_by };
-        Ok(Fetched { code: manifest.code, provenance, wasm, warning: None })
+        let source = Some(format!("oci://{}@sha256:{}", artifact.repository(), manifest.digest));
+        Ok(Fetched { code: manifest.code, source, provenance, wasm, warning: None })
     };
     match (download.await, kept) {
         (Err(down @ RegistryError::Unreachable(_)), Some(kept)) => {

@@ -5,10 +5,10 @@ use std::{
     sync::Arc,
 };
 
+use hodei_k8s_cluster::Cluster;
 use hodei_k8s_core::{
     config::{ConfigErrors, Patience},
     rollout::History,
-    tenant::{Forest, UnknownTenant},
     text::suggest,
 };
 use hodei_k8s_sandbox::{Compiler, Sandbox, Store};
@@ -16,7 +16,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Mutex as AsyncMutex, Notify, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Chain, Recall, memory::Memory, slot::Slot, upkeep};
+use super::{Asked, Chain, Heard, Recall, memory::Memory, slot::Slot, upkeep};
 use crate::{
     Configuration, KubernetesConfig, Name, PluginId, ProviderError, ProviderId, blocking::blocking,
     metrics::Metrics, replay::Recorder,
@@ -27,6 +27,8 @@ pub(crate) struct Host {
     pub provider: KubernetesConfig,
     pub sandbox: Sandbox,
     pub metrics: Metrics,
+    /// For code in ConfigMaps.
+    pub(super) cluster: Option<Cluster>,
     pub recorder: Recorder,
     pub runtime: tokio::runtime::Handle,
     /// Ends the background work.
@@ -42,7 +44,7 @@ pub(crate) struct Host {
     /// Held while what serves, or a history, is changed.
     pub(super) swapping: AsyncMutex<()>,
     /// The last generation that has been loaded whole. It is also sent after each swap.
-    pub(super) changed: watch::Sender<u64>,
+    pub changed: watch::Sender<u64>,
     /// Rung when a trial has a verdict.
     pub(super) judged: Arc<Notify>,
     _stop: DropGuard,
@@ -50,8 +52,7 @@ pub(crate) struct Host {
 
 pub(super) struct State {
     /// What is asked for. The generation counts its loads, of which only the latest may swap.
-    pub config: Arc<Configuration>,
-    pub forest: Arc<Forest>,
+    pub asked: Arc<Asked>,
     pub generation: u64,
     pub slots: BTreeMap<PluginId, Arc<Slot>>,
     pub histories: HashMap<PluginId, History>,
@@ -59,38 +60,55 @@ pub(super) struct State {
     pub file_problems: Vec<String>,
 }
 
+/// What a provider has before its host starts.
+pub(crate) struct Surroundings {
+    pub metrics: Metrics,
+    pub cluster: Option<Cluster>,
+    pub heard: Option<Heard>,
+}
+
+impl Surroundings {
+    pub fn offline() -> Self {
+        Self { metrics: Metrics::new(), cluster: None, heard: None }
+    }
+}
+
 impl Host {
     /// Loads every plugin. One that doesn't load is kept with its problem, so that it isn't just left out.
-    pub async fn start(config: Configuration, recall: Recall) -> Result<Arc<Self>, ProviderError> {
-        let forest = Arc::new(Forest::resolve(&config)?);
-        ConfigErrors::check(
-            forest.plugin_flaws(&config.plugins).into_iter().map(|(_, flaw)| flaw).collect(),
-        )?;
+    pub async fn start(
+        config: Configuration,
+        recall: Recall,
+        surroundings: Surroundings,
+    ) -> Result<Arc<Self>, ProviderError> {
+        let Surroundings { metrics, cluster, heard } = surroundings;
+        let (listing, said) = heard.map(|heard| (heard.listing, heard.histories)).unzip();
+        let asked = Asked::new(config, listing)?;
+        let config = &asked.config;
+        if said.is_none() {
+            ConfigErrors::check(
+                asked.forest.plugin_flaws(&config.plugins).into_iter().map(|(_, flaw)| flaw).collect(),
+            )?;
+        }
         let (id, provider) = (config.id.clone(), config.provider.clone());
         let settings = provider.clone();
         let store = Arc::new(blocking(move || Store::open(&settings)).await);
-        let memory = Arc::new(Memory::new(store.clone(), &config, recall));
+        let memory = Arc::new(Memory::new(store.clone(), config, recall));
         let sandbox = Sandbox::new(provider.sandbox.clone(), Compiler::new(&provider, store.clone()))
             .map_err(|error| ProviderError::InvalidConfig(vec![error.to_string()]))?;
         let reader = memory.clone();
-        let histories = blocking(move || reader.changed_histories()).await.into_iter().collect();
+        let mut histories = blocking(move || reader.changed_histories()).await.into_iter().collect();
+        asked.recall(said.unwrap_or_default(), &mut histories);
         let (slots, file_problems, stop) = (BTreeMap::new(), Vec::new(), CancellationToken::new());
         let host = Arc::new(Self {
             recorder: Recorder::start(store.clone(), memory.scope.clone(), provider.recording_size),
-            state: Mutex::new(State {
-                config: config.into(),
-                forest,
-                generation: 0,
-                slots,
-                histories,
-                file_problems,
-            }),
+            state: Mutex::new(State { asked: asked.into(), generation: 0, slots, histories, file_problems }),
             id,
             provider,
             sandbox,
             store,
             memory,
-            metrics: Metrics::new(),
+            metrics,
+            cluster,
             runtime: tokio::runtime::Handle::current(),
             regrouped: watch::Sender::new(0),
             chains: RwLock::default(),
@@ -117,13 +135,18 @@ impl Host {
     }
 
     pub fn unknown_tenant(&self, tenant: &Name) -> ProviderError {
-        let mut known: Vec<_> = self.chains.read().keys().cloned().collect();
-        known.sort();
-        ProviderError::UnknownTenant(UnknownTenant::new(tenant, known.iter()).to_string())
+        let loading = || format!("tenant {tenant} is still being loaded: try again");
+        match self.asked().forest.get(tenant) {
+            Ok(_) => ProviderError::Overloaded(loading()),
+            Err(error) => ProviderError::UnknownTenant(error.to_string()),
+        }
     }
 
+    /// Where workers may be.
     pub fn namespaces(&self) -> Vec<Name> {
-        self.chains.read().values().map(|chain| chain.tenant.namespace.clone()).collect()
+        let mut all: Vec<_> = self.asked().owned_namespaces().into_iter().cloned().collect();
+        all.extend(self.chains.read().values().map(|chain| chain.tenant.namespace.clone()));
+        all
     }
 
     /// The time-outs of a worker of `tenant`, which may have been removed since.

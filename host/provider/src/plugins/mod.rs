@@ -1,5 +1,6 @@
 //! Loads plugins, swaps them while the provider runs, and rolls new revisions out.
 
+mod asked;
 mod breaker;
 mod chain;
 mod fetch;
@@ -19,8 +20,9 @@ use hodei_k8s_core::{config::ConfigErrors, rollout::Verdict};
 
 pub use self::status::{PluginStatus, RolloutPhase, RolloutStatus};
 pub(crate) use self::{
+    asked::{Asked, Heard, Loaded},
     chain::{Chain, Stage},
-    host::Host,
+    host::{Host, Surroundings},
     memory::{Recall, file_name},
     revision::{Answer, Revision},
     trial::Trial,
@@ -34,7 +36,12 @@ pub struct Plugins(pub(crate) Arc<Host>);
 impl Plugins {
     /// For a tool beside a running provider: reads the store that they share, and needs no cluster.
     pub async fn attach(config: impl Into<Configuration>) -> Result<Self, ProviderError> {
-        Host::start(config.into(), Recall::Read).await.map(Self)
+        Host::start(config.into(), Recall::Read, Surroundings::offline()).await.map(Self)
+    }
+
+    /// What is asked for now, custom resources included.
+    pub fn configuration(&self) -> Configuration {
+        self.0.asked().config.clone()
     }
 
     /// How each plugin is doing.
@@ -51,7 +58,8 @@ impl Plugins {
     /// Changes tenants and plugins, and returns once each plugin serves or has said why it doesn't.
     ///
     /// A wrong tenant is an error, and changes nothing. A wrong plugin keeps its last good revision,
-    /// and its status says why. The provider's own settings can't be changed.
+    /// and its status says why. The provider's own settings can't be changed. With `customResources`,
+    /// `change` isn't shown those, and a wrong tenant is put in doubt instead.
     pub async fn update(&self, change: impl FnOnce(&mut Configuration) + Send) -> Result<(), ProviderError> {
         self.0.want(change)?;
         self.0.reload(false).await;

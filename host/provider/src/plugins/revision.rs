@@ -49,9 +49,15 @@ pub(super) struct Parts<'a> {
 }
 
 impl<'a> From<&'a Pin> for Parts<'a> {
-    fn from(Pin { code, provenance, settings, grants, .. }: &'a Pin) -> Self {
+    fn from(Pin { code, source, provenance, settings, grants, .. }: &'a Pin) -> Self {
         Self {
-            fetched: Fetched { code: *code, provenance: provenance.clone(), wasm: None, warning: None },
+            fetched: Fetched {
+                code: *code,
+                source: source.clone(),
+                provenance: provenance.clone(),
+                wasm: None,
+                warning: None,
+            },
             settings,
             grants,
         }
@@ -91,6 +97,7 @@ impl Revision {
         let pin = Pin {
             revision,
             code: fetched.code,
+            source: fetched.source.filter(|_| document.namespace().is_some()),
             provenance: fetched.provenance,
             settings,
             grants: narrowing.clone(),
@@ -200,7 +207,7 @@ async fn compiled(
     };
     let is_foreign = match fetched.provenance {
         Provenance::Stock | Provenance::File => false,
-        Provenance::Upload => true,
+        Provenance::Upload | Provenance::Unverified => true,
         Provenance::Registry { .. } => document.tenant.is_some(),
     };
     let code = host.sandbox.load(owner, wasm.clone(), is_foreign).await;

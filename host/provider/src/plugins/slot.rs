@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hodei_k8s_core::{
-    rollout::{Candidate, History, Standing},
+    rollout::{Candidate, History, Pin, Standing},
     tenant::Forest,
 };
 
@@ -40,9 +40,12 @@ impl Slot {
         Ok(Candidate { pin: self.wanted.clone()?.pin.clone(), document: self.document.digest() })
     }
 
-    /// Whether asking its registry again may change it.
-    pub fn follows_a_registry(&self) -> bool {
-        matches!(&self.document.source, PluginSource::Oci(artifact) if artifact.digest().is_none() || self.wanted.is_err())
+    /// Whether asking its registry or its ConfigMap again may change it.
+    pub fn is_polled(&self) -> bool {
+        match &self.document.source {
+            PluginSource::Oci(artifact) => artifact.digest().is_none() || self.wanted.is_err(),
+            source => matches!(source, PluginSource::ConfigMap { .. }),
+        }
     }
 }
 
@@ -85,9 +88,11 @@ impl Load<'_> {
             candidate.as_ref().map(|candidate| history.admit(candidate, document.rollout.is_some()));
         let mut current = wanted.clone().ok().filter(|_| standing == Some(Standing::Serves));
         if let Some(pin) = history.current.clone().filter(|_| current.is_none()) {
-            match (Revision::load(self.host, self.forest, document, (&pin).into(), &known).await, &candidate)
-            {
-                (Ok(last_good), _) => current = Some(last_good),
+            match (self.again(document, &pin, &known).await, &candidate) {
+                (Ok(last_good), _) => {
+                    history.current = Some(Pin { provenance: last_good.pin.provenance.clone(), ..pin });
+                    current = Some(last_good);
+                }
                 // There is nothing left to try it against.
                 (Err(_), Some(candidate)) if standing == Some(Standing::OnTrial) => {
                     history.promote(candidate);
@@ -107,15 +112,39 @@ impl Load<'_> {
         Slot { document: document.clone(), wanted, current, trial, history, warning }
     }
 
+    /// Loads a revision of the past: from the store or else, for a resource, from where it came.
+    pub async fn again(
+        &self,
+        document: &Plugin,
+        pin: &Pin,
+        known: &[Arc<Revision>],
+    ) -> Result<Arc<Revision>, String> {
+        let stored = Revision::load(self.host, self.forest, document, pin.into(), known).await;
+        let Some(source) =
+            pin.source.as_ref().filter(|_| stored.is_err()).and_then(|source| source.parse().ok())
+        else {
+            return stored;
+        };
+        let fetched = self.sources.fetch(self.host, self.forest, document, &source).await?;
+        if fetched.code != pin.code {
+            return Err(format!("{source} holds other code now"));
+        }
+        Revision::load(self.host, self.forest, document, Parts { fetched, ..pin.into() }, known).await
+    }
+
     async fn parts<'d>(&self, document: &'d Plugin, old: Option<&Slot>) -> Result<Parts<'d>, String> {
-        let is_settled = |old: &&Slot| old.document.source == document.source && old.warning.is_none();
-        let pulled = old
-            .filter(is_settled)
-            .filter(|_| !self.pulls_again && matches!(document.source, PluginSource::Oci(_)));
+        self.forest.may_read(document, &document.source)?;
+        let is_settled = |old: &&Slot| match document.source {
+            PluginSource::Oci(_) => old.document.source == document.source && old.warning.is_none(),
+            // Any edit of its document reads it again.
+            PluginSource::ConfigMap { .. } => old.document.digest() == document.digest(),
+            _ => false,
+        };
+        let pulled = old.filter(is_settled).filter(|_| !self.pulls_again);
         let pin = pulled.and_then(|old| old.wanted.as_ref().ok()).map(|revision| &revision.pin);
         let fetched = match pin.filter(|pin| self.forest.admit(document, &pin.provenance).is_ok()) {
             Some(pin) => Parts::from(pin).fetched,
-            None => self.sources.fetch(self.host, self.forest, document).await?,
+            None => self.sources.fetch(self.host, self.forest, document, &document.source).await?,
         };
         Ok(Parts { fetched, settings: &document.settings, grants: &document.grants })
     }

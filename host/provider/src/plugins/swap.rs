@@ -15,7 +15,7 @@ use super::{
     Chain, Host, Recall, Trial,
     slot::{Load, Slot},
 };
-use crate::{Configuration, Name, Plugin, PluginId, ProviderError, blocking::blocking};
+use crate::{Name, Plugin, PluginId, ProviderError, blocking::blocking};
 
 /// A top-level tenant with its descendants, and their plugins.
 #[derive(Default)]
@@ -25,33 +25,6 @@ struct Tree<'a> {
 }
 
 impl Host {
-    /// Changes what is asked for, unless its tenants are wrong.
-    pub(super) fn want(&self, change: impl FnOnce(&mut Configuration)) -> Result<(), ProviderError> {
-        let _one_at_a_time = self.editing.lock();
-        let old = self.state.lock().config.clone();
-        let mut config = (*old).clone();
-        change(&mut config);
-        if (&config.id, &config.provider) != (&self.id, &self.provider) {
-            return Err(ProviderError::InvalidConfig(vec![
-                "the provider's own settings change only at a restart".into(),
-            ]));
-        }
-        let forest = Forest::resolve(&config)?;
-        // A misspelt tenant must not take the plugin away from the right one.
-        let is_stray = |plugin: &Plugin| plugin.tenant.as_ref().is_some_and(|name| forest.get(name).is_err());
-        let strays: HashSet<_> =
-            config.plugins.iter().filter(|plugin| is_stray(plugin)).map(|p| p.name.clone()).collect();
-        let is_displaced = |old: &&Plugin| {
-            strays.contains(&old.name)
-                && !is_stray(old)
-                && !config.plugins.iter().any(|new| new.id() == old.id())
-        };
-        config.plugins.extend(old.plugins.iter().filter(is_displaced).cloned().collect::<Vec<_>>());
-        let mut state = self.state.lock();
-        (state.config, state.forest) = (config.into(), forest.into());
-        Ok(())
-    }
-
     /// Loads what is asked for, and returns once that or something later has been. Dropping this doesn't stop it.
     pub(super) async fn reload(self: &Arc<Self>, pulls_again: bool) {
         let generation = {
@@ -66,15 +39,16 @@ impl Host {
 
     /// `None` if a later load has taken over.
     async fn load(&self, generation: u64, pulls_again: bool) -> Option<()> {
-        let (config, forest, old, histories) = {
+        let (asked, old, histories) = {
             // A swap under way has to land first, or its history would be missed.
             let _swapping = self.swapping.lock().await;
             let state = self.state.lock();
-            (state.config.clone(), state.forest.clone(), state.slots.clone(), state.histories.clone())
+            (state.asked.clone(), state.slots.clone(), state.histories.clone())
         };
+        let (config, forest) = (&asked.config, &asked.forest);
         let flaws: HashMap<_, _> =
             forest.plugin_flaws(&config.plugins).into_iter().map(|(p, flaw)| (p.id(), flaw)).collect();
-        let load = Load { host: self, forest: &forest, sources: Default::default(), pulls_again };
+        let load = Load { host: self, forest, sources: Default::default(), pulls_again };
         let slots = async |documents: &[&Plugin]| {
             let each = documents.iter().map(|document| {
                 let id = document.id();
@@ -103,7 +77,7 @@ impl Host {
         });
         join_all(each.collect::<Vec<_>>()).await;
         self.swap(generation, &[], &[], &shared).await?;
-        self.drop_undeclared(generation, &forest, &declared).await
+        self.drop_undeclared(generation, forest, &declared).await
     }
 
     /// Puts `own` in force, and gives `tenants` their new chains in one step.
@@ -150,11 +124,7 @@ impl Host {
         };
         let is_as_before = |(new, old): (&Arc<Chain>, &Option<Arc<Chain>>)| {
             let facts = |chain: &'_ Chain| {
-                (
-                    chain.tenant.namespace.clone(),
-                    chain.tenant.patience,
-                    chain.tenant.path().cloned().collect::<Vec<_>>(),
-                )
+                (chain.tenant.namespace.clone(), chain.tenant.patience, chain.tenant.lineage.clone())
             };
             old.as_ref().is_some_and(|old| facts(old) == facts(new))
         };
@@ -231,9 +201,11 @@ impl Host {
             Verdict::RollBack(reason) => history.roll_back(&candidate, reason).map_err(refuse)?,
         }
         if let Some(pin) = history.current.as_ref().filter(|_| slot.trial.is_none()) {
-            let forest = self.state.lock().forest.clone();
+            let asked = self.asked();
             let known: Vec<_> = slot.revisions().chain(&slot.wanted).cloned().collect();
-            let loaded = super::Revision::load(self, &forest, &slot.document, pin.into(), &known).await;
+            let load =
+                Load { host: self, forest: &asked.forest, sources: Default::default(), pulls_again: false };
+            let loaded = load.again(&slot.document, pin, &known).await;
             loaded.map_err(|why| refuse(&format!("revision {} can't serve: {why}", pin.revision)))?;
         }
         let recall = self.memory.recall;

@@ -25,7 +25,7 @@ pub(super) async fn keep_up(host: Weak<Host>, judged: Arc<Notify>) {
         if is_due {
             polled = Instant::now();
         }
-        let pulls_again = is_due && host.slots().iter().any(|slot| slot.follows_a_registry());
+        let pulls_again = is_due && host.slots().iter().any(|slot| slot.is_polled());
         if has_news || pulls_again {
             // Not awaited, so that a slow registry delays no verdict.
             host.spawn({

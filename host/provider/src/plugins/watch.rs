@@ -28,7 +28,12 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 type Marks = BTreeMap<PathBuf, (u64, Option<SystemTime>, Option<PathBuf>)>;
 
 fn marks(path: &Path, config: &Configuration) -> Marks {
-    let sources: std::collections::HashSet<_> = config.plugins.iter().map(|plugin| &plugin.source).collect();
+    let sources: std::collections::HashSet<_> = config
+        .plugins
+        .iter()
+        .filter(|plugin| plugin.namespace().is_none())
+        .map(|plugin| &plugin.source)
+        .collect();
     let code = sources.into_iter().filter_map(|source| locate(source, &config.provider).ok()?);
     let mark = |file: PathBuf| {
         let metadata = fs::metadata(&file).ok()?;
@@ -44,8 +49,8 @@ pub(super) async fn follow(host: Weak<Host>, path: PathBuf) {
     loop {
         sleep(POLL).await;
         let Some(host) = host.upgrade() else { return };
-        let (config, path) = (host.state.lock().config.clone(), path.clone());
-        let now = blocking(move || marks(&path, &config)).await;
+        let (asked, path) = (host.asked(), path.clone());
+        let now = blocking(move || marks(&path, &asked.config)).await;
         if now != seen {
             (seen, changed_at) = (now, Instant::now());
         }

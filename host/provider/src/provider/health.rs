@@ -19,6 +19,8 @@ impl KubernetesProvider {
             );
         }
         reasons.extend(self.fleet.plugins.file_problems());
+        reasons.extend(self.resources.upgrade().iter().flat_map(|resources| resources.problems()));
+        reasons.extend(self.fleet.plugins.asked().forest.doubts().values().cloned());
         for status in self.plugins().statuses() {
             reasons.extend(status.problem.iter().chain(&status.warning).cloned());
             let rolled_back =
@@ -58,6 +60,14 @@ impl KubernetesProvider {
             stale.map(|(name, _)| [("namespace", name.to_string())]),
         );
         drop(table);
+
+        let waiting = self.fleet.waiting.lock().clone().into_iter().flat_map(|((tenant, reason), count)| {
+            std::iter::repeat_n([("tenant", tenant.to_string()), ("reason", reason.to_owned())], count)
+        });
+        gauges.count("creates_waiting", "Creates that wait", waiting);
+        let asked = self.fleet.plugins.asked();
+        let doubted = asked.forest.doubts().keys().map(|name| [("tenant", name.to_string())]);
+        gauges.count("tenant_in_doubt", "1 while a tenant takes no new workers", doubted);
 
         let problems = self
             .fleet

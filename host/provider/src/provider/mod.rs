@@ -3,18 +3,25 @@
 mod health;
 mod worker_provider;
 
-use std::sync::Arc;
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
+use hodei_k8s_cluster::Cluster;
 use hodei_k8s_core::status::Activity;
 use jiff::Timestamp;
 use tokio_util::sync::DropGuard;
+use tracing::{Instrument, info_span};
 
 use crate::{
-    Configuration, LogEntry, LogOptions, Outcome, Plugins, ProviderCapabilities, ProviderError, Rendered,
-    Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
-    plugins::{Host, Recall},
+    Configuration, LogEntry, LogOptions, Name, Outcome, Plugins, ProviderCapabilities, ProviderError,
+    Rendered, Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
+    metrics::Metrics,
+    plugins::{Host, Recall, Surroundings},
     render::Purpose,
+    resources::{self, Resources},
     workers::{Duty, Fleet},
 };
 
@@ -28,6 +35,7 @@ const REMOVALS: usize = 16;
 pub struct KubernetesProvider {
     fleet: Arc<Fleet>,
     capabilities: Arc<ProviderCapabilities>,
+    resources: Weak<Resources>,
     _stop: Arc<DropGuard>,
 }
 
@@ -55,21 +63,57 @@ impl KubernetesProvider {
     }
 
     async fn begin(
-        config: Configuration,
+        mut config: Configuration,
         client: Option<kube::Client>,
         duty: Duty,
     ) -> Result<Self, ProviderError> {
-        let capabilities = Arc::new(ProviderCapabilities::from(&config.provider));
-        let plugins =
-            Host::start(config, if duty == Duty::All { Recall::Keep } else { Recall::Read }).await?;
         let client = match client {
             Some(client) => client,
-            None => hodei_k8s_cluster::connect(&plugins.provider).await?,
+            None => hodei_k8s_cluster::connect(&config.provider).await?,
         };
-        let fleet = Fleet::new(plugins, client, duty);
-        let provider = Self { _stop: Arc::new(fleet.stop.clone().drop_guard()), fleet, capabilities };
-        provider.fleet.start().await?;
-        Ok(provider)
+        let metrics = Metrics::new();
+        let connect =
+            |config: &Configuration| Cluster::new(client.clone(), &config.provider.api, metrics.observer());
+        let (mut cluster, mut started) = (connect(&config), None);
+        if config.provider.custom_resources {
+            let settings = resources::read_settings(&mut config, &cluster).await?;
+            cluster = connect(&config);
+            started = Some(Resources::start(&config, cluster.clone(), settings).await?);
+        }
+        let (resources, heard) = started.unzip();
+        let capabilities = Arc::new(ProviderCapabilities::from(&config.provider));
+        let recall = if duty == Duty::All { Recall::Keep } else { Recall::Read };
+        let plugins =
+            Host::start(config, recall, Surroundings { metrics, cluster: Some(cluster.clone()), heard })
+                .await?;
+        let fleet = Fleet::new(plugins, cluster, duty);
+        let stop = Arc::new(fleet.stop.clone().drop_guard());
+        fleet.start().await?;
+        resources.iter().for_each(|resources| resources.follow(&fleet, duty));
+        // The tasks own it, so that its watches end with them.
+        let resources = resources.as_ref().map(Arc::downgrade).unwrap_or_default();
+        Ok(Self { fleet, capabilities, resources, _stop: stop })
+    }
+
+    /// As `create_worker`, but waits up to `patience` for quota, for a ResourceQuota, or while a plugin defers.
+    ///
+    /// Tenants take turns at quota. When the time is up, the error is that of the last try. A try that is
+    /// under way isn't cut short. Dropping the future gives up the wait.
+    pub async fn create_worker_within(
+        &self,
+        spec: &WorkerSpec,
+        patience: Duration,
+    ) -> Result<WorkerHandle, ProviderError> {
+        let span = info_span!("create", worker = %spec.id, tenant = %spec.tenant);
+        self.fleet.create_within(spec, patience).instrument(span).await?;
+        Ok(self.handle(spec.id))
+    }
+
+    /// What counts against the tenant's quota, as `tenant tree` prints it.
+    #[doc(hidden)]
+    pub fn usage(&self, tenant: &Name) -> Option<serde_json::Value> {
+        let chain = self.fleet.plugins.chain(tenant)?;
+        Some(self.fleet.table.lock().ledger.report(&chain.tenant))
     }
 
     /// Stops watching, and waits for the writes that are under way. Workers go on running.

@@ -21,11 +21,7 @@ impl WorkerProvider for KubernetesProvider {
     }
 
     async fn create_worker(&self, spec: &WorkerSpec) -> Result<WorkerHandle, ProviderError> {
-        self.fleet
-            .create(spec)
-            .instrument(info_span!("create", worker = %spec.id, tenant = %spec.tenant))
-            .await?;
-        Ok(self.handle(spec.id))
+        self.create_worker_within(spec, std::time::Duration::ZERO).await
     }
 
     async fn get_worker_status(&self, handle: &WorkerHandle) -> Result<WorkerState, ProviderError> {

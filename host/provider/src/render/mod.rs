@@ -25,7 +25,7 @@ pub(crate) use self::{
 };
 use crate::{
     Change, ClusterFixture, Configuration, PluginId, Plugins, ProviderError, WorkerSpec, WorkerStatus,
-    plugins::{Host, Recall},
+    plugins::{Host, Recall, Surroundings},
 };
 
 /// What a create would write.
@@ -63,7 +63,7 @@ pub struct Renderer {
 impl Renderer {
     /// Checks `config` and loads its plugins. Any problem is an error, and all are listed.
     pub async fn new(config: impl Into<Configuration>) -> Result<Self, ProviderError> {
-        let host = Host::start(config.into(), Recall::Never).await?;
+        let host = Host::start(config.into(), Recall::Never, Surroundings::offline()).await?;
         ConfigErrors::check(
             Plugins(host.clone()).statuses().into_iter().filter_map(|status| status.problem).collect(),
         )?;

@@ -36,7 +36,7 @@ impl ClusterView for LiveView {
             Query::ConfigMap(name) => {
                 return self.fleet.config_maps.lock().get(&self.tenant.namespace, name).map(Ok);
             }
-            Query::Workers => table().live_workers(&self.tenant.name),
+            Query::Workers => table().live_workers(&self.tenant),
             Query::Quota => table().ledger.report(&self.tenant),
             Query::Events => {
                 json!(self.worker.and_then(|id| Some(table().get(id)?.events.clone())).unwrap_or_default())

@@ -102,9 +102,7 @@ impl Fleet {
         let is_ours = pod.map(|pod| pod.is_none_or(|pod| self.see(pod, false).is_some()));
         let facts = {
             let mut table = self.table.lock();
-            if !table.doubts.is_open(id) {
-                table.release_unless_known(id);
-            }
+            table.release_unless_known(id);
             table.get(id).map(|record| record.facts.clone())
         };
         match (is_ours?, facts) {

@@ -15,7 +15,7 @@ impl Fleet {
                 let mut table = fleet.table.lock();
                 if table.get(id).is_none() {
                     table.doubts.call_off(id);
-                    table.ledger.release(id);
+                    table.release(id);
                     return Ok(());
                 }
             }

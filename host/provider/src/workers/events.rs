@@ -16,11 +16,12 @@ const RETRY_FOR: Duration = Duration::from_secs(2);
 const MAX_TOLD: usize = 16;
 
 /// An Event whose name follows from what it says, so that saying it again changes nothing.
-fn event(facts: &PodFacts, kind: &str, reason: &str, message: &str) -> Value {
-    let (pod, now) = (pod_name(facts), format!("{:.0}", Timestamp::now()));
+pub(crate) fn event(about: Value, kind: &str, reason: &str, message: &str) -> Value {
+    let [name, uid] = ["name", "uid"].map(|field| about[field].as_str().unwrap_or_default());
+    let now = format!("{:.0}", Timestamp::now());
     json!({
-        "metadata": {"name": format!("{pod}.{}", Digest::of(format!("{} {reason} {message}", facts.uid)).short())},
-        "involvedObject": {"apiVersion": "v1", "kind": "Pod", "namespace": facts.namespace, "name": pod, "uid": facts.uid},
+        "metadata": {"name": format!("{name}.{}", Digest::of(format!("{uid} {reason} {message}")).short())},
+        "involvedObject": about,
         "type": kind,
         "reason": reason,
         "message": text::one_line(message, 1000),
@@ -29,6 +30,10 @@ fn event(facts: &PodFacts, kind: &str, reason: &str, message: &str) -> Value {
         "lastTimestamp": now,
         "count": 1,
     })
+}
+
+fn about(facts: &PodFacts) -> Value {
+    json!({"apiVersion": "v1", "kind": "Pod", "namespace": facts.namespace, "name": pod_name(facts), "uid": facts.uid})
 }
 
 impl Fleet {
@@ -40,7 +45,7 @@ impl Fleet {
     }
 
     pub(super) async fn tell(&self, facts: &PodFacts, kind: &str, reason: &str, message: &str) {
-        self.post(facts, &event(facts, kind, reason, message)).await;
+        self.post(facts, &event(about(facts), kind, reason, message)).await;
     }
 
     /// For `map-state`, which is asked again at each change.
@@ -58,7 +63,7 @@ impl Fleet {
 
     /// Leaves what a later process needs to say why the worker died.
     pub(super) async fn record_failure(&self, facts: &PodFacts, outcome: &Outcome) {
-        let mut event = event(facts, "Warning", outcome.reason.as_str(), &outcome.message);
+        let mut event = event(about(facts), "Warning", outcome.reason.as_str(), &outcome.message);
         event["source"]["host"] = facts.node.clone().into();
         event["metadata"]["labels"] = json!({
             (names::WORKER_ID): facts.id,

@@ -10,6 +10,7 @@ mod lookup;
 mod settle;
 mod stream;
 mod table;
+mod waiting;
 mod watches;
 
 use std::{collections::HashMap, sync::Arc};
@@ -20,6 +21,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+pub(crate) use self::events::event;
 use self::{locks::Locks, table::Table};
 use crate::{
     Name, ProviderError, WorkerId,
@@ -43,9 +45,13 @@ pub(crate) struct Fleet {
     pub table: Mutex<Table>,
     pub nodes: Mutex<Nodes>,
     pub config_maps: Mutex<ConfigMaps>,
+    /// How many creates wait, by tenant and reason.
+    pub waiting: Mutex<HashMap<(Name, &'static str), usize>>,
     pub stop: CancellationToken,
     pub tasks: TaskTracker,
     duty: Duty,
+    /// What ends each namespace's watches.
+    watching: Mutex<HashMap<Name, CancellationToken>>,
     /// Cancelled once pods, Events and nodes have been listed. A status decided earlier could be wrong.
     primed: CancellationToken,
     /// Whoever writes a worker's pod, or decides its status, holds its lock.
@@ -56,9 +62,11 @@ pub(crate) struct Fleet {
 }
 
 impl Fleet {
-    pub fn new(plugins: Arc<Host>, client: kube::Client, duty: Duty) -> Arc<Self> {
+    pub fn new(plugins: Arc<Host>, cluster: Cluster, duty: Duty) -> Arc<Self> {
         Arc::new(Self {
-            cluster: Cluster::new(client, &plugins.provider.api, plugins.metrics.observer()),
+            cluster,
+            waiting: Mutex::default(),
+            watching: Mutex::default(),
             table: Mutex::new(Table::new(plugins.provider.retention.clone())),
             plugins,
             nodes: Mutex::default(),

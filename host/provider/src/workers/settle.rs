@@ -152,7 +152,9 @@ impl Fleet {
     /// The proposed status, after the tenant's `map-state` plugins.
     async fn refined(self: &Arc<Self>, id: WorkerId, seen: &Seen) -> Result<WorkerStatus, ClusterError> {
         let (facts, proposed) = (&seen.facts, seen.verdict.status.clone());
-        let Some(chain) = self.plugins.refiners(facts) else { return Ok(proposed) };
+        // Whoever can write pods in one namespace can label them as any tenant's.
+        let is_its_own = |chain: &Arc<crate::plugins::Chain>| chain.tenant.namespace == facts.namespace;
+        let Some(chain) = self.plugins.refiners(facts).filter(is_its_own) else { return Ok(proposed) };
         let whole = self.table.lock().get(id).and_then(|record| record.whole.clone());
         let pod = match whole {
             Some(json) => serde_json::from_str(&json).unwrap_or_default(),
@@ -259,7 +261,7 @@ impl Fleet {
             self.table.lock().retire(held.id);
         } else if facts.is_going() && matches!(seen.node, NodeHealth::Silent(_)) {
             // Its node may never confirm the deletion.
-            self.table.lock().ledger.release(held.id);
+            self.table.lock().release(held.id);
         }
         if facts.is_going() || !seen.is_ours {
             return Ok(Next::Wait(None));

@@ -10,6 +10,7 @@ use hodei_k8s_core::{
 };
 use serde_json::Value;
 use tokio::{sync::oneshot, time::Instant};
+use tokio_util::sync::CancellationToken;
 
 use super::{Duty, Fleet, pod_name, pods, table::Sighting};
 use crate::{Name, WorkerId};
@@ -20,7 +21,7 @@ impl Fleet {
     /// Starts every watch, and returns once each has listed or failed. It fails if no namespace can be watched.
     pub async fn start(self: &Arc<Self>) -> Result<(), ClusterError> {
         let mut regrouped = self.plugins.regrouped.subscribe();
-        let nodes = self.watch(Collection::new("v1", "nodes", None), |fleet, change| {
+        let nodes = self.watch(Collection::new("v1", "nodes", None), self.stop.clone(), |fleet, change| {
             if fleet.nodes.lock().apply(change) {
                 fleet.wake(|facts| facts.node.is_some());
             }
@@ -44,9 +45,16 @@ impl Fleet {
         problems.and_then(|mut all| all.pop()).map_or(Ok(()), |(error, _)| Err(error))
     }
 
-    /// Starts to watch each tenant's namespace, unless that is done.
+    /// Starts to watch each tenant's namespace, unless that is done, and stops where one has been deleted.
     pub async fn watch_namespaces(self: &Arc<Self>) {
-        let namespaces = self.plugins.namespaces();
+        let (asked, mut namespaces) = (self.plugins.asked(), self.plugins.namespaces());
+        namespaces
+            .retain(|namespace| *namespace == asked.config.provider.namespace || !asked.lacks(namespace));
+        let is_gone = |namespace: &Name, _: &mut _| asked.lacks(namespace) && !namespaces.contains(namespace);
+        for (namespace, stop) in self.watching.lock().extract_if(is_gone) {
+            stop.cancel();
+            self.table.lock().lose_namespace(&namespace);
+        }
         let mut new: HashSet<&Name> = namespaces.iter().collect();
         {
             let mut table = self.table.lock();
@@ -54,10 +62,11 @@ impl Fleet {
             table.watches.extend(new.iter().map(|namespace| ((*namespace).clone(), None)));
         }
         join_all(new.into_iter().map(|namespace| async move {
-            self.watch_pods(namespace.clone()).await;
+            let stop = self.watching.lock().entry(namespace.clone()).or_default().clone();
+            self.watch_pods(namespace.clone(), stop.clone()).await;
             // Events come second, since only those of known pods are kept.
             let events = Collection::core("events", namespace).with_fields("involvedObject.kind=Pod".into());
-            let listed = self.watch(events, |fleet, change| {
+            let listed = self.watch(events, stop, |fleet, change| {
                 if let Change::Applied(event) = change {
                     fleet.see_event(&event);
                 }
@@ -73,6 +82,7 @@ impl Fleet {
     fn watch(
         self: &Arc<Self>,
         collection: Collection,
+        stop: CancellationToken,
         mut handle: impl FnMut(&Arc<Self>, Change) + Send + 'static,
     ) -> oneshot::Receiver<()> {
         let (begun, receiver) = oneshot::channel();
@@ -83,15 +93,15 @@ impl Fleet {
                 handle(&fleet, change);
                 begun.take_if(|_| has_begun).map(|begun| begun.send(()));
             };
-            fleet.cluster.watch(&collection, report).await;
+            stop.run_until_cancelled(fleet.cluster.watch(&collection, report)).await;
         });
         receiver
     }
 
-    async fn watch_pods(self: &Arc<Self>, namespace: Name) {
+    async fn watch_pods(self: &Arc<Self>, namespace: Name, stop: CancellationToken) {
         let ours = format!("{}={},{}=true", names::PROVIDER_ID, self.plugins.id, names::MANAGED);
         let mut listed: Option<HashSet<String>> = None;
-        let begun = self.watch(pods(&namespace).labelled(ours), move |fleet, change| match change {
+        let begun = self.watch(pods(&namespace).labelled(ours), stop, move |fleet, change| match change {
             Change::Listing => listed = Some(HashSet::new()),
             Change::Applied(pod) => {
                 listed

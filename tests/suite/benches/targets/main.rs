@@ -3,6 +3,7 @@
 mod memory;
 mod neighbour;
 mod swap;
+mod tenants;
 mod timing;
 
 use std::process::ExitCode;
@@ -20,6 +21,7 @@ struct Row {
 async fn main() -> ExitCode {
     let mut rows = vec![memory::measure().await, neighbour::measure().await];
     rows.extend(swap::measure().await);
+    rows.extend(tenants::measure().await);
     for Row { name, figure, target, unit, detail } in &rows {
         let verdict = if figure <= target { "met" } else { "MISSED" };
         println!("{name:44} {figure:6.2}{unit:3} target ≤ {target}{unit:3} {verdict:7} {detail}");

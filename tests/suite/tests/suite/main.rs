@@ -10,3 +10,4 @@ mod plugins;
 mod sandbox;
 mod support;
 mod swap;
+mod tenants;

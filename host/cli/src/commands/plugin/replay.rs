@@ -3,7 +3,7 @@ use std::{
     path::PathBuf,
 };
 
-use hodei_k8s::{PluginId, Plugins};
+use hodei_k8s::PluginId;
 
 use crate::{
     failure::{Failure, Result},
@@ -22,7 +22,7 @@ pub struct Recording {
 
 impl Recording {
     pub async fn run(self, global: &Global) -> Result {
-        let calls = Plugins::attach(global.configuration()?).await?.recording(&self.plugin).await?;
+        let calls = global.plugins().await?.recording(&self.plugin).await?;
         output::line(String::from_utf8_lossy(&calls))
     }
 }

@@ -19,7 +19,7 @@ pub struct Status {
 
 impl Status {
     pub async fn run(self, global: &Global) -> Result {
-        let statuses = Plugins::attach(global.configuration()?).await?.statuses();
+        let statuses = global.plugins().await?.statuses();
         self.output.print(&statuses, || describe(&statuses))
     }
 }
@@ -73,7 +73,7 @@ pub struct Promote {
 
 impl Promote {
     pub async fn run(self, global: &Global) -> Result {
-        let plugins = Plugins::attach(global.configuration()?).await?;
+        let plugins = global.plugins().await?;
         plugins.promote(&self.plugin).await?;
         report("Promoted:", &plugins, &self.plugin);
         Ok(())
@@ -93,7 +93,7 @@ pub struct Rollback {
 
 impl Rollback {
     pub async fn run(self, global: &Global) -> Result {
-        let plugins = Plugins::attach(global.configuration()?).await?;
+        let plugins = global.plugins().await?;
         plugins.roll_back(&self.plugin).await?;
         report("Rolled back:", &plugins, &self.plugin);
         Ok(())

@@ -165,9 +165,9 @@ fn images_match_on_the_normalized_reference() {
 #[test]
 fn images_are_checked_in_every_container_and_volume() {
     for kind in KINDS {
-        for fields in ["image: alpine", "tty: true"] {
+        for (fields, place) in [("image: alpine", ".image"), ("tty: true", "")] {
             let found = refused("images: [busybox]", &format!("{kind}: [{{name: c, {fields}}}]"));
-            assert_eq!(found, [format!("spec.{kind}[c]")]);
+            assert_eq!(found, [format!("spec.{kind}[c]{place}")]);
         }
     }
     let volume = "volumes: [{name: v, image: {reference: alpine}}]";

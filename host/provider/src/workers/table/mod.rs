@@ -1,6 +1,7 @@
 //! What is known of every worker. Older data never replaces newer.
 
 mod doubts;
+mod quota;
 mod record;
 
 use std::{
@@ -12,15 +13,15 @@ use hodei_k8s_cluster::ClusterError;
 use hodei_k8s_core::{
     config::Retention,
     status::PodFacts,
-    tenant::{EffectiveTenant, Ledger},
+    tenant::{EffectiveTenant, Ledger, Line},
 };
 use serde_json::{Value, json};
-use tokio::time::Instant;
+use tokio::{sync::oneshot, time::Instant};
 
 use self::doubts::Doubts;
 pub(super) use self::record::Record;
 use super::stream::Mailbox;
-use crate::{Name, Outcome, Reason, WorkerId, WorkerState, WorkerStatus, plugins::Host};
+use crate::{Name, Outcome, Reason, WorkerId, WorkerState, WorkerStatus};
 
 /// Why a namespace's pods aren't being heard of, and since when.
 pub(crate) type Staleness = Option<(ClusterError, Instant)>;
@@ -29,6 +30,7 @@ pub(crate) struct Table {
     records: HashMap<WorkerId, Record>,
     by_tenant: HashMap<Name, HashSet<WorkerId>>,
     pub ledger: Ledger,
+    line: Line<oneshot::Sender<()>>,
     /// The grouping of tenants that the ledger goes by.
     grouping: u64,
     pub(super) doubts: Doubts,
@@ -59,6 +61,7 @@ impl Table {
             records: HashMap::new(),
             by_tenant: HashMap::new(),
             ledger: Ledger::default(),
+            line: Line::default(),
             grouping: 0,
             doubts: Doubts::default(),
             watches: HashMap::new(),
@@ -120,33 +123,12 @@ impl Table {
         sighting
     }
 
-    fn charge(&mut self, id: WorkerId, tenant: Option<&EffectiveTenant>) {
-        match self.records.get(&id).map(|record| &record.facts).zip(tenant) {
-            Some((facts, tenant)) if !(facts.gone || facts.is_finished() || facts.has_stopped()) => {
-                self.ledger.charge(id, tenant, facts.usage);
-            }
-            _ => self.ledger.release(id),
-        }
-    }
-
-    /// Charges every worker to its tenant's ancestors as they are now, if they may have changed.
-    pub(super) fn follow_tenants(&mut self, host: &Host) {
-        let grouping = *host.regrouped.borrow();
-        if std::mem::replace(&mut self.grouping, grouping) != grouping {
-            for (id, name) in
-                self.records().map(|record| (record.id, record.facts.tenant.clone())).collect::<Vec<_>>()
-            {
-                self.charge(id, host.chain(&name).as_ref().map(|chain| &*chain.tenant));
-            }
-        }
-    }
-
     /// Notes that the pod with this UID no longer exists.
     pub(super) fn lose(&mut self, id: WorkerId, uid: &str) {
         if let Some(record) = self.records.get_mut(&id).filter(|record| record.facts.uid == uid) {
             Arc::make_mut(&mut record.facts).gone = true;
             record.wake.notify_one();
-            self.ledger.release(id);
+            self.release(id);
         }
     }
 
@@ -161,6 +143,23 @@ impl Table {
         for (id, uid) in missing.map(|record| (record.id, record.facts.uid.clone())).collect::<Vec<_>>() {
             self.lose(id, &uid);
         }
+    }
+
+    /// Notes that the namespace no longer exists.
+    pub(super) fn lose_namespace(&mut self, namespace: &Name) {
+        self.watches.remove(namespace);
+        let lost = self.records().filter(|record| !record.facts.gone && record.facts.namespace == *namespace);
+        for (id, uid) in lost.map(|record| (record.id, record.facts.uid.clone())).collect::<Vec<_>>() {
+            self.lose(id, &uid);
+        }
+    }
+
+    /// The workers that have a pod, and were made under this path of tenants.
+    pub fn pods_under(&self, path: &[Name]) -> Vec<WorkerId> {
+        self.records()
+            .filter(|record| !record.facts.gone && record.facts.tenant_path.starts_with(path))
+            .map(|record| record.id)
+            .collect()
     }
 
     /// Makes `status` the worker's, and tells whoever waits or reads.
@@ -200,13 +199,6 @@ impl Table {
         }
     }
 
-    /// Ends the charge of a create that has left no pod.
-    pub(super) fn release_unless_known(&mut self, id: WorkerId) {
-        if !self.records.contains_key(&id) {
-            self.ledger.release(id);
-        }
-    }
-
     fn forget(&mut self, id: WorkerId) {
         if let Some(record) = self.records.remove(&id) {
             self.by_tenant.entry(record.facts.tenant.clone()).or_default().remove(&id);
@@ -215,10 +207,12 @@ impl Table {
     }
 
     /// The tenant's workers that haven't ended, as plugins are shown them.
-    pub fn live_workers(&self, tenant: &Name) -> Value {
-        let records = self.by_tenant.get(tenant).into_iter().flatten().filter_map(|id| self.records.get(id));
+    pub fn live_workers(&self, tenant: &EffectiveTenant) -> Value {
+        let records =
+            self.by_tenant.get(&tenant.name).into_iter().flatten().filter_map(|id| self.records.get(id));
         let summary = |Record { id, status, facts, .. }: &Record| json!({"id": id, "state": status.state.name(), "reason": status.reason, "node": facts.node, "labels": facts.labels});
         records
+            .filter(|record| record.facts.namespace == tenant.namespace)
             .filter(|record| !matches!(record.status.state, WorkerState::Terminated(_)))
             .map(summary)
             .collect()

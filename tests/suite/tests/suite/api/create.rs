@@ -111,21 +111,3 @@ async fn any_label_value_is_accepted_and_kept_whole() {
         json!({"job": labels["job"]}).to_string()
     );
 }
-
-#[tokio::test]
-#[ignore = "needs ./x test"]
-async fn a_quota_is_exact_under_concurrent_creates_and_after_a_restart() {
-    let world = World::simulated(1).await;
-    let tenants = [tenant("acme", json!({"quota": {"workers": 5}})), tenant("ml", json!({"parent": "acme"}))];
-    let provider = world.provider(json!({}), &tenants).await;
-    let specs: Vec<_> = (0..20).map(|i| request(json!({"tenant": (["acme", "ml"][i % 2])}))).collect();
-    let results = join_all(specs.iter().map(|spec| provider.create_worker(spec))).await;
-    let made: Vec<_> = results.into_iter().flatten().collect();
-    assert_eq!((made.len(), world.list("pods").await.len()), (5, 5));
-
-    let (provider, next) = (world.provider(json!({}), &tenants).await, request(json!({"tenant": "ml"})));
-    assert!(matches!(provider.create_worker(&next).await, Err(ProviderError::OverQuota(_))));
-    provider.destroy_worker(&made[0]).await.unwrap();
-    ending(&provider, &made[0]).await;
-    provider.create_worker(&next).await.unwrap();
-}

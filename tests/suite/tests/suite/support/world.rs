@@ -22,7 +22,7 @@ pub struct World {
     nodes: Option<SimulatedNodes>,
 }
 
-async fn kubeconfig_of(namespace: &str, account: &str) -> String {
+pub async fn kubeconfig_of(namespace: &str, account: &str) -> String {
     let token = kubectl(&["-n", namespace, "create", "token", account, "--duration=2h"], "").await;
     let admin = kubectl(&["config", "view", "--raw", "--minify", "-o", "json"], "").await;
     let mut config: Value = serde_json::from_str(&admin).unwrap();

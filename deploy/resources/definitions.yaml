@@ -1,0 +1,1018 @@
+# Generated: HODEI_ACCEPT=1 cargo test --test deploy
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: providers.hodei.io
+spec:
+  group: hodei.io
+  names:
+    categories:
+    - hodei
+    kind: Provider
+    plural: providers
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        properties:
+          metadata:
+            properties:
+              name:
+                maxLength: 63
+                pattern: ^[^.]*$
+                type: string
+            type: object
+          spec:
+            description: "The provider's own settings: the `spec` of a Provider document."
+            properties:
+              api:
+                description: How the API server is called.
+                properties:
+                  burst:
+                    description: Requests that may be made at once after a quiet spell.
+                    minimum: 1
+                    type: integer
+                  concurrentCreates:
+                    description: Creates that may be writing at once.
+                    minimum: 1
+                    type: integer
+                  qps:
+                    description: Requests a second.
+                    minimum: 1
+                    type: integer
+                  retryFor:
+                    description: How long a request is tried again, if its failure may pass.
+                    x-kubernetes-preserve-unknown-fields: true
+                  timeout:
+                    description: How long one request may take.
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              architectures:
+                description: The architectures that requests may ask for.
+                items:
+                  description: A processor architecture.
+                  enum:
+                  - amd64
+                  - arm64
+                  type: string
+                type: array
+              baseAnnotations:
+                additionalProperties:
+                  type: string
+                description: Annotations for every worker.
+                type: object
+              baseLabels:
+                additionalProperties:
+                  type: string
+                description: Labels for every worker.
+                type: object
+              compiler:
+                description: >-
+                  The `hodei-k8s` binary, which compiles plugins in a child process. Uploads need
+                  it.
+                type: string
+              context:
+                description: The kubeconfig's context, if not its current one.
+                type: string
+              controlNamespace:
+                description: Where the operator's resources live. No worker runs there.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              customResources:
+                description: Whether Provider, Tenant and Plugin resources count, beside the files.
+                type: boolean
+              defaultResources:
+                description: Resources of a worker whose request and tenant give none.
+                properties:
+                  cpu:
+                    description: Processor cores.
+                    x-kubernetes-preserve-unknown-fields: true
+                  disk:
+                    description: Ephemeral storage.
+                    x-kubernetes-preserve-unknown-fields: true
+                  gpu:
+                    description: GPUs.
+                    x-kubernetes-preserve-unknown-fields: true
+                  limits:
+                    description: What the worker may use at most.
+                    properties:
+                      cpu:
+                        description: Processor cores.
+                        x-kubernetes-preserve-unknown-fields: true
+                      disk:
+                        description: Ephemeral storage.
+                        x-kubernetes-preserve-unknown-fields: true
+                      memory:
+                        description: Memory.
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                  memory:
+                    description: Memory.
+                    x-kubernetes-preserve-unknown-fields: true
+                  requests:
+                    description: What the scheduler reserves.
+                    properties:
+                      cpu:
+                        description: Processor cores.
+                        x-kubernetes-preserve-unknown-fields: true
+                      disk:
+                        description: Ephemeral storage.
+                        x-kubernetes-preserve-unknown-fields: true
+                      memory:
+                        description: Memory.
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                type: object
+              gpu:
+                description: How GPUs are asked for.
+                properties:
+                  resource:
+                    description: The extended resource. Workers with a GPU also tolerate a taint of this key.
+                    type: string
+                  typeLabel:
+                    description: The node label that names the model.
+                    type: string
+                type: object
+              hierarchy:
+                description: If set, sub-tenants get namespaces of their own. It needs `customResources`.
+                properties:
+                  networkPolicy:
+                    description: >-
+                      Whether each gets the NetworkPolicy that lets workers reach only DNS and the
+                      control plane.
+                    type: boolean
+                  propagate:
+                    description: >-
+                      Kinds to copy beside Roles and RoleBindings. Name one of those two to give it
+                      exceptions.
+                    items:
+                      description: A kind of object that is copied down.
+                      properties:
+                        apiVersion:
+                          description: Such as `v1`.
+                          type: string
+                        except:
+                          description: Objects with these labels aren't copied.
+                          properties:
+                            matchExpressions:
+                              description: Conditions that it must meet.
+                              items:
+                                description: A condition on one label.
+                                properties:
+                                  key:
+                                    description: The label.
+                                    type: string
+                                  operator:
+                                    description: What is asked of it.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: For `In` and `NotIn`.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that it must have.
+                              type: object
+                          type: object
+                        plural:
+                          description: Such as `configmaps`.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - apiVersion
+                      - plural
+                      type: object
+                    type: array
+                  serviceAccount:
+                    description: >-
+                      The provider's own account, in `controlNamespace`. It is bound in each new
+                      namespace.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                type: object
+              imagePullSecrets:
+                description: Secrets with which every worker's images are pulled.
+                items:
+                  type: string
+                type: array
+              kubeconfigPath:
+                description: "A kubeconfig file. If unset: the pod's service account, else kubectl's rules."
+                type: string
+              maxLifetime:
+                description: The longest that any worker may live.
+                x-kubernetes-preserve-unknown-fields: true
+              maxResources:
+                description: The most that any worker may have.
+                properties:
+                  cpu:
+                    description: Processor cores.
+                    x-kubernetes-preserve-unknown-fields: true
+                  disk:
+                    description: Ephemeral storage.
+                    x-kubernetes-preserve-unknown-fields: true
+                  gpus:
+                    description: GPUs.
+                    x-kubernetes-preserve-unknown-fields: true
+                  memory:
+                    description: Memory.
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              namespace:
+                description: Where workers run, unless their tenant names another namespace.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: Labels that every worker's node must have.
+                type: object
+              recordingSize:
+                description: The most that is kept of one plugin's recorded calls, in bytes.
+                x-kubernetes-preserve-unknown-fields: true
+              registry:
+                description: How registries are reached.
+                properties:
+                  caFile:
+                    description: A PEM file of certificate authorities to trust beside the system's.
+                    type: string
+                  dockerConfig:
+                    description: "Docker's `config.json`, which is read at each pull. If unset: in `DOCKER_CONFIG`, else in `~/.docker`."
+                    type: string
+                  pollInterval:
+                    description: How often tags are looked up again, and failed pulls repeated.
+                    x-kubernetes-preserve-unknown-fields: true
+                  timeout:
+                    description: How long one pull or push may take.
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              retention:
+                description: How long a final status outlives its pod.
+                properties:
+                  memory:
+                    description: Within this many bytes in all. The oldest go first.
+                    x-kubernetes-preserve-unknown-fields: true
+                  time:
+                    description: For this long.
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              sandbox:
+                description: What plugins may use.
+                properties:
+                  clusterCalls:
+                    description: "`cluster` calls in one call that are not answered from a cache."
+                    minimum: 0
+                    type: integer
+                  clusterRate:
+                    description: Such calls a second, per tenant.
+                    minimum: 1
+                    type: integer
+                  clusterTimeout:
+                    description: How long one `cluster` call may take.
+                    x-kubernetes-preserve-unknown-fields: true
+                  compileMemory:
+                    description: Memory of the process that compiles it.
+                    x-kubernetes-preserve-unknown-fields: true
+                  compileTime:
+                    description: Wall-clock time to compile one plugin.
+                    x-kubernetes-preserve-unknown-fields: true
+                  concurrentCalls:
+                    description: Calls under way at once, per tenant.
+                    minimum: 1
+                    type: integer
+                  configMapSize:
+                    description: The data of each ConfigMap that a plugin asks for.
+                    x-kubernetes-preserve-unknown-fields: true
+                  cutOffAfter:
+                    description: Failures in a row after which a plugin is cut off.
+                    minimum: 1
+                    type: integer
+                  cutOffFor:
+                    description: How long it stays cut off.
+                    x-kubernetes-preserve-unknown-fields: true
+                  depth:
+                    description: How deep the pod, and so any value in it, may nest.
+                    minimum: 0
+                    type: integer
+                  edits:
+                    description: Writes in one call, plus the fields that they change.
+                    minimum: 0
+                    type: integer
+                  handles:
+                    description: Resource handles that an instance holds at once.
+                    minimum: 0
+                    type: integer
+                  logLines:
+                    description: Log lines kept from one call.
+                    minimum: 0
+                    type: integer
+                  memory:
+                    description: All of an instance's memories together.
+                    x-kubernetes-preserve-unknown-fields: true
+                  moduleSize:
+                    description: A `.wasm` file.
+                    x-kubernetes-preserve-unknown-fields: true
+                  podSize:
+                    description: The pod.
+                    x-kubernetes-preserve-unknown-fields: true
+                  queuedCalls:
+                    description: Calls waiting their turn, per tenant. More are refused at once.
+                    minimum: 0
+                    type: integer
+                  stack:
+                    description: The guest's call stack.
+                    x-kubernetes-preserve-unknown-fields: true
+                  tableElements:
+                    description: Elements in all of an instance's tables together.
+                    minimum: 0
+                    type: integer
+                  time:
+                    description: Wall-clock time of one call, waiting in host calls included.
+                    x-kubernetes-preserve-unknown-fields: true
+                  valueSize:
+                    description: "What a plugin hands the host at once: a value with its path, a result, a log line."
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              serverAddress:
+                description: Where agents dial, unless a request says otherwise.
+                type: string
+              serviceAccount:
+                description: The workers' service account.
+                type: string
+              stockDir:
+                description: "Where `stock:` plugins are. If unset: `HODEI_K8S_STOCK_DIR`, else `plugins/` beside the executable."
+                type: string
+              storeDir:
+                description: "Where plugins' code, histories and recordings are kept. If unset: `hodei-k8s/store` in the user's cache folder."
+                type: string
+              storeSize:
+                description: >-
+                  The most code that is kept there, in bytes. A plugin's current and previous
+                  revisions always stay.
+                x-kubernetes-preserve-unknown-fields: true
+              timeouts:
+                description: When a worker is given up on.
+                properties:
+                  imagePull:
+                    description: "While image pulls keep failing: 5 minutes by default."
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeLost:
+                    description: "While its node is silent: 5 minutes by default."
+                    x-kubernetes-preserve-unknown-fields: true
+                  schedule:
+                    description: "While no node takes the pod: 10 minutes by default."
+                    x-kubernetes-preserve-unknown-fields: true
+                  setup:
+                    description: "While a Secret, ConfigMap or mount is missing: 2 minutes by default."
+                    x-kubernetes-preserve-unknown-fields: true
+                  start:
+                    description: "From scheduling until the worker is ready: 15 minutes by default."
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              tokenDelivery:
+                description: How the token and secret environment reach a worker.
+                enum:
+                - secret
+                - env
+                type: string
+              tolerations:
+                description: Taints that every worker tolerates.
+                items:
+                  description: Leave to run on nodes with a matching taint, as in a pod's `tolerations`.
+                  properties:
+                    effect:
+                      description: The taint's effect; any effect if unset.
+                      type: string
+                    key:
+                      description: The taint's key; any key if unset.
+                      type: string
+                    operator:
+                      description: "`Equal` (the default) or `Exists`."
+                      type: string
+                    tolerationSeconds:
+                      description: How long a `NoExecute` taint is tolerated.
+                      type: integer
+                    value:
+                      description: The taint's value, for `Equal`.
+                      type: string
+                  type: object
+                type: array
+              ttlSecondsAfterFailed:
+                description: How long a failed worker's pod stays, if not as long as any finished one.
+                minimum: 0
+                type: integer
+              ttlSecondsAfterFinished:
+                description: How long a finished worker's pod stays.
+                minimum: 0
+                type: integer
+            type: object
+          status:
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+              observedGeneration:
+                type: integer
+            type: object
+        required: []
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: tenants.hodei.io
+spec:
+  group: hodei.io
+  names:
+    categories:
+    - hodei
+    kind: Tenant
+    plural: tenants
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.path
+      name: Path
+      type: string
+    - jsonPath: .status.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        properties:
+          metadata:
+            properties:
+              name:
+                maxLength: 63
+                pattern: ^[^.]*$
+                type: string
+            type: object
+          spec:
+            description: >-
+              A team, with the defaults and limits of its workers. It serializes as a Tenant
+              document's `spec`.
+            properties:
+              cascade:
+                description: >-
+                  Whether deleting its resource also removes its workers, its descendants and the
+                  namespaces made for them.
+                type: boolean
+              defaults:
+                description: What its workers get unless they ask otherwise.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Pod annotations.
+                    type: object
+                  idleTimeout:
+                    description: How long a worker may stay marked idle.
+                    x-kubernetes-preserve-unknown-fields: true
+                  imagePullSecrets:
+                    description: Pull secrets, added to the inherited ones.
+                    items:
+                      type: string
+                    type: array
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Pod labels.
+                    type: object
+                  maxLifetime:
+                    description: How long a worker may live.
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: Labels that the node must have.
+                    type: object
+                  resources:
+                    description: The worker's resources.
+                    properties:
+                      cpu:
+                        description: Processor cores.
+                        x-kubernetes-preserve-unknown-fields: true
+                      disk:
+                        description: Ephemeral storage.
+                        x-kubernetes-preserve-unknown-fields: true
+                      gpu:
+                        description: GPUs.
+                        x-kubernetes-preserve-unknown-fields: true
+                      limits:
+                        description: What the worker may use at most.
+                        properties:
+                          cpu:
+                            description: Processor cores.
+                            x-kubernetes-preserve-unknown-fields: true
+                          disk:
+                            description: Ephemeral storage.
+                            x-kubernetes-preserve-unknown-fields: true
+                          memory:
+                            description: Memory.
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                      memory:
+                        description: Memory.
+                        x-kubernetes-preserve-unknown-fields: true
+                      requests:
+                        description: What the scheduler reserves.
+                        properties:
+                          cpu:
+                            description: Processor cores.
+                            x-kubernetes-preserve-unknown-fields: true
+                          disk:
+                            description: Ephemeral storage.
+                            x-kubernetes-preserve-unknown-fields: true
+                          memory:
+                            description: Memory.
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                    type: object
+                  runAsUser:
+                    description: The user to run as. Under `restricted` it is 65532 if unset.
+                    minimum: 0
+                    type: integer
+                  serviceAccount:
+                    description: The service account.
+                    type: string
+                  tolerations:
+                    description: Tolerations, added to the inherited ones.
+                    items:
+                      description: Leave to run on nodes with a matching taint, as in a pod's `tolerations`.
+                      properties:
+                        effect:
+                          description: The taint's effect; any effect if unset.
+                          type: string
+                        key:
+                          description: The taint's key; any key if unset.
+                          type: string
+                        operator:
+                          description: "`Equal` (the default) or `Exists`."
+                          type: string
+                        tolerationSeconds:
+                          description: How long a `NoExecute` taint is tolerated.
+                          type: integer
+                        value:
+                          description: The taint's value, for `Equal`.
+                          type: string
+                      type: object
+                    type: array
+                type: object
+              grantable:
+                description: The most that its plugins may be granted.
+                properties:
+                  cluster:
+                    description: The `cluster` calls that may be made.
+                    items:
+                      type: string
+                    type: array
+                  write:
+                    description: The parts of the pod that may be written.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              limits:
+                description: What its workers may be. A child can only tighten them.
+                properties:
+                  annotations:
+                    description: Annotation keys.
+                    items:
+                      type: string
+                    type: array
+                  claims:
+                    description: Volume claims, their data sources, and resource claims.
+                    items:
+                      type: string
+                    type: array
+                  configMaps:
+                    description: ConfigMaps.
+                    items:
+                      type: string
+                    type: array
+                  images:
+                    description: Images, matched on the normalized reference.
+                    items:
+                      type: string
+                    type: array
+                  labels:
+                    description: Label keys.
+                    items:
+                      type: string
+                    type: array
+                  maxLifetime:
+                    description: The longest that a worker may live.
+                    x-kubernetes-preserve-unknown-fields: true
+                  podSecurity:
+                    description: The Pod Security level.
+                    enum:
+                    - privileged
+                    - baseline
+                    - restricted
+                    type: string
+                  priorityClasses:
+                    description: Priority classes.
+                    items:
+                      type: string
+                    type: array
+                  registries:
+                    description: The hosts, or repositories, from which its plugins may be pulled.
+                    items:
+                      type: string
+                    type: array
+                  resources:
+                    description: The most that all of one worker's containers may have together.
+                    properties:
+                      cpu:
+                        description: Processor cores.
+                        x-kubernetes-preserve-unknown-fields: true
+                      disk:
+                        description: Ephemeral storage.
+                        x-kubernetes-preserve-unknown-fields: true
+                      gpus:
+                        description: GPUs.
+                        x-kubernetes-preserve-unknown-fields: true
+                      memory:
+                        description: Memory.
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                  runtimeClasses:
+                    description: Runtime classes.
+                    items:
+                      type: string
+                    type: array
+                  secrets:
+                    description: Secrets.
+                    items:
+                      type: string
+                    type: array
+                  serviceAccounts:
+                    description: Service accounts.
+                    items:
+                      type: string
+                    type: array
+                  signingKeys:
+                    description: Its plugins need a cosign signature by one of these.
+                    items:
+                      type: string
+                    type: array
+                  tolerations:
+                    description: The keys of taints that may be tolerated.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              namespace:
+                description: Where its workers run, if not where its parent's do.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              parent:
+                description: The tenant whose defaults, limits and plugins it inherits.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              quota:
+                description: What its workers and its descendants' may use together.
+                properties:
+                  cpu:
+                    description: Processor cores.
+                    x-kubernetes-preserve-unknown-fields: true
+                  gpus:
+                    description: GPUs.
+                    minimum: 0
+                    type: integer
+                  memory:
+                    description: Memory.
+                    x-kubernetes-preserve-unknown-fields: true
+                  plugins:
+                    description: Plugins, likewise.
+                    minimum: 0
+                    type: integer
+                  tenants:
+                    description: Descendants. It bounds those that delegates make; 1,000 at the top if unset.
+                    minimum: 0
+                    type: integer
+                  workers:
+                    description: Workers.
+                    minimum: 0
+                    type: integer
+                type: object
+              timeouts:
+                description: When its workers are given up on.
+                properties:
+                  imagePull:
+                    description: "While image pulls keep failing: 5 minutes by default."
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeLost:
+                    description: "While its node is silent: 5 minutes by default."
+                    x-kubernetes-preserve-unknown-fields: true
+                  schedule:
+                    description: "While no node takes the pod: 10 minutes by default."
+                    x-kubernetes-preserve-unknown-fields: true
+                  setup:
+                    description: "While a Secret, ConfigMap or mount is missing: 2 minutes by default."
+                    x-kubernetes-preserve-unknown-fields: true
+                  start:
+                    description: "From scheduling until the worker is ready: 15 minutes by default."
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+            type: object
+          status:
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+              namespace:
+                type: string
+              observedGeneration:
+                type: integer
+              path:
+                type: string
+            type: object
+        required: []
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: plugins.hodei.io
+spec:
+  group: hodei.io
+  names:
+    categories:
+    - hodei
+    kind: Plugin
+    plural: plugins
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.tenant
+      name: Tenant
+      type: string
+    - jsonPath: .status.revision
+      name: Revision
+      type: string
+    - jsonPath: .status.rollout
+      name: Rollout
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        properties:
+          metadata:
+            properties:
+              name:
+                maxLength: 63
+                pattern: ^[^.]*$
+                type: string
+            type: object
+          spec:
+            description: >-
+              A plugin, and how it is attached. It deserializes from a Plugin document's
+              `spec`.
+            properties:
+              enforce:
+                description: It runs after the others, and can't be skipped.
+                type: boolean
+              grants:
+                description: Narrows the grants that it asks for.
+                properties:
+                  cluster:
+                    description: The `cluster` calls that may be made.
+                    items:
+                      type: string
+                    type: array
+                  write:
+                    description: The parts of the pod that may be written.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              onFailure:
+                description: What happens to a worker when it fails.
+                enum:
+                - reject
+                - skip
+                type: string
+              order:
+                description: Within a tenant, lower numbers run first, and equal ones by name.
+                type: integer
+              record:
+                description: Whether its calls are recorded, to be replayed later.
+                type: boolean
+              rollout:
+                description: How a new revision takes over; at once if unset.
+                properties:
+                  failurePercent:
+                    description: …and for more than this share of its workers.
+                    minimum: 0
+                    type: integer
+                  mode:
+                    description: How it is tried. The other fields are for a canary.
+                    enum:
+                    - shadow
+                    - canary
+                    type: string
+                  percent:
+                    description: The share of workers that get it.
+                    minimum: 0
+                    type: integer
+                  promoteAfter:
+                    description: It is promoted after this many of them have started; by hand if unset.
+                    minimum: 1
+                    type: integer
+                  rollBackAfter:
+                    description: It is rolled back once it has failed this often…
+                    minimum: 1
+                    type: integer
+                required:
+                - mode
+                type: object
+              selector:
+                description: It runs only for workers whose requests have these labels.
+                properties:
+                  matchExpressions:
+                    description: Conditions that it must meet.
+                    items:
+                      description: A condition on one label.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: What is asked of it.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: For `In` and `NotIn`.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that it must have.
+                    type: object
+                type: object
+              settings:
+                description: Its settings, which it checks when it loads.
+                x-kubernetes-preserve-unknown-fields: true
+              source:
+                description: Where its code comes from.
+                type: string
+              tenant:
+                description: >-
+                  It runs for the workers of this tenant and its descendants; for all workers if
+                  unset.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              trusted:
+                description: >-
+                  It enforces, and the guard passes over containers and volumes that it alone
+                  wrote.
+                type: boolean
+            required:
+            - source
+            type: object
+          status:
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+              history:
+                description: Its last good, previous and rejected revisions, as JSON.
+                type: string
+              observedGeneration:
+                type: integer
+              revision:
+                type: string
+              rollout:
+                type: string
+              tenant:
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,101 @@
+//! The CustomResourceDefinitions, from the same types as the files.
+
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde_json::{Value, json};
+
+use super::Kind;
+use crate::{
+    config::{KubernetesConfig, Plugin, Tenant},
+    pod::items,
+};
+
+/// Rewrites a JSON Schema as the structural one that Kubernetes takes.
+fn structural(schema: &Value) -> Value {
+    let mut choices = items(&schema["anyOf"]).filter(|choice| choice["type"] != "null");
+    let inner = choices.next().filter(|_| choices.next().is_none()).unwrap_or(schema);
+    let constants: Vec<_> = items(&inner["oneOf"])
+        .filter_map(|choice| choice.get("const"))
+        .chain(items(&inner["enum"]))
+        .filter(|value| !value.is_null())
+        .collect();
+    let kinds: Vec<_> = items(&inner["type"])
+        .chain([&inner["type"]])
+        .filter_map(Value::as_str)
+        .filter(|kind| *kind != "null")
+        .collect();
+    let mut out = match kinds[..] {
+        _ if !constants.is_empty() => json!({"type": "string", "enum": constants}),
+        [kind] => json!({"type": kind}),
+        _ => json!({"x-kubernetes-preserve-unknown-fields": true}),
+    };
+    for key in ["description", "required", "pattern", "maxLength", "minimum", "maximum"] {
+        schema.get(key).or(inner.get(key)).into_iter().for_each(|value| out[key] = value.clone());
+    }
+    for (name, field) in crate::pod::fields(&inner["properties"]) {
+        out["properties"][name] = structural(field);
+    }
+    for key in ["items", "additionalProperties"].into_iter().filter(|key| inner[key].is_object()) {
+        out[key] = structural(&inner[key]);
+    }
+    out
+}
+
+fn spec<T: JsonSchema>() -> Value {
+    let generator =
+        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into_generator();
+    structural(generator.into_root_schema_for::<T>().as_value())
+}
+
+/// `columns` are the fields of its status that `kubectl get` shows.
+fn definition(kind: Kind, spec: Value, columns: &[&str]) -> Value {
+    let text = json!({"type": "string"});
+    let condition = json!({"type": "object", "required": ["type", "status"], "properties": {
+        "type": text, "status": text, "reason": text, "message": text,
+        "lastTransitionTime": {"type": "string", "format": "date-time"}, "observedGeneration": {"type": "integer"},
+    }});
+    let mut status = json!({"observedGeneration": {"type": "integer"}, "conditions": {"type": "array", "items": condition}});
+    columns.iter().for_each(|column| status[column.to_lowercase()] = text.clone());
+    if kind == Kind::Plugin {
+        status["history"] = json!({"type": "string", "description": "Its last good, previous and rejected revisions, as JSON."});
+    }
+    let column = |name: &str, path: String| json!({"name": name, "type": "string", "jsonPath": path});
+    let ready = ["Status", "Reason"]
+        .map(|field| format!(r#".status.conditions[?(@.type=="Ready")].{}"#, field.to_lowercase()));
+    let columns = ["Ready", "Reason"]
+        .into_iter()
+        .zip(ready)
+        .chain(columns.iter().map(|name| (*name, format!(".status.{}", name.to_lowercase()))));
+    let age = json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"});
+    let properties = json!({
+        "metadata": {"type": "object", "properties": {"name": {"type": "string", "maxLength": 63, "pattern": "^[^.]*$"}}},
+        "spec": spec,
+        "status": {"type": "object", "properties": status},
+    });
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{}.hodei.io", kind.plural())},
+        "spec": {
+            "group": "hodei.io",
+            "scope": "Namespaced",
+            "names": {"kind": format!("{kind:?}"), "plural": kind.plural(), "categories": ["hodei"]},
+            "versions": [{
+                "name": "v1alpha1",
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "additionalPrinterColumns": columns.map(|(name, path)| column(name, path)).chain([age]).collect::<Value>(),
+                "schema": {"openAPIV3Schema": {"type": "object", "properties": properties, "required": if kind == Kind::Plugin { json!(["spec"]) } else { json!([]) }}},
+            }],
+        },
+    })
+}
+
+/// The definitions of Provider, Tenant and Plugin.
+pub fn definitions() -> [Value; 3] {
+    [
+        definition(Kind::Provider, spec::<KubernetesConfig>(), &[]),
+        definition(Kind::Tenant, spec::<Tenant>(), &["Path", "Namespace"]),
+        definition(Kind::Plugin, spec::<Plugin>(), &["Tenant", "Revision", "Rollout"]),
+    ]
+}

@@ -1,0 +1,173 @@
+//! Works out what each tenant inherits, and which tenants are in doubt.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use super::{EffectiveTenant, MAX_DEPTH, Policy};
+use crate::{
+    config::{ConfigErrors, Configuration, Defaults, Doubt, Patience, Tenant},
+    draft::Author,
+    text::suggest,
+    value::Name,
+};
+
+/// Every tenant of a configuration.
+#[derive(Debug)]
+pub struct Forest {
+    /// Those whose policy is known, whether or not they take workers yet.
+    tenants: BTreeMap<Name, Arc<EffectiveTenant>>,
+    doubts: BTreeMap<Name, String>,
+    problems: Vec<String>,
+}
+
+/// A name that no worker can be made for.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct UnknownTenant(String);
+
+impl UnknownTenant {
+    fn new<'a>(name: &Name, known: impl Iterator<Item = &'a Name>) -> Self {
+        Self(format!("there is no tenant `{name}`; {}", suggest(name.as_str(), known.map(Name::as_str))))
+    }
+}
+
+impl Forest {
+    /// Checks `config`, its plugins aside. Any problem is an error.
+    pub fn resolve(config: &Configuration) -> Result<Self, ConfigErrors> {
+        let forest = Self::resolve_each(config)?;
+        ConfigErrors::check(forest.problems.clone()).map(|()| forest)
+    }
+
+    /// As [`resolve`](Self::resolve), but a tenant's problem only puts it and its descendants in doubt.
+    pub fn resolve_each(config: &Configuration) -> Result<Self, ConfigErrors> {
+        let provider = &config.provider;
+        let defaults = Defaults::of(provider);
+        let invalid = defaults.validate(["baseLabels", "baseAnnotations", "defaultResources"]).err();
+        let invalid = invalid.iter().map(ToString::to_string).chain(provider.problems());
+        ConfigErrors::check(invalid.map(|what| config.problem(what)).collect())?;
+        let root = EffectiveTenant {
+            name: Name::default(),
+            lineage: Vec::new(),
+            namespace: provider.namespace.clone(),
+            owns_namespace: false,
+            patience: Patience::default().with(&provider.timeouts),
+            defaults: vec![Arc::new((Author::Provider, defaults))],
+            policy: Policy::of(provider),
+        };
+
+        let mut forest = Self { tenants: BTreeMap::new(), doubts: BTreeMap::new(), problems: Vec::new() };
+        let (implicit, owners, mut declared) = (Tenant::default(), owners(config), BTreeMap::new());
+        for tenant in &config.tenants {
+            if declared.insert(&tenant.name, tenant).is_some() {
+                forest.refuse(tenant, vec![tenant.problem("it is defined twice: keep one")]);
+            }
+        }
+        declared.entry(&implicit.name).or_insert(&implicit);
+        for tenant in declared.values() {
+            let chain = ancestry(tenant, &declared).unwrap_or_else(|why| {
+                forest.refuse(tenant, vec![tenant.problem(why)]);
+                Vec::new()
+            });
+            for tenant in chain.into_iter().rev() {
+                let namespace = tenant.namespace.as_ref();
+                if provider.custom_resources && namespace == Some(&provider.control_namespace) {
+                    forest.refuse(
+                        tenant,
+                        vec![tenant.problem("namespace: no worker runs in `controlNamespace`: name another")],
+                    );
+                }
+                forest.add(tenant, &root, namespace.is_some_and(|namespace| owners.contains_key(namespace)));
+            }
+        }
+        Ok(forest)
+    }
+
+    fn refuse(&mut self, tenant: &Tenant, problems: Vec<String>) {
+        if !self.doubts.contains_key(&tenant.name) {
+            self.doubts.insert(tenant.name.clone(), problems.join("; "));
+            self.problems.extend(problems);
+        }
+    }
+
+    /// Its parent has been added or refused already.
+    fn add(&mut self, tenant: &Tenant, root: &EffectiveTenant, owns_namespace: bool) {
+        if self.tenants.contains_key(&tenant.name) || self.doubts.contains_key(&tenant.name) {
+            return;
+        }
+        let doubted_parent = tenant.parent.as_ref().filter(|parent| self.doubts.contains_key(parent));
+        let inherited =
+            doubted_parent.map(|parent| tenant.problem(format!("its parent, {parent}, is in doubt")));
+        let parent =
+            tenant.parent.as_ref().map_or(Some(root), |name| self.tenants.get(name).map(|parent| &**parent));
+        let mut problems = Vec::new();
+        let effective = parent.map(|parent| Arc::new(parent.child(tenant, owns_namespace, &mut problems)));
+        match &tenant.doubt {
+            Some(Doubt::Wrong(why)) => return self.refuse(tenant, vec![tenant.problem(why)]),
+            _ if !problems.is_empty() => return self.refuse(tenant, problems),
+            Some(Doubt::Pending(why)) => _ = self.doubts.insert(tenant.name.clone(), tenant.problem(why)),
+            None => self.doubts.extend(inherited.map(|why| (tenant.name.clone(), why))),
+        }
+        self.tenants.extend(effective.map(|effective| (tenant.name.clone(), effective)));
+    }
+
+    /// The tenant called `name`, unless it is in doubt.
+    pub fn get(&self, name: &Name) -> Result<&Arc<EffectiveTenant>, UnknownTenant> {
+        match self.doubts.get(name) {
+            Some(why) => {
+                Err(UnknownTenant(format!("tenant {name} is in doubt, and takes no new workers: {why}")))
+            }
+            None => self.tenants.get(name).ok_or_else(|| UnknownTenant::new(name, self.tenants.keys())),
+        }
+    }
+
+    /// Every tenant that takes workers, by name.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<EffectiveTenant>> {
+        self.planned().filter(|tenant| !self.doubts.contains_key(&tenant.name))
+    }
+
+    /// Those, and the ones that only wait for a namespace.
+    pub fn planned(&self) -> impl Iterator<Item = &Arc<EffectiveTenant>> {
+        self.tenants.values()
+    }
+
+    /// Each tenant that takes no new workers, and why.
+    pub fn doubts(&self) -> &BTreeMap<Name, String> {
+        &self.doubts
+    }
+}
+
+/// The owner of each namespace that just one tenant names, and that isn't the provider's or the control plane's.
+pub(crate) fn owners(config: &Configuration) -> HashMap<&Name, &Name> {
+    let provider = &config.provider;
+    let mut owners = HashMap::from([(&provider.namespace, None)]);
+    owners.extend(provider.custom_resources.then_some((&provider.control_namespace, None)));
+    for (namespace, tenant) in
+        config.tenants.iter().filter_map(|tenant| Some((tenant.namespace.as_ref()?, &tenant.name)))
+    {
+        owners.entry(namespace).and_modify(|owner| *owner = None).or_insert(Some(tenant));
+    }
+    owners.into_iter().filter_map(|(namespace, owner)| Some((namespace, owner?))).collect()
+}
+
+/// `tenant`, then its parent, and so on to the top.
+fn ancestry<'a>(
+    tenant: &'a Tenant,
+    declared: &BTreeMap<&Name, &'a Tenant>,
+) -> Result<Vec<&'a Tenant>, String> {
+    let mut chain = vec![tenant];
+    while let Some(name) = &chain[chain.len() - 1].parent {
+        let parent = declared
+            .get(name)
+            .ok_or_else(|| format!("parent: {}", UnknownTenant::new(name, declared.keys().copied())))?;
+        if chain.iter().any(|link| link.name == *name) {
+            return Err(format!("parent: the chain of parents comes back to {name}: break the cycle"));
+        }
+        if chain.len() == MAX_DEPTH {
+            return Err(format!("parent: tenants nest at most {MAX_DEPTH} deep"));
+        }
+        chain.push(parent);
+    }
+    Ok(chain)
+}

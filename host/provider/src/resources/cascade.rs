@@ -1,0 +1,116 @@
+//! Removes what belongs to a deleted tenant, if it asked for that. A finalizer holds the Tenant meanwhile.
+
+use std::{iter, sync::Arc};
+
+use hodei_k8s_core::{
+    pod::items,
+    resource::{Claim, Key, Kind, namespace::Mark},
+};
+use serde_json::{Value, json};
+
+use super::{Resources, collection, namespaces};
+use crate::{Configuration, Name, ProviderError, plugins::Asked, workers::Fleet};
+
+const FINALIZER: &str = "hodei.io/cascade";
+
+/// The tenant after its ancestors. It goes by the documents, since a tenant that is being deleted is in doubt.
+fn path(config: &Configuration, name: &Name) -> Vec<Name> {
+    let parent = |name: &Name| config.tenants.iter().find(|tenant| tenant.name == *name)?.parent.clone();
+    let mut path: Vec<_> = iter::successors(Some(name.clone()), parent).take(config.tenants.len()).collect();
+    path.reverse();
+    path
+}
+
+fn uid(object: &Value) -> &str {
+    object["metadata"]["uid"].as_str().unwrap_or_default()
+}
+
+fn is_deleting(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
+impl Resources {
+    pub(super) async fn cascade(&self, fleet: &Arc<Fleet>) {
+        let asked = fleet.plugins.asked();
+        let tenants = self.objects(Kind::Tenant, &asked.config.provider.control_namespace);
+        for (key, object) in tenants.iter().filter(|(key, object)| asked.is_of(key, object)) {
+            let name = asked.tenant_of(key).filter(|_| object["spec"]["cascade"] == true);
+            let mut finalizers: Vec<_> =
+                items(&object["metadata"]["finalizers"]).filter_map(Value::as_str).collect();
+            let is_held = finalizers.contains(&FINALIZER);
+            let is_to_be_held = match name {
+                Some(name) if is_deleting(object) => {
+                    let warn =
+                        |error: &ProviderError| tracing::warn!("tenant {name} can't be removed yet: {error}");
+                    is_held
+                        && !self
+                            .remove_under(fleet, &asked, name, &tenants)
+                            .await
+                            .inspect_err(warn)
+                            .unwrap_or(false)
+                }
+                name => name.is_some(),
+            };
+            if is_held != is_to_be_held {
+                finalizers.retain(|finalizer| *finalizer != FINALIZER);
+                finalizers.extend(is_to_be_held.then_some(FINALIZER));
+                let patch = json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"], "finalizers": finalizers}});
+                if let Err(error) = fleet
+                    .cluster
+                    .patch(&collection(Kind::Tenant, &key.namespace), &key.name, &patch, &[])
+                    .await
+                {
+                    tracing::debug!(%error, "a finalizer wasn't written");
+                }
+            }
+        }
+    }
+
+    /// Takes the next step: workers, then descendants, then namespaces. Says whether all are taken.
+    async fn remove_under(
+        &self,
+        fleet: &Arc<Fleet>,
+        asked: &Asked,
+        name: &Name,
+        tenants: &[(Key, Value)],
+    ) -> Result<bool, ProviderError> {
+        // The whole path has to match, since someone else may have had the name before.
+        let top = path(&asked.config, name);
+        let workers = fleet.table.lock().pods_under(&top);
+        for id in &workers {
+            fleet.destroy(*id).await?;
+        }
+        if !workers.is_empty() {
+            return Ok(false);
+        }
+        let all = asked
+            .config
+            .provider
+            .hierarchy
+            .as_ref()
+            .map(|_| self.mirrors.get(&namespaces()))
+            .unwrap_or_default();
+        let is_under = |object: &Value| {
+            Mark::read(object, &asked.config.id).is_some_and(|mark| mark.path.starts_with(&top))
+        };
+        let doomed: Vec<_> = all.objects().filter(|(_, object)| is_under(object)).collect();
+        let is_below = |(key, _): &&(Key, Value)| match asked.claims.get(key) {
+            Some(Ok(Claim::Tenant(other))) => other != name && path(&asked.config, other).starts_with(&top),
+            _ => doomed.iter().any(|(namespace, _)| *namespace == key.namespace.as_str()),
+        };
+        let below: Vec<_> = tenants.iter().filter(is_below).collect();
+        for (key, object) in below.iter().filter(|(_, object)| !is_deleting(object)) {
+            fleet
+                .cluster
+                .delete(&collection(Kind::Tenant, &key.namespace), &key.name, uid(object), None)
+                .await?;
+        }
+        if !below.is_empty() {
+            return Ok(false);
+        }
+        for (namespace, object) in doomed.iter().filter(|(_, object)| !is_deleting(object)) {
+            fleet.cluster.delete(&namespaces(), namespace, uid(object), None).await?;
+        }
+        Ok(true)
+    }
+}

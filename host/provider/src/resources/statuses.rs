@@ -1,0 +1,170 @@
+//! Says on each resource whether it is in force, and why not.
+
+use futures::{StreamExt, stream};
+use hodei_k8s_cluster::Collection;
+use hodei_k8s_core::{
+    pod::{fields, items},
+    resource::{API_VERSION, Claim, Key, Kind, Resource},
+    text,
+};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{Resources, collection, hierarchy::Notes, is_race};
+use crate::{
+    Name, PluginId, RolloutPhase,
+    plugins::Loaded,
+    workers::{Fleet, event},
+};
+
+const WRITES: usize = 8;
+
+/// A `Ready` condition, and the other fields of a status.
+struct Report {
+    is_ready: bool,
+    reason: &'static str,
+    message: String,
+    fields: Value,
+}
+
+impl Report {
+    fn new(is_ready: bool, reason: &'static str, message: impl AsRef<str>) -> Self {
+        Self { is_ready, reason, message: text::one_line(message.as_ref(), 2000), fields: json!({}) }
+    }
+
+    /// The patch that says this of `object`, unless it is said, and whether its condition is news.
+    fn patch(&self, object: &Value) -> Option<(Value, bool)> {
+        let (old, generation) = (&object["status"], &object["metadata"]["generation"]);
+        let before = items(&old["conditions"]).next().cloned().unwrap_or_default();
+        let status = if self.is_ready { "True" } else { "False" };
+        let since = if before["status"] == status {
+            before["lastTransitionTime"].clone()
+        } else {
+            format!("{:.0}", Timestamp::now()).into()
+        };
+        let condition = json!({
+            "type": "Ready", "status": status, "reason": self.reason, "message": self.message,
+            "observedGeneration": generation, "lastTransitionTime": since,
+        });
+        let (is_news, mut new) = (condition != before, self.fields.clone());
+        (new["conditions"], new["observedGeneration"]) = (json!([condition]), generation.clone());
+        let differs = fields(&new).any(|(name, value)| old[name] != *value);
+        differs.then(|| (json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"]}, "status": new}), is_news))
+    }
+}
+
+fn tenant(loaded: &Loaded, name: &Name, notes: &Notes) -> Option<Report> {
+    let forest = &loaded.asked.forest;
+    let planned = forest.planned().find(|tenant| tenant.name == *name);
+    let notes =
+        planned.filter(|tenant| tenant.owns_namespace).and_then(|tenant| notes.get(&tenant.namespace));
+    let notes = notes.map(|notes| notes.join("; ")).filter(|notes| !notes.is_empty());
+    let report = match (forest.doubts().get(name), notes) {
+        (Some(why), notes) => Report::new(
+            false,
+            "InDoubt",
+            notes.map_or_else(|| why.clone(), |notes| format!("{why}; {notes}")),
+        ),
+        _ if !loaded.tenants.contains(name) => return None,
+        (None, Some(notes)) => Report::new(true, "NotAllCopied", notes),
+        (None, None) => Report::new(true, "Ready", "It takes workers"),
+    };
+    let path = planned.map(|tenant| tenant.path().map(Name::as_str).collect::<Vec<_>>().join("/"));
+    Some(Report {
+        fields: json!({"path": path, "namespace": planned.map(|tenant| &tenant.namespace)}),
+        ..report
+    })
+}
+
+fn plugin(loaded: &Loaded, id: &PluginId) -> Option<Report> {
+    let (status, history) = loaded.plugins.get(id)?;
+    let rolled_back = status.rollout.as_ref().filter(|rollout| rollout.phase == RolloutPhase::RolledBack);
+    let report = match (&status.problem, &status.revision, rolled_back) {
+        (Some(why), Some(_), _) => Report::new(false, "KeepingLastGood", why),
+        (Some(why), None, _) => Report::new(false, "NotLoaded", why),
+        (None, _, Some(rollout)) => {
+            Report::new(false, "RolledBack", rollout.reason.as_deref().unwrap_or_default())
+        }
+        (None, None, None) => Report::new(false, "NotLoaded", status.warning.as_deref().unwrap_or_default()),
+        (None, Some(revision), None) => Report::new(
+            true,
+            "Serving",
+            status.warning.clone().unwrap_or_else(|| format!("Revision {revision} serves")),
+        ),
+    };
+    let rollout = status.rollout.as_ref().map(|rollout| match rollout.phase {
+        RolloutPhase::Canary => {
+            format!("Canary {} ({} good, {} failed)", rollout.candidate, rollout.good, rollout.failed)
+        }
+        phase => format!("{phase:?} {}", rollout.candidate),
+    });
+    let fields = json!({"tenant": id.tenant, "revision": status.revision, "rollout": rollout, "history": json!(history).to_string()});
+    Some(Report { fields, ..report })
+}
+
+impl Resources {
+    fn provider(&self, loaded: &Loaded, key: &Key, object: &Value) -> Report {
+        let config = &loaded.asked.config;
+        if key.name != config.id.as_str() {
+            Report::new(
+                false,
+                "Refused",
+                format!("provider {} serves this namespace: give it that name", config.id),
+            )
+        } else if config.has_provider_document() {
+            Report::new(false, "Refused", "a file defines this provider too, and wins: remove one")
+        } else if self.settings.as_ref() == Some(&Resource::read(object)) {
+            Report::new(true, "Ready", "Its settings are in force")
+        } else if let Err(why) = Resource::read(object).spec::<crate::KubernetesConfig>() {
+            Report::new(false, "Refused", why)
+        } else {
+            Report::new(false, "RestartNeeded", "Its settings take effect when the provider restarts")
+        }
+    }
+
+    /// `None` while what it says now is still being loaded.
+    fn report(&self, loaded: &Loaded, notes: &Notes, key: &Key, object: &Value) -> Option<Report> {
+        match loaded.asked.claims.get(key) {
+            _ if key.kind == Kind::Provider => Some(self.provider(loaded, key, object)),
+            _ if !loaded.asked.is_of(key, object) => None,
+            Some(Ok(Claim::Tenant(name))) => tenant(loaded, name, notes),
+            Some(Ok(Claim::Plugin(id))) => plugin(loaded, id),
+            Some(Err(why)) => Some(Report::new(false, "Refused", why)),
+            None => Some(Report::new(
+                false,
+                "Orphaned",
+                format!("no tenant owns namespace {} any more", key.namespace),
+            )),
+        }
+    }
+
+    pub(super) async fn write_statuses(&self, fleet: &Fleet, notes: &Notes) {
+        let loaded = fleet.plugins.loaded().await;
+        let control = &loaded.asked.config.provider.control_namespace;
+        let mut writes = Vec::new();
+        for (key, object) in
+            [Kind::Provider, Kind::Tenant, Kind::Plugin].map(|kind| self.objects(kind, control)).concat()
+        {
+            let Some(report) = self.report(&loaded, notes, &key, &object) else { continue };
+            writes.extend(
+                report
+                    .patch(&object)
+                    .map(|(patch, is_news)| write(fleet, key, object, patch, is_news.then_some(report))),
+            );
+        }
+        stream::iter(writes).buffer_unordered(WRITES).collect::<()>().await;
+    }
+}
+
+async fn write(fleet: &Fleet, key: Key, object: Value, patch: Value, news: Option<Report>) {
+    let written = async {
+        fleet.cluster.patch_status(&collection(key.kind, &key.namespace), &key.name, &patch).await?;
+        let Some(Report { is_ready, reason, message, .. }) = news else { return Ok(()) };
+        let about = json!({"apiVersion": API_VERSION, "kind": format!("{:?}", key.kind), "namespace": key.namespace, "name": key.name, "uid": object["metadata"]["uid"]});
+        let event = event(about, if is_ready { "Normal" } else { "Warning" }, reason, &message);
+        fleet.cluster.create(&Collection::core("events", &key.namespace), &event, &[]).await.map(drop)
+    };
+    if let Some(error) = written.await.err().filter(|error| !is_race(error)) {
+        tracing::debug!(%error, "a resource's status wasn't written");
+    }
+}

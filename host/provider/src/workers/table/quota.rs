@@ -1,0 +1,70 @@
+//! Keeps the ledger in step with the workers. Whatever is released goes to those in line first.
+
+use std::sync::Arc;
+
+use hodei_k8s_core::tenant::{EffectiveTenant, Usage};
+use tokio::sync::oneshot;
+
+use super::Table;
+use crate::{WorkerId, plugins::Host};
+
+impl Table {
+    /// The worker of a tenant that has gone, or is in doubt, still counts where it was made.
+    pub(super) fn charge(&mut self, id: WorkerId, tenant: Option<&EffectiveTenant>) {
+        match self.records.get(&id).map(|record| &record.facts) {
+            Some(facts) if !(facts.gone || facts.is_finished() || facts.has_stopped()) => {
+                let path = tenant
+                    .map_or_else(|| facts.tenant_path.clone(), |tenant| tenant.path().cloned().collect());
+                self.ledger.charge(id, path, facts.usage);
+            }
+            _ => self.release(id),
+        }
+    }
+
+    /// Charges every worker to its tenant's ancestors as they are now, if they may have changed.
+    pub(in crate::workers) fn follow_tenants(&mut self, host: &Host) {
+        let grouping = *host.regrouped.borrow();
+        if std::mem::replace(&mut self.grouping, grouping) != grouping {
+            // Nobody is served until every charge is right.
+            let mut line = std::mem::take(&mut self.line);
+            for (id, name) in
+                self.records().map(|record| (record.id, record.facts.tenant.clone())).collect::<Vec<_>>()
+            {
+                self.charge(id, host.chain(&name).as_ref().map(|chain| &*chain.tenant));
+            }
+            line.follow(|tenant| Some(host.chain(&tenant.name)?.tenant.clone()));
+            self.line = line;
+            self.serve();
+        }
+    }
+
+    pub(in crate::workers) fn release(&mut self, id: WorkerId) {
+        self.ledger.release(id);
+        self.serve();
+    }
+
+    /// Ends the charge of a create that has left no pod, and can't any more.
+    pub(in crate::workers) fn release_unless_known(&mut self, id: WorkerId) {
+        if !self.records.contains_key(&id) && !self.doubts.is_open(id) {
+            self.release(id);
+        }
+    }
+
+    /// Tells `caller` once quota is reserved for the worker.
+    pub(in crate::workers) fn join_line(
+        &mut self,
+        tenant: &Arc<EffectiveTenant>,
+        id: WorkerId,
+        usage: Usage,
+        caller: oneshot::Sender<()>,
+    ) {
+        self.line.join(tenant, id, usage, caller);
+        self.serve();
+    }
+
+    fn serve(&mut self) {
+        for (_, caller) in self.line.serve(&mut self.ledger, |caller| !caller.is_closed()) {
+            let _ = caller.send(());
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! How loading, and changing one tenant, grow with the number of tenants.
+
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use hodei_k8s::{Configuration, Renderer, Tenant};
+use serde_json::json;
+
+use crate::{Row, timing::*};
+
+/// Trees of ten. Each tenant has a plugin with the same code, and settings of its own.
+async fn load(count: usize, store: &Path) -> (Renderer, Duration) {
+    let mut config = Configuration::default();
+    config.provider.store_dir = Some(store.join(count.to_string()));
+    for number in 0..count {
+        let name = format!("t{number}");
+        let mut tenant = Tenant::new(name.parse().unwrap());
+        tenant.parent = (number % 10 > 0).then(|| format!("t{}", number / 10 * 10).parse().unwrap());
+        config.tenants.push(tenant);
+        config.plugins.push(guest("relabel", &name, json!({"team": name})));
+    }
+    let began = Instant::now();
+    (Renderer::new(config).await.unwrap(), began.elapsed())
+}
+
+async fn change(renderer: &Renderer, workers: u32) -> Duration {
+    let began = Instant::now();
+    renderer.plugins().update(|config| config.tenants[1].quota.workers = Some(workers)).await.unwrap();
+    began.elapsed()
+}
+
+pub async fn measure() -> [Row; 2] {
+    let store = tempfile::tempdir().unwrap();
+    let (_, one) = load(1, store.path()).await;
+    let ((few, _), (many, time)) = (load(100, store.path()).await, load(1000, store.path()).await);
+    let detail = format!("from an empty store; one tenant, which is one compilation, takes {one:.0?}");
+    let loading = Row {
+        name: "1,000 tenants with a plugin each load in",
+        figure: time.as_secs_f64(),
+        target: 2.0,
+        unit: "s",
+        detail,
+    };
+
+    let (mut among_few, mut among_many) = (Vec::new(), Vec::new());
+    for workers in 0..50 {
+        among_few.push(change(&few, workers).await);
+        among_many.push(change(&many, workers).await);
+    }
+    let (few, many) = (percentile(&mut among_few, 50), percentile(&mut among_many, 50));
+    let (figure, detail) = (many.div_duration_f64(few), format!("{many:.1?} against {few:.1?}"));
+    [
+        loading,
+        Row { name: "changing one of 1,000 tenants, to one of 100", figure, target: 1.5, unit: "×", detail },
+    ]
+}

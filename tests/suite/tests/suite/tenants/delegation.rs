@@ -1,0 +1,217 @@
+//! A user with rights in one namespace, and a provider with a Role in each.
+
+use hodei_k8s::{KubernetesProvider, ProviderError, WorkerProvider};
+
+use super::*;
+
+async fn acme(world: World) -> (Department, KubernetesProvider) {
+    let department = Department::new(world, None).await;
+    let limits = json!({"resources": {"cpu": 2}, "images": ["docker.io/library/*"]});
+    let acme = tenant(
+        "acme",
+        json!({"namespace": department.home, "limits": limits, "quota": {"workers": 3, "tenants": 2, "plugins": 3}}),
+    );
+    apply(&department.control, &acme).await;
+    let rule = with_spec(labelling("rule", "operator"), json!({"tenant": "acme", "enforce": true}));
+    apply(&department.control, &rule).await;
+    let provider =
+        KubernetesProvider::start(department.config(json!({}), &[tenant("other", json!({}))])).await.unwrap();
+    await_reason(&department.control, &acme, "Ready").await;
+    (department, provider)
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn in_containers_a_delegates_worker_runs_under_both_levels_and_can_be_rendered_offline() {
+    let (department, provider) = acme(World::new().await).await;
+    let (home, world) = (&department.home, &department.world);
+    let ml =
+        tenant("ml", json!({"limits": {"resources": {"cpu": 0.5}}, "defaults": {"labels": {"team": "ml"}}}));
+    assert_eq!(department.ask(home, &ml, "Ready").await["path"], "acme/ml");
+    let file = format!("--from-file=code={}", built("plugins/patch.wasm").display());
+    department.as_user(home, &["create", "configmap", "own", &file], "").await.ok();
+    let own = with_spec(labelling("own", "user"), json!({"tenant": "ml", "source": "configmap:own/code"}));
+    let revision = department.ask(home, &own, "Serving").await["revision"].as_str().unwrap().to_owned();
+    assert_has(
+        department.as_user(home, &["get", "plugins"], "").await.ok(),
+        &["REVISION", "ROLLOUT", &revision],
+    );
+
+    let spec = request(json!({"tenant": "ml", "command": ["sleep", "20"]}));
+    ready(&provider, &spec).await;
+    let pod = get(home, &format!("pod/{}", pod_name(spec.id))).await;
+    assert_eq!(
+        ["rule", "own", "team"].map(|key| pod["metadata"]["labels"][key].clone()),
+        ["operator", "user", "ml"]
+    );
+    for (fields, limit) in [
+        (json!({"image": "quay.io/a/b"}), "limits.images"),
+        (json!({"resources": {"cpu": 1}}), "limits.resources.cpu"),
+    ] {
+        let refused = provider.create_worker(&request(merged(json!({"tenant": "ml"}), fields))).await;
+        assert_has(refused.unwrap_err(), &[limit]);
+    }
+
+    let hodei = async |arguments: &[&str]| run(&mut world.hodei(arguments), "").await.ok();
+    assert_has(hodei(&["tenant", "tree"]).await, &["└─ ml", "1/3"]);
+    let shown = hodei(&["tenant", "show", "ml"]).await.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_has(
+        shown,
+        &[
+            "limits.resources.cpu ml 0.5",
+            "quota.workers acme 3",
+            "own ml false configmap:own/code rule acme true",
+        ],
+    );
+    assert_has(hodei(&["plugin", "status"]).await, &["ml/own", &revision]);
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("ml.yaml"), hodei(&["tenant", "show", "ml", "-o", "yaml"]).await)
+        .unwrap();
+    std::fs::write(folder.path().join("w.yaml"), json!(spec).to_string()).unwrap();
+    std::fs::copy(built("plugins/patch.wasm"), folder.path().join("own.wasm")).unwrap();
+    let offline =
+        hodei_in(folder.path(), &["render", "-c", "ml.yaml", "-f", "w.yaml", "-o", "json"]).await.json();
+    assert_eq!(offline["metadata"]["labels"], pod["metadata"]["labels"]);
+    assert_eq!(
+        offline["metadata"]["annotations"]["hodei.io/plugins"],
+        pod["metadata"]["annotations"]["hodei.io/plugins"]
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn each_overreach_is_refused_and_the_resource_says_why() {
+    let (department, provider) = acme(World::simulated(1).await).await;
+    let home = &department.home;
+    let plugin = |spec: Value| with_spec(labelling("p", "v"), spec);
+    for (document, reason, why) in [
+        (tenant("acme", json!({"quota": {"workers": 99}})), "Refused", "another tenant has this name"),
+        (tenant("other", json!({})), "Refused", "another tenant has this name"),
+        (tenant("t", json!({"parent": "other"})), "Refused", "only be a child of acme"),
+        (tenant("t", json!({"namespace": "kube-system"})), "Refused", "only the operator"),
+        (tenant("t", json!({"limits": {"secrets": ["theirs"]}})), "InDoubt", "limits.secrets"),
+        (tenant("t", json!({"grantable": {"cluster": ["logs"]}})), "InDoubt", "grantable"),
+        (tenant("t", json!({"limits": {"resources": {"memory": "1gb"}}})), "InDoubt", "did you mean 1Gi?"),
+        (
+            tenant("t", json!({"limits": {"resources": {"cpu": 3}}})),
+            "InDoubt",
+            "goes beyond what tenant acme allows",
+        ),
+        (plugin(json!({"tenant": "other"})), "Refused", "can only belong to acme"),
+        (labelling("rule", "user"), "Refused", "the operator defines"),
+        (plugin(json!({"source": "/etc/passwd"})), "NotLoaded", "only the operator can name a file"),
+        (plugin(json!({"source": "oci://registry.invalid/p:1"})), "NotLoaded", "no `limits.registries`"),
+        (plugin(json!({"source": "configmap:absent/code"})), "NotLoaded", "no such ConfigMap"),
+        (plugin(json!({"trusted": true})), "NotLoaded", "only the operator can set it"),
+    ] {
+        assert_has(&department.ask(home, &document, reason).await["conditions"][0]["message"], &[why]);
+    }
+    until("an Event", async || {
+        department.as_user(home, &["describe", "plugin/p"], "").await.ok().contains("Warning")
+    })
+    .await;
+    assert_has(provider.create_worker(&request(json!({"tenant": "t"}))).await.unwrap_err(), &["is in doubt"]);
+    // A plugin that never loaded isn't just left out, and other tenants go on.
+    assert!(matches!(
+        provider.render(&request(json!({"tenant": "acme"}))).await,
+        Err(ProviderError::PluginFailed { .. })
+    ));
+    provider.create_worker(&request(json!({"tenant": "other"}))).await.unwrap();
+
+    department.ask(home, &tenant("u", json!({})), "Ready").await;
+    department.as_user(home, &["apply", "-f", "-"], &tenant("v", json!({})).to_string()).await.ok();
+    until("one tenant too many", async || {
+        get(home, "tenants").await.to_string().contains("quota of 2 tenants")
+    })
+    .await;
+    let apply = async |namespace: &str, document: Value| {
+        department.as_user(namespace, &["apply", "-f", "-"], &document.to_string()).await.stderr
+    };
+    assert_has(apply(&department.control, tenant("acme", json!({}))).await, &["forbidden"]);
+    assert_has(apply(home, tenant("w", json!({"limts": {}}))).await, &["unknown field"]);
+    assert_has(
+        apply(home, tenant("w", json!({"limits": {"podSecurity": "open"}}))).await,
+        &["Unsupported value"],
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_provider_with_an_empty_store_serves_the_last_good_revision_from_the_status() {
+    let (department, first) = acme(World::simulated(1).await).await;
+    let home = &department.home;
+    let good = department.ask(home, &labelling("p", "good"), "Serving").await;
+    let broken = with_spec(labelling("p", "bad"), json!({"settings": {"typo": 1}}));
+    assert_eq!(department.ask(home, &broken, "KeepingLastGood").await["revision"], good["revision"]);
+    first.shutdown().await;
+
+    let store = tempfile::tempdir().unwrap();
+    let second =
+        KubernetesProvider::start(department.config(json!({"storeDir": store.path().join("store")}), &[]))
+            .await
+            .unwrap();
+    let rendered = second.render(&request(json!({"tenant": "acme"}))).await.unwrap();
+    assert_eq!(rendered.pod["metadata"]["labels"]["p"], "good");
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn files_win_a_clash_and_a_provider_resource_counts_without_them() {
+    let department = Department::new(World::simulated(1).await, None).await;
+    let (control, namespace) = (&department.control, &department.world.namespace);
+    let settings = |value: &str| json!({"namespace": namespace, "baseLabels": {"from": value}});
+    let documents = [tenant("both", json!({})), document("Provider", "main", settings("resource"))];
+    for document in documents.iter().chain([&document("Provider", "default", settings("resource"))]) {
+        apply(control, document).await;
+    }
+    let config = department.config(json!({}), &documents[..1]);
+    let provider = KubernetesProvider::start(config.clone()).await.unwrap();
+    for document in &documents {
+        assert_has(&await_reason(control, document, "Refused").await, &["a file defines"]);
+    }
+    provider.shutdown().await;
+
+    let provider = KubernetesProvider::start(config.provider).await.unwrap();
+    assert_eq!(
+        provider.render(&request(json!({"tenant": "both"}))).await.unwrap().pod["metadata"]["labels"]["from"],
+        "resource"
+    );
+    let changed = document("Provider", "default", settings("later"));
+    await_reason(control, &changed, "Ready").await;
+    apply(control, &changed).await;
+    await_reason(control, &changed, "RestartNeeded").await;
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_tenant_without_its_parent_takes_no_workers_and_keeps_those_it_has() {
+    let (department, provider) = acme(World::simulated(1).await).await;
+    let (control, home) = (&department.control, &department.home);
+    let ml = tenant("ml", json!({}));
+    department.ask(home, &ml, "Ready").await;
+    let worker = ready(&provider, &request(json!({"tenant": "ml"}))).await;
+    for (parent, why) in [("missing", "there is no tenant `missing`"), ("acme", "cycle")] {
+        let acme = tenant("acme", json!({"namespace": home, "parent": parent}));
+        apply(control, &acme).await;
+        assert_has(&await_reason(control, &acme, "InDoubt").await, &[why]);
+        assert_has(
+            provider.create_worker(&request(json!({"tenant": "ml"}))).await.unwrap_err(),
+            &["is in doubt"],
+        );
+    }
+    let moved = tenant("acme", json!({"namespace": home, "parent": "other"}));
+    apply(control, &moved).await;
+    assert_eq!(await_reason(home, &ml, "Ready").await["path"], "other/acme/ml");
+    until("its worker to count above", async || {
+        provider.usage(&"other".parse().unwrap()).unwrap()["workers"]["used"] == 1.0
+    })
+    .await;
+
+    kubectl(&["-n", control, "delete", "tenant/acme"], "").await;
+    await_reason(home, &ml, "Orphaned").await;
+    assert!(matches!(
+        provider.create_worker(&request(json!({"tenant": "ml"}))).await,
+        Err(ProviderError::UnknownTenant(_))
+    ));
+    assert_eq!(provider.get_worker_status(&worker).await.unwrap().name(), "Ready");
+}
