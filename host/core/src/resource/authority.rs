@@ -158,7 +158,8 @@ impl<'a> Resolver<'a> {
                      line: &mut BTreeMap<_, _>,
                      (namespace, owner): (Name, Name),
                      since: Timestamp| {
-            let own = this.within(Kind::Tenant, &namespace).filter(|_| this.listen(&namespace, &owner));
+            let exists = this.listen(&namespace, &owner);
+            let own = this.within(Kind::Tenant, &namespace).filter(|_| exists);
             line.extend(own.map(|(key, resource)| {
                 ((resource.created.max(since), &resource.uid, key), (resource, owner.clone()))
             }));

@@ -86,6 +86,8 @@ impl Mirrors {
                     // Each renewal of a watch says that it is fresh.
                     if !matches!(change, Change::Fresh) || mirror.error.is_some() {
                         mirror.apply(change, &mut next);
+                        // A receiver reads the mirrors while it holds the channel.
+                        drop(mirror);
                         changed.send_replace(());
                     }
                 };

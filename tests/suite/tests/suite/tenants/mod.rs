@@ -1,5 +1,6 @@
 //! Tenant trees in the cluster: delegation, namespaces and quotas.
 
+mod containers;
 mod delegation;
 mod hierarchy;
 mod quota;
