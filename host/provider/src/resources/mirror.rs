@@ -61,10 +61,13 @@ impl Mirror {
     }
 }
 
+/// A mirror, and what ends its watch.
+type Watched = (Arc<Mutex<Mirror>>, DropGuard);
+
 /// Every watched collection. The watches end when it is dropped.
 pub(super) struct Mirrors {
     cluster: Cluster,
-    all: Mutex<HashMap<Collection, (Arc<Mutex<Mirror>>, DropGuard)>>,
+    all: Mutex<HashMap<Collection, Watched>>,
     pub changed: watch::Sender<()>,
 }
 

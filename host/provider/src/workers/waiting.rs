@@ -49,7 +49,7 @@ impl Fleet {
         if patience > LONGEST_WAIT {
             return Err(ProviderError::InvalidRequest("a create waits for at most 24h: ask for less".into()));
         }
-        let (deadline, mut place, mut _counted) = (Instant::now() + patience, None, None);
+        let (deadline, mut place, mut counted) = (Instant::now() + patience, None, None);
         loop {
             let Err(error) = self.create(spec).await else { return Ok(()) };
             drop(place.take());
@@ -62,7 +62,10 @@ impl Fleet {
                 }
                 _ => return Err(error),
             };
-            _counted = Some(self.count_waiting(&spec.tenant, reason)?);
+            if counted.take().is_none() {
+                tracing::info!("worker {} is waiting: {error}", spec.id);
+            }
+            counted = Some(self.count_waiting(&spec.tenant, reason)?);
             let wait = async {
                 match pause {
                     Some(pause) => sleep(pause.max(SHORTEST_PAUSE)).await,

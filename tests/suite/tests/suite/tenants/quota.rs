@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use hodei_k8s::{KubernetesProvider, ProviderError, WorkerHandle, WorkerProvider};
-use tokio::task::JoinHandle;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    task::JoinHandle,
+};
 
 use super::*;
 
@@ -95,4 +98,20 @@ async fn a_deferral_and_a_full_resource_quota_are_waited_for() {
     await_gauge(&provider, "default", "ResourceQuota", 1).await;
     kubectl(&["-n", &world.namespace, "delete", "quota/full"], "").await;
     soon("the held create", held).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn the_command_waits_only_if_it_is_asked_to() {
+    let world = World::simulated(1).await;
+    let provider = world.provider(json!({}), &family(1)).await;
+    let holder = provider.create_worker(&request(json!({"tenant": "a"}))).await.unwrap();
+    let worker = "{image: 'busybox:1.35', tenant: b}";
+    assert_has(run(&mut world.hodei(&["create", "-f", "-"]), worker).await.stderr, &["quota of 1 workers"]);
+    std::fs::write(world.folder.path().join("w.yaml"), worker).unwrap();
+    let mut child = world.hodei(&["create", "-f", "w.yaml", "--wait", "10m"]).spawn().unwrap();
+    let mut said = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert_has(soon("a word", said.next_line()).await.unwrap().unwrap(), &["waiting", "quota of 1 workers"]);
+    provider.destroy_worker(&holder).await.unwrap();
+    Ran::from(soon("its exit", child.wait_with_output()).await.unwrap()).ok();
 }
