@@ -36,7 +36,7 @@ pub struct Resolution {
     pub config: Configuration,
     /// What each Tenant and Plugin resource stands for, or why it is passed over.
     pub claims: BTreeMap<Key, Result<Claim, String>>,
-    /// The namespaces whose resources count.
+    /// The namespaces whose resources have to be known.
     pub speaking: BTreeSet<Name>,
 }
 
@@ -55,6 +55,7 @@ pub fn resolve(files: &Configuration, listing: &Listing) -> Resolution {
     };
     resolver.tenants();
     resolver.plugins();
+    resolver.shared_namespaces();
     resolver.resolution
 }
 
@@ -271,6 +272,25 @@ impl<'a> Resolver<'a> {
                 Claim::Plugin(id)
             });
             self.resolution.claims.insert(key.clone(), claim);
+        }
+    }
+
+    /// A namespace that two tenants name speaks for neither. Plugins in it must not just be left out.
+    fn shared_namespaces(&mut self) {
+        let provider = &self.resolution.config.provider;
+        let neutral = [provider.namespace.clone(), provider.control_namespace.clone()];
+        let owned: HashSet<Name> =
+            owners(&self.resolution.config).into_keys().cloned().chain(neutral).collect();
+        for at in 0..self.resolution.config.tenants.len() {
+            let named = self.resolution.config.tenants[at].namespace.clone();
+            let Some(namespace) = named.filter(|namespace| !owned.contains(namespace)) else { continue };
+            if self.within(Kind::Plugin, &namespace).next().is_some() {
+                let why = format!(
+                    "namespace: {namespace} holds Plugins, so only one tenant may name it; a child shares it by naming none"
+                );
+                self.resolution.config.tenants[at].doubt = Some(Doubt::Wrong(why));
+            }
+            self.resolution.speaking.insert(namespace);
         }
     }
 

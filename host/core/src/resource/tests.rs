@@ -218,3 +218,17 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn naming_a_namespace_twice_does_not_drop_the_plugins_in_it() {
+    let second = (Kind::Tenant, "hodei-system/second", "namespace: acme");
+    for (resources, doubts) in
+        [(&[second][..], 0), (&[second, (Kind::Plugin, "acme/rule", "source: 'stock:patch'")], 2)]
+    {
+        let resolution = resolved("", resources, &[]);
+        assert!(
+            resolution.speaking.contains(&"acme".parse().unwrap()) && resolution.config.plugins.is_empty()
+        );
+        assert_eq!(Forest::resolve_each(&resolution.config).unwrap().doubts().len(), doubts);
+    }
+}

@@ -86,3 +86,9 @@ fn a_value_that_ran_into_its_key_is_not_echoed() {
         );
     }
 }
+
+#[test]
+fn what_pasting_leaves_behind_is_named() {
+    assert!(error("```yaml\nimage: a\n```\n").contains("backticks"));
+    assert!(error("tenant:\u{a0}a\nimage: a\n").contains("no-break space"));
+}

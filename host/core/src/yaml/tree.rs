@@ -127,10 +127,9 @@ pub(super) fn parse(text: &str) -> Result<Vec<Node>, ReadError> {
     let is_json = serde_json::from_str::<IgnoredAny>(text).is_ok();
     while let Some(next) = parser.next_event() {
         let (event, span) = next.map_err(|error| {
-            ReadError::new(
-                Some(position(error.marker())),
-                format!("not valid YAML: {}", message(&error.info())),
-            )
+            let here = position(error.marker());
+            let why = pasting_slip(text, here.line).map_or_else(|| message(&error.info()), str::to_owned);
+            ReadError::new(Some(here), format!("not valid YAML: {why}"))
         })?;
         let here = position(&span.start);
         let refuse = |why: String| ReadError::new(Some(here), why);
@@ -186,6 +185,17 @@ pub(super) fn parse(text: &str) -> Result<Vec<Node>, ReadError> {
         open.last_mut().map_or(&mut documents, |parent| &mut parent.children).push(node);
     }
     Ok(documents)
+}
+
+/// What copying from a web page left on this line or the one before, which the parser can't name.
+fn pasting_slip(text: &str, line: usize) -> Option<&'static str> {
+    text.lines().take(line).skip(line.saturating_sub(2)).find_map(|line| match line {
+        _ if line.starts_with("```") => Some("remove the lines of backticks around it"),
+        _ if line.contains('\u{a0}') => {
+            Some("this line or the one before has a no-break space: type a plain one")
+        }
+        _ => None,
+    })
 }
 
 /// Pairs up keys and values. A key written out wins over a merged one.

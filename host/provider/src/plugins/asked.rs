@@ -122,17 +122,13 @@ impl Host {
         Ok(())
     }
 
-    /// Takes in the custom resources, and starts to load them if they have changed.
-    pub fn hear(self: &Arc<Self>, Heard { listing, histories }: Heard) {
+    /// Takes in the custom resources, and says whether they have changed. If so, a reload has to follow.
+    pub fn hear(&self, Heard { listing, histories }: Heard) -> bool {
         let (_one_at_a_time, old) = (self.editing.lock(), self.asked());
         // Only the provider's own settings could make this fail, and they have passed.
-        if old.listing.as_ref() != Some(&listing)
-            && let Ok(asked) = Asked::new(old.files.clone(), Some(listing))
-        {
-            self.ask(&old, asked, histories);
-            let host = self.clone();
-            self.spawn(async move { host.reload(false).await });
-        }
+        let new =
+            (old.listing.as_ref() != Some(&listing)).then(|| Asked::new(old.files.clone(), Some(listing)));
+        new.and_then(Result::ok).map(|asked| self.ask(&old, asked, histories)).is_some()
     }
 
     /// A tenant that has gone or is in doubt takes no worker from here on, however long loading takes.

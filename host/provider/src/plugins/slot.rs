@@ -58,6 +58,10 @@ impl Load<'_> {
         old: Option<&Slot>,
         mut history: History,
     ) -> Slot {
+        // What one author said never stands in for another's document.
+        let old = old.filter(|old| old.document.namespace() == document.namespace());
+        // With no sound document, it isn't known how the last good revision should be attached.
+        let is_attachable = flaw.is_none() || old.is_some_and(|old| old.current.is_some());
         let mut known: Vec<_> =
             old.iter().flat_map(|old| old.revisions().chain(&old.wanted)).cloned().collect();
         let (document, mut warning) =
@@ -87,7 +91,7 @@ impl Load<'_> {
         let mut standing =
             candidate.as_ref().map(|candidate| history.admit(candidate, document.rollout.is_some()));
         let mut current = wanted.clone().ok().filter(|_| standing == Some(Standing::Serves));
-        if let Some(pin) = history.current.clone().filter(|_| current.is_none()) {
+        if let Some(pin) = history.current.clone().filter(|_| current.is_none() && is_attachable) {
             match (self.again(document, &pin, &known).await, &candidate) {
                 (Ok(last_good), _) => {
                     history.current = Some(Pin { provenance: last_good.pin.provenance.clone(), ..pin });

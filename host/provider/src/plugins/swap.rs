@@ -26,7 +26,7 @@ struct Tree<'a> {
 
 impl Host {
     /// Loads what is asked for, and returns once that or something later has been. Dropping this doesn't stop it.
-    pub(super) async fn reload(self: &Arc<Self>, pulls_again: bool) {
+    pub async fn reload(self: &Arc<Self>, pulls_again: bool) {
         let generation = {
             let mut state = self.state.lock();
             state.generation += 1;
@@ -120,7 +120,13 @@ impl Host {
         let new: Vec<_> = tenants.iter().map(chain).collect();
         let replaced: Vec<_> = {
             let mut chains = self.chains.write();
-            new.iter().map(|chain| chains.insert(chain.tenant.name.clone(), chain.clone())).collect()
+            // A tenant may have gone while the histories were written.
+            let asked = self.asked();
+            let insert = |chain: &Arc<Chain>| {
+                let name = &chain.tenant.name;
+                asked.forest.get(name).ok().and_then(|_| chains.insert(name.clone(), chain.clone()))
+            };
+            new.iter().map(insert).collect()
         };
         let is_as_before = |(new, old): (&Arc<Chain>, &Option<Arc<Chain>>)| {
             let facts = |chain: &'_ Chain| {

@@ -21,6 +21,16 @@ fn path(config: &Configuration, name: &Name) -> Vec<Name> {
     path
 }
 
+/// Whether what was `made` under that path of tenants is still under `top`.
+///
+/// The whole path has to match, since someone else may have had the name before, and no tenant on it may have moved away.
+fn is_under(config: &Configuration, made: &[Name], top: &[Name]) -> bool {
+    let has_moved = |name: &Name| {
+        config.tenants.iter().any(|tenant| tenant.name == *name) && !path(config, name).starts_with(top)
+    };
+    made.strip_prefix(top).is_some_and(|below| !below.iter().any(has_moved))
+}
+
 fn uid(object: &Value) -> &str {
     object["metadata"]["uid"].as_str().unwrap_or_default()
 }
@@ -74,9 +84,8 @@ impl Resources {
         name: &Name,
         tenants: &[(Key, Value)],
     ) -> Result<bool, ProviderError> {
-        // The whole path has to match, since someone else may have had the name before.
         let top = path(&asked.config, name);
-        let workers = fleet.table.lock().pods_under(&top);
+        let workers = fleet.table.lock().pods_made_under(|made| is_under(&asked.config, made, &top));
         for id in &workers {
             fleet.destroy(*id).await?;
         }
@@ -90,10 +99,10 @@ impl Resources {
             .as_ref()
             .map(|_| self.mirrors.get(&namespaces()))
             .unwrap_or_default();
-        let is_under = |object: &Value| {
-            Mark::read(object, &asked.config.id).is_some_and(|mark| mark.path.starts_with(&top))
+        let is_doomed = |object: &Value| {
+            Mark::read(object, &asked.config.id).is_some_and(|mark| is_under(&asked.config, &mark.path, &top))
         };
-        let doomed: Vec<_> = all.objects().filter(|(_, object)| is_under(object)).collect();
+        let doomed: Vec<_> = all.objects().filter(|(_, object)| is_doomed(object)).collect();
         let is_below = |(key, _): &&(Key, Value)| match asked.claims.get(key) {
             Some(Ok(Claim::Tenant(other))) => other != name && path(&asked.config, other).starts_with(&top),
             _ => doomed.iter().any(|(namespace, _)| *namespace == key.namespace.as_str()),
@@ -112,5 +121,29 @@ impl Resources {
             fleet.cluster.delete(&namespaces(), namespace, uid(object), None).await?;
         }
         Ok(true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Tenant;
+
+    #[test]
+    fn a_cascade_spares_a_namesake_and_a_tenant_that_has_moved() {
+        let names = |path: &str| path.split('/').map(|name| name.parse().unwrap()).collect::<Vec<Name>>();
+        let mut config = Configuration::default();
+        for path in ["acme", "beta", "acme/web", "beta/ml"].map(names) {
+            config.tenants.push(Tenant::new(path[path.len() - 1].clone()));
+            config.tenants.last_mut().unwrap().parent = path.iter().nth_back(1).cloned();
+        }
+        for (made, top, expected) in [
+            ("acme/web", "acme", true),
+            ("acme/gone", "acme", true),
+            ("acme/ml/low", "acme", false),
+            ("beta/web", "acme/web", false),
+        ] {
+            assert_eq!(is_under(&config, &names(made), &names(top)), expected, "{made}");
+        }
     }
 }

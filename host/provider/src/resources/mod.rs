@@ -31,6 +31,8 @@ use crate::{
 const PAUSE: Duration = Duration::from_millis(50);
 /// How often what failed is tried again, and a rollout's counts are written.
 const INTERVAL: Duration = Duration::from_secs(2);
+/// How long a load has before a later change may void it. It doubles, so that endless edits can't put a change off.
+const LOAD_TIME: Duration = Duration::from_secs(1);
 const DELEGATED: [Kind; 2] = [Kind::Tenant, Kind::Plugin];
 
 fn collection(kind: Kind, namespace: &Name) -> Collection {
@@ -188,10 +190,14 @@ impl Resources {
     pub fn follow(self: &Arc<Self>, fleet: &Arc<Fleet>, duty: Duty) {
         let resources = self.clone();
         fleet.spawn(|fleet| async move {
-            let mut changes = resources.changes(&fleet);
+            let (mut changes, mut patience) = (resources.changes(&fleet), LOAD_TIME);
             loop {
                 let asked = fleet.plugins.asked();
-                fleet.plugins.hear(resources.hear(&asked.config, &asked.speaking));
+                if fleet.plugins.hear(resources.hear(&asked.config, &asked.speaking)) {
+                    let has_landed =
+                        tokio::time::timeout(patience, fleet.plugins.reload(false)).await.is_ok();
+                    patience = if has_landed { LOAD_TIME } else { patience.saturating_mul(2) };
+                }
                 changes.next(Duration::MAX).await;
             }
         });

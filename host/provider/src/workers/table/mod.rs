@@ -154,10 +154,10 @@ impl Table {
         }
     }
 
-    /// The workers that have a pod, and were made under this path of tenants.
-    pub fn pods_under(&self, path: &[Name]) -> Vec<WorkerId> {
+    /// The workers that have a pod, and were made under a path of tenants that `is_chosen`.
+    pub fn pods_made_under(&self, is_chosen: impl Fn(&[Name]) -> bool) -> Vec<WorkerId> {
         self.records()
-            .filter(|record| !record.facts.gone && record.facts.tenant_path.starts_with(path))
+            .filter(|record| !record.facts.gone && is_chosen(&record.facts.tenant_path))
             .map(|record| record.id)
             .collect()
     }

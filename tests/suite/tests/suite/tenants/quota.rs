@@ -49,6 +49,13 @@ async fn a_quota_is_exact_under_concurrent_creates_and_after_a_restart() {
     provider.destroy_worker(&made).await.unwrap();
     ending(&provider, &made).await;
     provider.create_worker(&next).await.unwrap();
+
+    // Nor does a namesake elsewhere take them over.
+    let elsewhere = format!("{}-b", world.namespace);
+    world.add_namespace(&elsewhere).await;
+    let [top, a, _] = family(50);
+    let provider = world.provider(json!({}), &[top, a, tenant("b", json!({"namespace": elsewhere}))]).await;
+    assert_eq!(provider.usage(&"top".parse().unwrap()).unwrap()["workers"]["used"], 50.0);
 }
 
 #[tokio::test]
