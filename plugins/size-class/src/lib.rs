@@ -48,6 +48,13 @@ impl Size {
     }
 }
 
+/// For the usual units. The guard judges whether it is a quantity at all.
+fn bytes(amount: &str) -> Option<f64> {
+    let (number, unit) = amount.split_at(amount.find(char::is_alphabetic)?);
+    let power = "kmgt".find(unit.chars().next()?.to_ascii_lowercase())? as i32 + 1;
+    Some(number.parse::<f64>().ok()? * if unit.ends_with('i') { 1024f64 } else { 1000.0 }.powi(power))
+}
+
 impl SizeClass {
     fn index(&self, name: &str) -> Result<usize, String> {
         self.sizes.iter().position(|size| size.name == name).ok_or_else(|| {
@@ -63,6 +70,10 @@ impl Plugin for SizeClass {
             || self.sizes.iter().enumerate().any(|(at, size)| self.index(&size.name) != Ok(at))
         {
             return Err(Error::fail("settings: give one or more `sizes`, each with a name of its own"));
+        }
+        let memories: Vec<_> = self.sizes.iter().filter_map(|size| bytes(&size.memory)).collect();
+        if !memories.is_sorted() {
+            return Err(Error::fail("settings: list the `sizes` by memory, smallest first"));
         }
         self.default
             .iter()

@@ -22,6 +22,13 @@ async fn wrong_settings_and_names_are_errors_at_load() {
         ("proxy-ca", json!({"httpProxy": "proxy:3128"}), "with its scheme"),
         ("gpu", json!({"sharedMemroy": "1Gi"}), "did you mean `sharedMemory`?"),
         ("size-class", json!({"default": "m", "sizes": [{"name": "s", "memory": "1Gi"}]}), "no size `m`"),
+        (
+            "size-class",
+            json!({"sizes": [{"name": "l", "memory": "1Gi"}, {"name": "s", "memory": "64Mi"}]}),
+            "smallest first",
+        ),
+        ("patch", json!({"pod": {"nodeSelector": {"a": "b"}}}), "under `metadata` or `spec`"),
+        ("exit-codes", json!({"rules": [{"codes": [1], "reason": "Completed"}]}), "only the host gives it"),
         ("cache-volume", json!({"storageClass": "fast"}), "needs a `size`"),
         ("cost-labels", json!({"derive": {"team": "{tenat}"}}), "use {tenant}"),
         ("harden", json!({"runAsUser": 0}), "runAsUser: expected a number from 1"),
