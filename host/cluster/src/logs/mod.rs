@@ -160,7 +160,7 @@ impl Reader {
         let state =
             statuses.find(|status| status["name"] == self.query.container).map(|status| &status["state"]);
         let is = |name: &str| state.is_some_and(|state| state[name].is_object());
-        let is_over = status["phase"] == "Failed" || !pod["metadata"]["deletionTimestamp"].is_null();
+        let is_over = status["phase"] == "Failed" || hodei_k8s_core::pod::is_deleting(pod);
         match () {
             () if pod["metadata"]["uid"] != self.query.uid => Container::Absent,
             () if is("running") => Container::Running,

@@ -56,3 +56,13 @@ pub(crate) fn containers(pod: &Value) -> impl Iterator<Item = Container<'_>> {
         .into_iter()
         .flat_map(|list| items(&pod["spec"][list]).map(move |value| Container { list, value }))
 }
+
+/// Whether the object's deletion has begun.
+pub fn is_deleting(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// The values of a map such as a Secret's data.
+pub fn texts(map: &Value) -> Vec<String> {
+    fields(map).filter_map(|(_, value)| Some(value.as_str()?.to_owned())).collect()
+}

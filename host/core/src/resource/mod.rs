@@ -17,7 +17,7 @@ pub use self::{
     authority::{Claim, Resolution, resolve},
     schema::definitions,
 };
-use crate::{status::timestamp, value::Name, yaml};
+use crate::{pod::is_deleting, status::timestamp, value::Name, yaml};
 
 /// The group and version of every document.
 pub const API_VERSION: &str = "hodei.io/v1alpha1";
@@ -75,7 +75,7 @@ impl Resource {
         Self {
             uid: metadata["uid"].as_str().unwrap_or_default().to_owned(),
             generation: metadata["generation"].as_i64().unwrap_or_default(),
-            is_deleting: !metadata["deletionTimestamp"].is_null(),
+            is_deleting: is_deleting(object),
             created: timestamp(&metadata["creationTimestamp"]).unwrap_or_default(),
             spec: object["spec"].clone(),
         }

@@ -38,8 +38,6 @@ impl Mark {
 
 /// The `metadata` of each namespace that a sub-tenant owns.
 pub fn plan(config: &Configuration, forest: &Forest) -> BTreeMap<Name, Value> {
-    let all: BTreeMap<&Name, &EffectiveTenant> =
-        forest.planned().map(|tenant| (&tenant.name, &**tenant)).collect();
     let trusting: Vec<_> =
         config.plugins.iter().filter(|plugin| plugin.trusted).map(|plugin| plugin.tenant.as_ref()).collect();
     let metadata = |tenant: &EffectiveTenant| {
@@ -56,11 +54,12 @@ pub fn plan(config: &Configuration, forest: &Forest) -> BTreeMap<Name, Value> {
         for (depth, name) in tenant.path().rev().enumerate() {
             labels[format!("{name}{TREE}")] = depth.to_string().into();
         }
-        let above = tenant.path().filter(|name| **name != tenant.name).filter_map(|name| all.get(name));
+        let above =
+            tenant.path().filter(|name| **name != tenant.name).filter_map(|name| forest.get_planned(name));
         let inherits = names::join(above.filter(|above| above.owns_namespace).map(|above| &above.namespace));
         json!({"name": tenant.namespace, "labels": labels, "annotations": {(names::TENANT_PATH): names::join(tenant.path()), (INHERITS): inherits}})
     };
-    let owning = all.values().filter(|tenant| tenant.owns_namespace && tenant.lineage.len() > 1);
+    let owning = forest.planned().filter(|tenant| tenant.owns_namespace && tenant.lineage.len() > 1);
     owning.map(|tenant| (tenant.namespace.clone(), metadata(tenant))).collect()
 }
 

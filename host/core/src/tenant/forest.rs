@@ -132,6 +132,11 @@ impl Forest {
         self.tenants.values()
     }
 
+    /// The one of those that is called `name`.
+    pub fn get_planned(&self, name: &Name) -> Option<&Arc<EffectiveTenant>> {
+        self.tenants.get(name)
+    }
+
     /// Each tenant that takes no new workers, and why.
     pub fn doubts(&self) -> &BTreeMap<Name, String> {
         &self.doubts

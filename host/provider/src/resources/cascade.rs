@@ -3,7 +3,7 @@
 use std::{iter, sync::Arc};
 
 use hodei_k8s_core::{
-    pod::items,
+    pod::{is_deleting, items},
     resource::{Claim, Key, Kind, namespace::Mark},
 };
 use serde_json::{Value, json};
@@ -33,10 +33,6 @@ fn is_under(config: &Configuration, made: &[Name], top: &[Name]) -> bool {
 
 fn uid(object: &Value) -> &str {
     object["metadata"]["uid"].as_str().unwrap_or_default()
-}
-
-fn is_deleting(object: &Value) -> bool {
-    !object["metadata"]["deletionTimestamp"].is_null()
 }
 
 impl Resources {

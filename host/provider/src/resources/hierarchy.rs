@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use hodei_k8s_cluster::{Cluster, ClusterError, ClusterErrorKind, Collection};
 use hodei_k8s_core::{
-    pod::fields,
+    pod::{is_deleting, texts},
     resource::{
         namespace::{self, Mark},
         propagation::{self, Objects, Step},
@@ -21,10 +21,6 @@ pub(super) type Notes = HashMap<Name, Vec<String>>;
 /// These come before the binding that lets workers be made, and it waits for them.
 const FIRST: [&str; 2] = ["networkpolicies", "serviceaccounts"];
 
-fn is_going(namespace: &Value) -> bool {
-    !namespace["metadata"]["deletionTimestamp"].is_null()
-}
-
 impl Resources {
     pub(super) async fn keep_hierarchy(&self, fleet: &Fleet) -> Notes {
         let (asked, mut notes) = (fleet.plugins.asked(), Notes::new());
@@ -33,7 +29,9 @@ impl Resources {
         for (name, metadata) in namespace::plan(&asked.config, &asked.forest) {
             let written = match existing.within("").and_then(|all| all.get(name.as_str())) {
                 None => cluster.create(&namespaces(), &json!({"metadata": metadata}), &[]).await.map(drop),
-                Some(found) if is_going(found) || Mark::read(found, &asked.config.id).is_none() => continue,
+                Some(found) if is_deleting(found) || Mark::read(found, &asked.config.id).is_none() => {
+                    continue;
+                }
                 Some(found) => {
                     let Some(mut patch) = namespace::mend(found, &metadata) else { continue };
                     patch["metadata"]["resourceVersion"] = found["metadata"]["resourceVersion"].clone();
@@ -50,7 +48,7 @@ impl Resources {
         kinds.sort_by_key(|(kind, _)| !FIRST.contains(&kind.plural.as_str()));
         let mirrors: Vec<_> = kinds.iter().map(|(kind, _)| self.mirrors.get(&everywhere(kind))).collect();
         let (furnishings, none) = (namespace::furnishings(&asked.config, hierarchy), Objects::new());
-        for (name, found) in existing.objects().filter(|(_, found)| !is_going(found)) {
+        for (name, found) in existing.objects().filter(|(_, found)| !is_deleting(found)) {
             let (Ok(name), Some(mark)) = (name.parse::<Name>(), Mark::read(found, &asked.config.id)) else {
                 continue;
             };
@@ -113,8 +111,7 @@ async fn take(
     if let Some((_, sample)) = mirror.objects().next().filter(|(_, sample)| sample["kind"].is_string()) {
         (wanted["apiVersion"], wanted["kind"]) = (sample["apiVersion"].clone(), sample["kind"].clone());
     }
-    let secrets: Vec<_> =
-        fields(&wanted["data"]).filter_map(|(_, value)| Some(value.as_str()?.to_owned())).collect();
+    let secrets = texts(&wanted["data"]);
     let Some(found) = found else { return cluster.create(collection, &wanted, &secrets).await.map(drop) };
     wanted["metadata"]["resourceVersion"] = found["metadata"]["resourceVersion"].clone();
     match cluster.replace(collection, &text(&found, "name"), &wanted, &secrets).await {

@@ -55,7 +55,7 @@ impl Report {
 
 fn tenant(loaded: &Loaded, name: &Name, notes: &Notes) -> Option<Report> {
     let forest = &loaded.asked.forest;
-    let planned = forest.planned().find(|tenant| tenant.name == *name);
+    let planned = forest.get_planned(name);
     let notes =
         planned.filter(|tenant| tenant.owns_namespace).and_then(|tenant| notes.get(&tenant.namespace));
     let notes = notes.map(|notes| notes.join("; ")).filter(|notes| !notes.is_empty());

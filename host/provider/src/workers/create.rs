@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use hodei_k8s_cluster::{ClusterErrorKind as Kind, Collection};
 use hodei_k8s_core::{
-    pod::{self, fields, items, names},
+    pod::{self, items, names},
     status::PodFacts,
     tenant::EffectiveTenant,
 };
 use hodei_k8s_sandbox::{ClusterView, Effect};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Fleet, locks::Held, pod_name, pods};
@@ -21,10 +21,6 @@ use crate::{
 
 /// How many times `api.retryFor` a create may wait for its turn.
 const QUEUE_TIME: u32 = 10;
-
-fn secret_values(data: &Value) -> Vec<String> {
-    fields(data).filter_map(|(_, value)| Some(value.as_str()?.to_owned())).collect()
-}
 
 impl Fleet {
     pub async fn prepare(
@@ -82,8 +78,7 @@ impl Fleet {
         let creation = uuid::Uuid::new_v4().simple().to_string()[..10].to_owned();
         let sealed = prepared.seal(&self.plugins, spec, &creation);
         let pods = pods(&tenant.namespace);
-        let reply =
-            self.cluster.create(&pods, sealed.expose(), &secret_values(&pod::secret_data(spec))).await;
+        let reply = self.cluster.create(&pods, sealed.expose(), &pod::texts(&pod::secret_data(spec))).await;
         if reply.as_ref().map_or_else(|error| error.is_in_doubt(), |(_, in_doubt)| *in_doubt) {
             self.table.lock().doubts.add(id, creation.clone(), tenant.namespace.clone());
         }
@@ -225,7 +220,7 @@ impl Fleet {
             json!({"metadata": metadata(&names::secret(spec.id, &facts.creation)), "stringData": data});
         match self
             .cluster
-            .create(&Collection::core("secrets", &facts.namespace), &secret, &secret_values(&data))
+            .create(&Collection::core("secrets", &facts.namespace), &secret, &pod::texts(&data))
             .await
         {
             // Its name is random, so it is this pod's own.

@@ -139,16 +139,17 @@ impl Table {
         let is_missing = |facts: &PodFacts| {
             facts.namespace == *namespace && !listed.contains(&facts.uid) && !facts.is_newer_than(&list)
         };
-        let missing = self.records().filter(|record| !record.facts.gone && is_missing(&record.facts));
-        for (id, uid) in missing.map(|record| (record.id, record.facts.uid.clone())).collect::<Vec<_>>() {
-            self.lose(id, &uid);
-        }
+        self.lose_each(is_missing);
     }
 
     /// Notes that the namespace no longer exists.
     pub(super) fn lose_namespace(&mut self, namespace: &Name) {
         self.watches.remove(namespace);
-        let lost = self.records().filter(|record| !record.facts.gone && record.facts.namespace == *namespace);
+        self.lose_each(|facts| facts.namespace == *namespace);
+    }
+
+    fn lose_each(&mut self, is_lost: impl Fn(&PodFacts) -> bool) {
+        let lost = self.records().filter(|record| !record.facts.gone && is_lost(&record.facts));
         for (id, uid) in lost.map(|record| (record.id, record.facts.uid.clone())).collect::<Vec<_>>() {
             self.lose(id, &uid);
         }
