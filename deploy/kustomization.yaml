@@ -5,3 +5,4 @@ resources:
   - service-accounts.yaml
   - role.yaml
   - cluster-role.yaml
+  - standbys.yaml

@@ -24,7 +24,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, patch]
-  # Mount failures, the autoscaler's words, and why a deleted worker died.
+  # The record of how each worker ended or was cancelled; mount failures, and the autoscaler's words.
   - apiGroups: [""]
     resources: [events]
     verbs: [create, list, watch]

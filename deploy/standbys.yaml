@@ -1,4 +1,5 @@
-# Optional, for `highAvailability`: the Lease, and the ConfigMaps of shared quota and rollouts.
+# What the provider's processes share: the Lease, and the ConfigMaps of quota, namespaces and plugins' histories.
+# Without it, only one process may run.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: hodei-provider-standbys, namespace: hodei-system}
@@ -8,7 +9,7 @@ rules:
     verbs: [create, get, update]
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [create, get, update]
+    verbs: [create, get, list, watch, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

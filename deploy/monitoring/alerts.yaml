@@ -44,6 +44,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Plugin {{ $labels.plugin }} keeps failing for tenant {{ $labels.tenant }}."
+      - alert: HodeiPluginBreaksLimits
+        expr: max by (plugin, tenant) (hodei_k8s_plugin_breaks_limits) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The guard keeps refusing what plugin {{ $labels.plugin }} writes for tenant {{ $labels.tenant }}."
+      - alert: HodeiCreatesAreRefused
+        expr: |
+          sum by (tenant, cause) (rate(hodei_k8s_creates_refused_total{cause!~"OverQuota|Deferred"}[10m])) > 0
+            unless on (tenant) sum by (tenant) (rate(hodei_k8s_pods_created_total[10m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Every create of tenant {{ $labels.tenant }} is refused, as {{ $labels.cause }}."
       - alert: HodeiPoolIsFailing
         expr: max by (tenant, pool) (hodei_k8s_pool_failing) > 0
         for: 10m

@@ -26,7 +26,7 @@
 
 {{- define "hodei.rules.control" }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, get, update]}
-- {apiGroups: [""], resources: [configmaps], verbs: [create, get, update]}
+- {apiGroups: [""], resources: [configmaps], verbs: [create, get, list, watch, update, delete]}
 {{- if .Values.provider.customResources }}{{ include "hodei.rules.resources" . }}
 - {apiGroups: [hodei.io], resources: [providers], verbs: [get, list, watch]}
 - {apiGroups: [hodei.io], resources: [providers/status], verbs: [patch]}

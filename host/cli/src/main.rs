@@ -51,7 +51,10 @@ fn main() -> ExitCode {
         Err(error) => return Failure::said(format!("can't start: {error}")).report(),
     };
     let result = runtime.block_on(async {
-        match command.run(&global).await {
+        let result = command.run(&global).await;
+        // Whoever has pressed Ctrl-C wants it to end.
+        global.detach(!matches!(result, Err(Failure::Exit(129 | 130 | 143)))).await;
+        match result {
             Err(Failure::Provider(InvalidConfig(known))) => {
                 Err(InvalidConfig(mistakes::all(&global, known).await).into())
             }

@@ -1,13 +1,24 @@
 //! The options that every command takes, and the configuration that follows from them.
 
-use std::{collections::HashSet, path::PathBuf, time::Duration};
+use std::{collections::HashSet, path::PathBuf, sync::OnceLock, time::Duration};
 
 use hodei_k8s::{
     Configuration, KubernetesConfig, KubernetesProvider, Name, Plugin, Plugins, ProviderError, Renderer,
 };
 use hodei_k8s_core::value::{InvalidValue, duration};
 
-use crate::failure::{Failure, Result};
+use anstyle::AnsiColor;
+use tokio::time::timeout;
+
+use crate::{
+    failure::{Failure, Result},
+    output,
+};
+
+/// How long a cluster is tried that a command can do without.
+const BRIEFLY: Duration = Duration::from_secs(2);
+/// How long a command that is done goes on writing.
+const LAST_WRITES: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -30,6 +41,9 @@ pub struct Global {
     /// Also log retries and plugins' debug lines
     #[arg(short, long, global = true)]
     pub verbose: bool,
+    /// The provider through which the command has looked at workers.
+    #[arg(skip)]
+    attached: OnceLock<KubernetesProvider>,
 }
 
 impl Global {
@@ -64,9 +78,51 @@ impl Global {
         })
     }
 
+    /// As the provider has them: from the cluster or, if that can't be asked, from the store.
+    pub async fn shared_plugins(&self) -> Result<Plugins> {
+        let mut config = self.configuration()?;
+        if config.provider.custom_resources || config.provider.high_availability.is_some() {
+            return self.plugins().await;
+        }
+        config.provider.api.retry_for = config.provider.api.retry_for.min(BRIEFLY);
+        match KubernetesProvider::attach(config).await {
+            Ok(provider) => Ok(provider.plugins()),
+            Err(ProviderError::Cluster(why)) => {
+                output::progress(
+                    AnsiColor::Yellow,
+                    "note:",
+                    format_args!("going by this machine's store: {why}"),
+                );
+                self.plugins().await
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// For a command that promises to write nothing.
+    pub async fn observer(&self) -> Result<KubernetesProvider> {
+        Ok(KubernetesProvider::attach(self.configuration()?).await?)
+    }
+
     /// For looking at workers and removing them, which a broken plugin must not prevent.
     pub async fn provider(&self) -> Result<KubernetesProvider> {
-        Ok(KubernetesProvider::attach(self.configuration()?).await?)
+        let provider = self.observer().await?;
+        Ok(self.attached.get_or_init(|| provider).clone())
+    }
+
+    /// For making workers.
+    pub async fn creator(&self, config: Configuration) -> Result<KubernetesProvider> {
+        let provider = strict_provider(config).await?;
+        Ok(self.attached.get_or_init(|| provider).clone())
+    }
+
+    /// After a command's own work: cleans up where no provider does, and finishes the writes under way.
+    pub async fn detach(&self, may_clean_up: bool) {
+        let Some(provider) = self.attached.get() else { return };
+        if may_clean_up && let Ok(Err(error)) = timeout(LAST_WRITES, provider.remove_expired()).await {
+            tracing::debug!(%error, "finished pods weren't removed");
+        }
+        let _ = timeout(LAST_WRITES, provider.shutdown()).await;
     }
 }
 
@@ -77,7 +133,7 @@ pub struct Patience {
     pub wait: Duration,
 }
 
-/// For making workers: a file's plugin that doesn't load is an error. A resource may be anybody's.
+/// A file's plugin that doesn't load is an error. A resource may be anybody's.
 pub async fn strict_provider(config: Configuration) -> Result<KubernetesProvider> {
     let own: HashSet<_> = config.plugins.iter().map(Plugin::id).collect();
     let provider = KubernetesProvider::attach(config).await?;

@@ -67,6 +67,10 @@ pub fn line(text: impl AsRef<str>) -> Result {
 
 /// A pipe gets a worker's log as it was written.
 pub fn log_entry(entry: &LogEntry, prefix: &str) -> Result {
+    if entry.gap {
+        progress(AnsiColor::Yellow, "warning:", &entry.message);
+        return Ok(());
+    }
     let mut stdout = io::stdout();
     let message = if stdout.is_terminal() {
         escaped(entry.message.trim_end_matches('\r'))

@@ -135,15 +135,30 @@ impl Cluster {
         self.json(&Request { body: body(object), ..request }).await.map(drop)
     }
 
-    /// Writes `object` over the version that it names or, if it names none, creates it. Says whether that won the race.
-    pub async fn swap(&self, collection: &Collection, object: &Value) -> Result<bool, ClusterError> {
+    /// Writes `object` over the version that it names or, if it names none, creates it. `None` if that lost a race.
+    pub async fn swap(&self, collection: &Collection, object: &Value) -> Result<Option<Value>, ClusterError> {
         let written = match object["metadata"]["name"].as_str() {
             Some(name) if object["metadata"]["resourceVersion"].is_string() => {
-                self.replace(collection, name, object, &[]).await.map(drop)
+                self.replace(collection, name, object, &[]).await
             }
-            _ => self.create(collection, object, &[]).await.map(drop),
+            _ => self.create(collection, object, &[]).await.map(|(object, _)| object),
         };
-        written.map(|()| true).or_else(|error| error.is_race().then_some(false).ok_or(error))
+        written.map(Some).or_else(|error| error.is_race().then_some(None).ok_or(error))
+    }
+
+    /// Whether RBAC lets this client use `verb` on `resource`, which may name a subresource.
+    pub async fn may(
+        &self,
+        namespace: Option<&Name>,
+        group: &str,
+        resource: &str,
+        verb: &str,
+    ) -> Result<bool, ClusterError> {
+        let reviews = Collection::new("authorization.k8s.io/v1", "selfsubjectaccessreviews", None);
+        let (resource, part) = resource.split_once('/').unwrap_or((resource, ""));
+        let asked = json!({"namespace": namespace, "group": group, "resource": resource, "subresource": part, "verb": verb});
+        let (reply, _) = self.create(&reviews, &json!({"spec": {"resourceAttributes": asked}}), &[]).await?;
+        Ok(reply["status"]["allowed"] == true)
     }
 
     /// The API server's own version.

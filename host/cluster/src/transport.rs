@@ -41,6 +41,8 @@ pub struct Cluster {
     observer: Observer,
     pub(crate) timeout: Duration,
     retry_for: Duration,
+    /// Asked just before each try.
+    is_called_off: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
     /// When the API server last failed to answer.
     outage: tokio::sync::watch::Sender<Option<Instant>>,
     pub(crate) watches: crate::watch::Watches,
@@ -114,6 +116,7 @@ impl Cluster {
             observer,
             timeout,
             retry_for,
+            is_called_off: None,
             outage: Default::default(),
             watches: Arc::default(),
         }
@@ -123,6 +126,12 @@ impl Cluster {
     #[must_use]
     pub fn retrying_for(&self, time: Duration) -> Self {
         Self { retry_for: time.min(self.retry_for), ..self.clone() }
+    }
+
+    /// The same connection, which makes no further try once `is_called_off`.
+    #[must_use]
+    pub fn unless(&self, is_called_off: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { is_called_off: Some(Arc::new(is_called_off)), ..self.clone() }
     }
 
     /// The JSON reply to `request`, and whether an earlier try may have taken effect too.
@@ -150,6 +159,10 @@ impl Cluster {
         let once = || async {
             if request.verb != "watch" {
                 self.limiter.lock().await.until_ready().await;
+            }
+            if self.is_called_off.as_ref().is_some_and(|is_called_off| is_called_off()) {
+                let why = format!("the request to {} was called off", request.action());
+                return Err(ClusterError::new(ClusterErrorKind::Expired, why));
             }
             let result = tokio::time::timeout(self.timeout, attempt()).await.unwrap_or_else(|_| {
                 Err(request.broken(format_args!("no answer within {}", duration::print(self.timeout))))

@@ -33,6 +33,8 @@ pub enum Change {
     Applied(Value),
     /// An object was deleted.
     Deleted(Value),
+    /// A watch request is being made. Changes are held up until it is `Fresh`.
+    Connecting,
     /// Changes aren't arriving.
     Stale(ClusterError),
     /// Changes are arriving.
@@ -154,6 +156,7 @@ impl Cluster {
                 ("timeoutSeconds", &seconds.to_string()),
             ],
         );
+        report(Change::Connecting);
         let mut body = self.open(&request).await?;
         report(Change::Fresh);
         let deadline = Instant::now() + Duration::from_secs(seconds) + self.timeout;

@@ -23,6 +23,7 @@
 mod blocking;
 mod contract;
 mod files;
+mod leader;
 mod metrics;
 mod plugins;
 mod pools;
@@ -31,6 +32,7 @@ mod render;
 mod replay;
 mod replicas;
 mod resources;
+mod rollout;
 mod view;
 mod workers;
 
@@ -53,7 +55,7 @@ pub use jiff::Timestamp;
 pub use kube;
 pub use plugins::{PluginStatus, Plugins, RolloutPhase, RolloutStatus};
 pub use pools::{Claim, PlannedDisruption, PoolStatus, Pools, Step};
-pub use provider::KubernetesProvider;
+pub use provider::{KubernetesProvider, TenantProvider};
 pub use render::{Rendered, Renderer, Skipped};
 pub use replay::{Comparison, Difference};
 pub use serde_json;

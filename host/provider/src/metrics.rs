@@ -19,6 +19,7 @@ type Histograms<const N: usize> = Family<Labels<N>, Histogram, fn() -> Histogram
 pub(crate) struct Metrics {
     registry: Registry,
     pub pods_created: Family<Labels<1>, Counter>,
+    pub creates_refused: Family<Labels<2>, Counter>,
     pub pods_failed: Family<Labels<2>, Counter>,
     pub startup: Histograms<1>,
     pub plugin_calls: Family<Labels<2>, Counter>,
@@ -48,6 +49,7 @@ impl Metrics {
             Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(25e-6, 4.0, 10)));
         Self {
             pods_created: add(to, "pods_created", "Pods created", Family::default()),
+            creates_refused: add(to, "creates_refused", "Creates that ended in an error", Family::default()),
             pods_failed: add(to, "pods_failed", "Workers that ended in failure", Family::default()),
             startup: add(to, "pod_startup_duration_seconds", "Time from creation to running", startup),
             plugin_calls: add(to, "plugin_calls", "Calls of a plugin's hook", Family::default()),

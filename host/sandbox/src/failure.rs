@@ -62,9 +62,14 @@ pub enum Failure {
     /// It returned an error.
     #[error("{0}")]
     Reported(String),
-    /// It wasn't called, since it keeps failing.
-    #[error("it keeps failing, and is cut off for a while; its last failure: {0}")]
-    CutOff(Box<Self>),
+    /// It wasn't called, since it keeps failing, and won't be for this long.
+    #[error("it keeps failing, and is cut off for {} more; its last failure: {last}", duration::print(*.retry_after))]
+    CutOff {
+        /// How it last failed.
+        last: Box<Self>,
+        /// When it is tried again.
+        retry_after: Duration,
+    },
 }
 
 impl Failure {
@@ -76,7 +81,7 @@ impl Failure {
             Self::Edit(_) | Self::Contract(_) => "denied",
             Self::Panic(_) | Self::Trap(_) => "trap",
             Self::Reported(_) => "error",
-            Self::CutOff(_) => "cut_off",
+            Self::CutOff { .. } => "cut_off",
         }
     }
 

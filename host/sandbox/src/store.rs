@@ -103,6 +103,14 @@ impl Store {
         Ok(file.metadata()?.len())
     }
 
+    /// Opens the file, to be locked.
+    pub fn lock_file(&self, shelf: Shelf, name: &str) -> io::Result<std::fs::File> {
+        Ok(self
+            .shelf(shelf)?
+            .open_with(name, OpenOptions::new().create(true).read(true).write(true))?
+            .into_std())
+    }
+
     /// Renames a file, in place of any other.
     pub fn rename(&self, shelf: Shelf, from: &str, to: &str) -> io::Result<()> {
         self.shelf(shelf)?.rename(from, self.shelf(shelf)?, to)

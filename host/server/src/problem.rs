@@ -74,7 +74,9 @@ impl From<ProviderError> for Problem {
         let mut problem = Self::new(status, error.kind(), error.to_string());
         match error {
             E::Cluster(error) => problem.cluster_kind = Some(format!("{:?}", error.kind())),
-            E::Deferred { retry_after, .. } => problem.retry_after = retry_after.as_secs().max(1),
+            E::Deferred { retry_after, .. } | E::PluginUnavailable { retry_after, .. } => {
+                problem.retry_after = retry_after.as_secs().max(1)
+            }
             // The library's words name other tenants.
             E::UnknownTenant(_) => {
                 problem.detail = "the tenant doesn't exist, or is in doubt: ask the operator".into()

@@ -1,7 +1,7 @@
 use crate::{
     failure::Result,
     input::WorkerFile,
-    options::{Global, Patience, strict_provider},
+    options::{Global, Patience},
     output::Output,
 };
 
@@ -22,12 +22,12 @@ pub struct Create {
 impl Create {
     pub async fn run(self, global: &Global) -> Result {
         let spec = self.file.read()?;
-        let provider = strict_provider(global.configuration()?).await?;
-        let created =
-            async { provider.worker(&provider.create_worker_within(&spec, self.patience.wait).await?).await };
-        let created = created.await;
-        provider.shutdown().await;
-        let worker = created.map_err(|error| self.file.blame(error))?;
+        let provider = global.creator(global.configuration()?).await?;
+        let created = async {
+            provider.create_worker_within(&spec, self.patience.wait).await?;
+            provider.tenant(&spec.tenant).worker(spec.id).await
+        };
+        let worker = created.await.map_err(|error| self.file.blame(error))?;
         self.output.print(&worker, || worker.id.to_string())
     }
 }

@@ -19,7 +19,7 @@ use crate::{
 
 /// Say why a worker is pending or why it died, and what to do next
 ///
-/// It works for a live worker, for a failed one whose Event remains, and with no cluster for what
+/// It works for a live worker, for one that has ended while its Event remains, and with no cluster for what
 /// `kubectl get -o json` printed.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

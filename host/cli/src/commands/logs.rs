@@ -44,7 +44,8 @@ impl Logs {
         options.since = self.since_time.or_else(|| Timestamp::now().checked_sub(self.since?).ok());
         let provider = global.provider().await?;
         let worker = provider.handle(self.id);
-        if !provider.worker(&worker).await?.has_pod {
+        let known = provider.worker(&worker).await?;
+        if !known.has_pod && known.status.state.outcome().is_some() {
             let id = self.id;
             return Err(Failure::said(format!(
                 "worker {id} has no pod any more, and its log went with it; `hodei-k8s explain {id}` says how it ended"

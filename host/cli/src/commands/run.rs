@@ -13,7 +13,7 @@ use crate::{
     failure::{Failure, Result},
     input::WorkerFile,
     interrupt::Interrupts,
-    options::{Global, Patience, strict_provider},
+    options::{Global, Patience},
     output, spinner,
 };
 
@@ -38,13 +38,13 @@ impl Run {
         let (mut config, spec) = (global.configuration()?, self.file.read()?);
         // The pod has to stay until its log has been read.
         config.insist(|overrides| overrides.keeps_pods = true);
-        let provider = strict_provider(config).await?;
+        let provider = global.creator(config).await?;
         let worker = provider.handle(spec.id);
 
         // A repeated create would adopt that worker, whose outcome would pass for this run's.
         if provider.list(&WorkerFilter::default()).await.iter().any(|known| known.id == spec.id) {
             let id = spec.id;
-            let why = format!("id: worker {id} still has a pod: leave `id` out, or wait until it has gone");
+            let why = format!("id: worker {id} exists, or has run already: leave `id` out");
             return Err(self.file.blame(ProviderError::InvalidRequest(why)));
         }
 
@@ -74,7 +74,7 @@ impl Run {
                 format_args!("worker {id} may be left behind: {error}"),
             );
         }
-        let _ = timeout(PATIENCE, provider.shutdown()).await;
+
         match exit_code(&result?) {
             0 => Ok(()),
             code => Err(Failure::Exit(code)),

@@ -121,7 +121,7 @@ fn printed(what: &str, amount: f64) -> String {
 async fn show(global: &Global, name: &Name, format: Option<Format>) -> Result {
     let mut config = global.configuration()?;
     if config.provider.custom_resources {
-        config = global.provider().await?.plugins().configuration();
+        config = global.observer().await?.plugins().configuration();
     }
     let forest = forest(&config)?;
     let tenant = forest.get(name).map_err(|error| Failure::said(error.to_string()))?;

@@ -48,7 +48,7 @@ impl Wait {
         if let Ok(status) = waited {
             worker.status = status?;
         }
-        provider.shutdown().await;
+
         let status = &worker.status;
         self.output.print(&worker, || format!("{}: {}", output::headline(status), status.explanation()))?;
         match status.state {

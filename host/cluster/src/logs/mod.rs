@@ -11,8 +11,8 @@ use kube::client::Body;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use self::lines::Lines;
 pub use self::lines::LogLine;
+use self::lines::{Break, Lines};
 use crate::{
     Cluster, ClusterError, ClusterErrorKind, Collection,
     transport::{Request, next_chunk},
@@ -22,6 +22,9 @@ use crate::{
 const PAUSE: Duration = Duration::from_millis(250);
 /// Connections in a row that may break without giving a line, unless the log is followed.
 const MAX_BREAKS: u32 = 10;
+
+/// A connection that has given this many bytes may have been behind, and so is replaced once it is quiet for a second.
+const BACKLOG: (usize, Duration) = (256 << 10, Duration::from_secs(1));
 
 /// Which log to read, and how much of it.
 #[derive(Debug, Clone)]
@@ -61,6 +64,10 @@ struct Reader {
     is_last: bool,
     is_done: bool,
     breaks: u32,
+    /// How many bytes the connection under way has given.
+    received: usize,
+    /// How the last one ended. `None` before the first.
+    ended: Option<Break>,
 }
 
 impl Cluster {
@@ -82,6 +89,8 @@ impl Cluster {
             is_last: false,
             is_done: false,
             breaks: 0,
+            received: 0,
+            ended: None,
         };
         stream::try_unfold(reader, |mut reader| async { Ok(reader.next().await?.map(|line| (line, reader))) })
     }
@@ -91,7 +100,7 @@ impl Reader {
     async fn next(&mut self) -> Result<Option<LogLine>, ClusterError> {
         loop {
             match self.lines.ready.pop_front() {
-                Some(line) if self.query.since.is_some_and(|since| line.time < since) => {}
+                Some(line) if !line.is_gap && self.query.since.is_some_and(|since| line.time < since) => {}
                 Some(line) => {
                     self.breaks = 0;
                     return Ok(Some(line));
@@ -111,17 +120,39 @@ impl Reader {
     async fn read(&mut self) -> Result<(), ClusterError> {
         let Some(body) = &mut self.body else { return Ok(()) };
         // A quiet container can't be told from a dead connection, and connecting again loses nothing.
-        let patience = self.cluster.timeout * if self.is_last { 1 } else { 4 };
-        match next_chunk(body, Instant::now() + patience).await {
-            Ok(Some(bytes)) => self.lines.feed(&bytes),
+        let was_behind = self.received >= BACKLOG.0;
+        let patience = match was_behind {
+            _ if self.is_last => self.cluster.timeout,
+            true => BACKLOG.1,
+            false => self.cluster.timeout * 4,
+        };
+        let deadline = Instant::now() + patience;
+        match next_chunk(body, deadline).await {
+            Ok(Some(bytes)) => {
+                self.received += bytes.len();
+                self.lines.feed(&bytes);
+            }
             Ok(None) if self.is_last => {
                 self.lines.end_line();
-                self.is_done = true;
+                let is_refused = self.lines.has_complaint;
+                self.finish(is_refused.then_some("its node couldn't read all of the log"));
             }
             Err(why) if !self.query.follow && self.breaks >= MAX_BREAKS => {
                 return Err(self.request(None).broken(why));
             }
-            Ok(None) | Err(_) => self.pause().await,
+            end => {
+                let is_cut =
+                    self.lines.has_complaint || (end.is_err() && (self.is_last || Instant::now() < deadline));
+                self.ended = Some(if is_cut {
+                    Break::Cut
+                } else if was_behind {
+                    Break::Behind
+                } else {
+                    Break::Idle
+                });
+                // While lines are pouring out, each moment without a connection risks a rotation.
+                if was_behind { self.body = None } else { self.pause().await }
+            }
         }
         Ok(())
     }
@@ -137,18 +168,22 @@ impl Reader {
         self.is_last = !self.query.follow || container == Container::Exited;
         match container {
             Container::Waiting if self.query.follow => sleep(PAUSE * 2).await,
-            Container::Waiting | Container::Absent => self.finish(),
+            Container::Absent if self.ended.is_some_and(|how| how != Break::Idle) => {
+                self.finish(Some("the pod went before its log had been read"))
+            }
+            Container::Waiting | Container::Absent => self.finish(None),
             Container::Running | Container::Exited => {
-                let resume = self.lines.restart();
+                let resume = self.lines.restart(self.ended.unwrap_or(Break::Idle), Timestamp::now());
+                self.received = 0;
                 match self.cluster.open(&self.request(resume)).await {
                     Ok(body) => self.body = Some(body),
                     // A kubelet that has just restarted knows no pod yet. The next round shows if it has gone.
                     Err(error) if error.kind() == ClusterErrorKind::NotFound => match container {
                         _ if self.breaks < MAX_BREAKS || !self.is_last => self.pause().await,
                         Container::Running => return Err(error),
-                        _ => self.finish(),
+                        _ => self.lose_log(),
                     },
-                    Err(error) if is_cleared_away(&error) => self.finish(),
+                    Err(error) if is_cleared_away(&error) => self.lose_log(),
                     Err(error) => return Err(error),
                 }
             }
@@ -156,9 +191,19 @@ impl Reader {
         Ok(())
     }
 
-    /// No more can be read, so what there is of the last line is all of it.
-    fn finish(&mut self) {
+    /// The node has no log any more. Only a connection that came to its end can have given all of it.
+    fn lose_log(&mut self) {
+        let is_whole = self.ended == Some(Break::Idle);
+        self.finish((!is_whole).then_some("the node has removed the log"));
+    }
+
+    /// No more can be read, so what there is of the last line is all of it. `loss` says why more may have been written.
+    fn finish(&mut self, loss: Option<&str>) {
         self.lines.end_line();
+        match loss {
+            Some(why) => self.lines.add_gap(&format!("lines may be missing, since {why}"), Timestamp::now()),
+            None => self.lines.check_continuity(None),
+        }
         self.is_done = true;
     }
 

@@ -88,11 +88,13 @@ impl Configuration {
     #[doc(hidden)]
     pub fn insist(&mut self, change: impl FnOnce(&mut Overrides)) {
         change(&mut self.overrides);
-        let provider = &mut self.provider;
-        self.overrides.namespace.iter().for_each(|namespace| provider.namespace = namespace.clone());
-        if self.overrides.keeps_pods {
-            (provider.ttl_seconds_after_finished, provider.ttl_seconds_after_failed) = (u32::MAX, None);
-        }
+        self.overrides.namespace.iter().for_each(|namespace| self.provider.namespace = namespace.clone());
+    }
+
+    /// Whether finished pods stay until they are destroyed.
+    #[doc(hidden)]
+    pub fn keeps_pods(&self) -> bool {
+        self.overrides.keeps_pods
     }
 
     /// The documents of the tenant and then of its ancestors, as far as there are any. A cycle is cut.

@@ -77,7 +77,7 @@ pub struct KubernetesConfig {
     pub control_namespace: Name,
     /// If set, sub-tenants get namespaces of their own. It needs `customResources`.
     pub hierarchy: Option<Hierarchy>,
-    /// If set, several replicas may share the provider's id, and one of them leads.
+    /// Processes with one id share a Lease whenever they have the rights. If this is set, they must have them.
     pub high_availability: Option<HighAvailability>,
     /// Where `stock:` plugins are. If unset: `HODEI_K8S_STOCK_DIR`, else `plugins/` beside the executable.
     pub stock_dir: Option<PathBuf>,

@@ -48,7 +48,13 @@ pub fn rights(config: &Configuration, namespaces: &BTreeSet<Name>, is_served: bo
         add(namespace, "pods/log", "get", "logs", true);
         add(namespace, "pods", "patch", "lasting outcomes, marks and claims", has_pools || has_standbys);
         add(namespace, "pods/eviction", "create", "disruption", has_pools);
-        add(namespace, "events", "create list watch", "explanations", false);
+        add(
+            namespace,
+            "events",
+            "create list watch",
+            "outcomes and cancellations that last, and explanations",
+            false,
+        );
         if provider.token_delivery == TokenDelivery::Secret {
             add(namespace, "secrets", "create patch", "tokens", true);
         }
@@ -100,9 +106,9 @@ pub fn rights(config: &Configuration, namespaces: &BTreeSet<Name>, is_served: bo
             );
         }
     }
-    if has_standbys {
-        add(control, "coordination.k8s.io:leases configmaps", "create get update", "highAvailability", true);
-    }
+    let sharing = "one leader and an exact quota among several processes";
+    add(control, "coordination.k8s.io:leases configmaps", "create get update", sharing, has_standbys);
+    add(control, "configmaps", "list watch delete", "plugins' histories that outlive the store", false);
     if is_served {
         add(
             None,

@@ -12,6 +12,12 @@ pub fn patience(lease: &Value, me: &str) -> Duration {
     Duration::from_secs(if holder.is_empty() || holder == me { 0 } else { seconds })
 }
 
+/// Whether nobody holds `lease`, by the wall clock. That is good enough for work that two may safely do.
+pub fn is_free(lease: &Value, now: Timestamp) -> bool {
+    let (renewed, time) = (crate::status::timestamp(&lease["spec"]["renewTime"]), patience(lease, ""));
+    time.is_zero() || renewed.and_then(|renewed| renewed.checked_add(time).ok()).is_none_or(|end| end < now)
+}
+
 /// `lease`, taken or renewed by `me`.
 pub fn held(mut lease: Value, me: &str, duration: Duration, now: Timestamp) -> Value {
     let (spec, now) = (&mut lease["spec"], format!("{now:.6}"));
@@ -38,7 +44,12 @@ mod tests {
         let lease = held(json!({}), "a", duration, now);
         assert_eq!((patience(&lease, "a"), patience(&lease, "b")), (Duration::ZERO, duration));
         assert_eq!(released(lease.clone(), "b"), None);
+        assert_eq!(
+            [14, 16].map(|second| is_free(&lease, Timestamp::from_second(second).unwrap())),
+            [false, true]
+        );
         let free = released(lease, "a").unwrap();
+        assert!(is_free(&free, now));
         assert_eq!(patience(&free, "b"), Duration::ZERO);
         assert_eq!(held(free, "b", duration, now)["spec"]["leaseTransitions"], 1);
     }

@@ -1,13 +1,25 @@
 //! What several processes of one provider share through the cluster. These formats are stored there.
 
 pub mod lease;
+mod namespaces;
 mod reservations;
 
+pub use namespaces::{Residence, Residences};
 pub use reservations::{Reservation, Reservations};
 
-use crate::value::ProviderId;
+use crate::config::{Configuration, KubernetesConfig};
 
 /// The name of the provider's Lease, and the start of its ConfigMaps' names. No id has a dot of its own.
-pub fn object_name(provider: &ProviderId) -> String {
-    format!("hodei-k8s.{provider}")
+///
+/// Two providers may have one id if their workers' namespaces differ. Unless its settings ask for sharing,
+/// a provider's namespace is therefore part of the name.
+pub fn object_name(config: &Configuration) -> String {
+    let (id, provider, usual) = (&config.id, &config.provider, KubernetesConfig::default());
+    let is_asked_for =
+        provider.uses_control_namespace() || provider.control_namespace != usual.control_namespace;
+    if is_asked_for || provider.namespace == usual.namespace {
+        format!("hodei-k8s.{id}")
+    } else {
+        format!("hodei-k8s.{id}.in.{}", provider.namespace)
+    }
 }

@@ -81,6 +81,9 @@ pub struct History {
     pub previous: Option<Pin>,
     /// The last that was rolled back.
     pub rejected: Option<Rejection>,
+    /// The value of its resource's verdict annotation, once that has been acted on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub annotation: Option<String>,
 }
 
 /// What becomes of a candidate that loads.

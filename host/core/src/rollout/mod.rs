@@ -2,6 +2,10 @@
 
 mod canary;
 mod history;
+mod job;
+mod published;
 
-pub use canary::{Tally, Verdict, start_of, takes};
+pub use canary::{Baseline, Tally, Verdict, branch, takes};
 pub use history::{Candidate, History, Pin, Provenance, Rejection, Standing};
+pub use job::{JobEvent, JobProgress};
+pub use published::{Entry, Failing, Failures, VERDICT, read_verdict};

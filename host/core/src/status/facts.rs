@@ -69,6 +69,8 @@ pub struct PodFacts {
     /// Whether it has been removed from the API.
     pub gone: bool,
     pub(super) idle_timeout: Option<Duration>,
+    /// How long it has to stop.
+    pub(super) grace: Duration,
     pub(super) phase: String,
     pub(super) reason: String,
     pub(super) message: String,
@@ -205,6 +207,7 @@ impl PodFacts {
             marks: Marks::read(metadata),
             outcome: Outcome::recorded_in(metadata),
             idle_timeout: note(names::IDLE_TIMEOUT).parse().ok().map(Duration::from_secs),
+            grace: Duration::from_secs(spec["terminationGracePeriodSeconds"].as_u64().unwrap_or(30)),
             phase: text(&status["phase"]),
             reason: text(&status["reason"]),
             message: text(&status["message"]),
@@ -282,15 +285,31 @@ impl PodFacts {
 
     /// Whether the worker's process is known not to run, now or later.
     pub fn has_stopped(&self) -> bool {
-        let collected =
-            self.disruption.as_ref().is_some_and(|condition| condition.reason == ending::BY_POD_GC);
         match self.worker.run {
             Run::Exited { .. } => true,
             Run::Running { .. } => false,
             Run::Waiting if self.node.is_none() => self.is_going() || self.is_finished(),
             // The garbage collector fails a lost node's pods without knowing what runs there.
-            Run::Waiting => self.is_finished() && !collected,
+            Run::Waiting => self.is_finished() && !self.was_orphaned(),
         }
+    }
+
+    /// Whether the garbage collector has found its Node deleted.
+    pub(super) fn was_orphaned(&self) -> bool {
+        self.disruption.as_ref().is_some_and(|condition| condition.reason == ending::BY_POD_GC)
+    }
+
+    /// Since when the worker's process has been running, if it is.
+    pub(crate) fn running_since(&self) -> Option<Timestamp> {
+        match self.worker.run {
+            Run::Running { since, .. } => Some(since),
+            _ => None,
+        }
+    }
+
+    /// Whether the worker's process won't run, now or later, even if its pod stays.
+    pub fn has_ended_itself(&self) -> bool {
+        self.has_stopped() || self.is_finished() || ending::failed_init(self).is_some()
     }
 
     /// Whether the pod has reached its last phase, and holds no resources.

@@ -5,7 +5,9 @@ mod ending;
 mod event;
 mod facts;
 mod reason;
+pub mod record;
 mod refine;
+mod stop;
 #[cfg(test)]
 mod tests;
 mod waiting;
@@ -17,6 +19,7 @@ pub use event::PodEvent;
 pub use facts::{Activity, PodFacts, timestamp};
 pub use reason::Reason;
 pub use refine::Refinement;
+pub use stop::{NodeEvidence, stopped_by};
 
 /// Where a worker is in its life.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -136,6 +139,11 @@ pub struct WorkerStatus {
 impl WorkerStatus {
     pub(crate) fn live(state: WorkerState, reason: Option<Reason>, message: impl AsRef<str>) -> Self {
         Self { state, reason, message: crate::text::message(message.as_ref()) }
+    }
+
+    /// The status of a create that waits, for the reason `why`.
+    pub fn queued(why: &str) -> Self {
+        Self::live(WorkerState::Creating, Some(Reason::Queued), format!("The create is waiting: {why}"))
     }
 
     /// One sentence that says why the worker is in this state, and what to do next.

@@ -72,6 +72,8 @@ reasons! {
     Unschedulable, true, "ask for less, loosen its placement, or add nodes";
     /// A scheduling gate holds it.
     Gated, true, "check the controller that should lift the gate";
+    /// Its create waits, and it has no pod yet.
+    Queued, true, "wait for its turn, or destroy it";
     /// The kubelet refused it.
     NodeRejected, true, "send the request again";
     /// It overran its own storage limit.

@@ -29,6 +29,17 @@ pub enum ProviderError {
         /// What it did.
         message: String,
     },
+    /// A plugin is cut off, or the code of its last good revision can't be had.
+    #[error("plugin {plugin} is unavailable: {message}")]
+    #[non_exhaustive]
+    PluginUnavailable {
+        /// The plugin.
+        plugin: PluginId,
+        /// Why.
+        message: String,
+        /// When to try again.
+        retry_after: Duration,
+    },
     /// A plugin refused the worker.
     #[error("plugin {plugin} refused the worker: {message}")]
     #[non_exhaustive]
@@ -82,7 +93,7 @@ impl ProviderError {
             ($($name:ident)*) => { match self { $(Self::$name { .. } => stringify!($name),)* } };
         }
         name_of!(
-            InvalidConfig InvalidRequest UnknownTenant UnknownPool PluginFailed Rejected Deferred Violations
+            InvalidConfig InvalidRequest UnknownTenant UnknownPool PluginFailed PluginUnavailable Rejected Deferred Violations
             OverQuota NoToken Overloaded Conflict NotFound Cluster ShutDown
         )
     }
@@ -90,7 +101,11 @@ impl ProviderError {
     /// Whether the same call may well succeed later.
     pub fn is_retryable(&self) -> bool {
         match self {
-            Self::Deferred { .. } | Self::OverQuota(_) | Self::Overloaded(_) | Self::NoToken(_) => true,
+            Self::PluginUnavailable { .. }
+            | Self::Deferred { .. }
+            | Self::OverQuota(_)
+            | Self::Overloaded(_)
+            | Self::NoToken(_) => true,
             Self::Cluster(error) => error.kind().is_transient(),
             _ => false,
         }

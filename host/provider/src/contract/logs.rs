@@ -1,4 +1,5 @@
 use hodei_k8s_cluster::LogLine;
+use hodei_k8s_core::status::record::SOURCE;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -13,20 +14,37 @@ pub struct LogEntry {
     pub level: LogLevel,
     /// Its text, without the newline. It may hold control characters; invalid UTF-8 is replaced.
     pub message: String,
-    /// The container that wrote it.
+    /// The container that wrote it, or `hodei-k8s` for a gap.
     pub source: String,
     /// Whether the line goes on in the next entry.
     pub partial: bool,
+    /// Whether this is no line of the log, but the provider's note that lines are missing here, or may be.
+    pub gap: bool,
 }
 
 impl LogEntry {
-    pub(crate) fn new(LogLine { time, text, partial }: LogLine, container: &str) -> Self {
+    pub(crate) fn new(LogLine { time, text, partial, is_gap }: LogLine, container: &str) -> Self {
+        if is_gap {
+            return Self::gap(time, &text);
+        }
         Self {
             timestamp: time,
             level: LogLevel::of(&text),
             message: text,
             source: container.to_owned(),
             partial,
+            gap: false,
+        }
+    }
+
+    pub(crate) fn gap(timestamp: Timestamp, why: &str) -> Self {
+        Self {
+            timestamp,
+            level: LogLevel::Warn,
+            message: why.to_owned(),
+            source: SOURCE.to_owned(),
+            partial: false,
+            gap: true,
         }
     }
 }

@@ -35,7 +35,9 @@ pub trait WorkerProvider: Send + Sync {
     /// The worker's state. For a known worker this makes no API call.
     async fn get_worker_status(&self, handle: &WorkerHandle) -> Result<WorkerState, ProviderError>;
 
-    /// Begins to remove the worker. One that is gone or unknown is no error, and one that has ended keeps its outcome.
+    /// Begins to remove the worker. One that has ended keeps its outcome.
+    ///
+    /// An id that has no pod is no error. No create of it goes ahead afterwards, whether it is waiting or comes later.
     async fn destroy_worker(&self, handle: &WorkerHandle) -> Result<(), ProviderError>;
 
     /// The worker's log, or its last `tail` lines. Past 16 MiB the oldest lines are left out.

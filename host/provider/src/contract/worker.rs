@@ -16,6 +16,8 @@ pub struct Worker {
     pub tenant: Name,
     /// Its pool, if it has one.
     pub pool: Option<Name>,
+    /// The id of the claim that holds it or, if it has ended, held it.
+    pub claim: Option<Name>,
     /// Its state, and why it is in it.
     #[serde(flatten)]
     pub status: WorkerStatus,

@@ -181,7 +181,8 @@ impl Host {
         let slots = self.slots().into_iter().filter(|slot| {
             is_whole || slot.document.tenant.as_ref().is_some_and(|name| tenants.contains(name))
         });
-        let plugins = slots.map(|slot| (slot.document.id(), (slot.status(), slot.history.clone()))).collect();
+        let plugins =
+            slots.map(|slot| (slot.document.id(), (self.status(&slot), slot.history.clone()))).collect();
         Loaded { asked, tenants, plugins }
     }
 }

@@ -1,15 +1,16 @@
 //! One tenant with its plugins, at one moment. A create holds one chain throughout, so it never mixes two.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use hodei_k8s_core::{
     config::{OnFailure, RolloutMode},
+    rollout::{JobEvent, branch},
     tenant::{EffectiveTenant, run_order},
 };
 use hodei_k8s_sandbox::Hook;
 
 use super::{Revision, Trial, slot::Slot};
-use crate::{Plugin, PluginId};
+use crate::{Plugin, PluginId, ProviderError};
 
 pub(crate) struct Chain {
     pub tenant: Arc<EffectiveTenant>,
@@ -17,6 +18,8 @@ pub(crate) struct Chain {
     pub maps_states: bool,
     /// Inherited ones included, in the order in which they run.
     slots: Vec<Arc<Slot>>,
+    /// There is no other tenant, so this one's jobs are the operator's own.
+    is_only_tenant: bool,
 }
 
 /// A plugin, with the revision that one worker gets.
@@ -32,15 +35,38 @@ pub(crate) struct Stage {
 }
 
 impl Chain {
-    pub(super) fn new(tenant: Arc<EffectiveTenant>, mut slots: Vec<Arc<Slot>>) -> Self {
+    pub(super) fn new(tenant: Arc<EffectiveTenant>, mut slots: Vec<Arc<Slot>>, is_only_tenant: bool) -> Self {
         run_order(&tenant, &mut slots, |slot| &slot.document);
         let maps_states =
             slots.iter().flat_map(|slot| slot.revisions()).any(|revision| revision.code.has(Hook::MapState));
-        Self { tenant, maps_states, slots }
+        Self { tenant, maps_states, slots, is_only_tenant }
     }
 
     pub fn trials(&self) -> impl Iterator<Item = &Arc<Trial>> {
         self.slots.iter().filter_map(|slot| slot.trial.as_ref())
+    }
+
+    /// Counts a step of a job that was `made_by` these revisions: for a canary, or for what canaries are compared with.
+    pub fn count_job(&self, made_by: &[String], event: &JobEvent) {
+        for slot in &self.slots {
+            let owner = slot.document.tenant.as_ref();
+            let Some((serving, branch)) = slot.current.as_ref().zip(branch(owner, self.tenant.path())) else {
+                continue;
+            };
+            let mut baseline = serving.jobs.lock();
+            match &slot.trial {
+                Some(trial) if trial.made(made_by) => {
+                    trial.count_job(
+                        branch,
+                        event,
+                        &baseline,
+                        owner.or(self.is_only_tenant.then_some(branch)),
+                    );
+                }
+                _ if made_by.contains(&serving.label) => baseline.count(branch, event),
+                _ => {}
+            }
+        }
     }
 
     /// The current revision of each plugin that `applies`, or the candidate of an open canary that `is_chosen`.
@@ -79,7 +105,23 @@ impl Stage {
         self.slot.document.record
     }
 
-    pub fn problem(&self) -> &str {
-        self.slot.wanted.as_ref().err().map_or("", String::as_str)
+    /// Why it has no revision.
+    pub fn absence(&self) -> ProviderError {
+        let (plugin, problem) = (self.id(), self.slot.wanted.as_ref().err().map_or("", String::as_str));
+        match self.slot.warning.as_ref().filter(|_| self.slot.lacks_code) {
+            Some(why) => ProviderError::PluginUnavailable {
+                plugin,
+                message: why.clone(),
+                retry_after: Duration::from_secs(10),
+            },
+            None => {
+                let why = if problem.is_empty() {
+                    self.slot.warning.as_deref().unwrap_or_default()
+                } else {
+                    problem
+                };
+                ProviderError::PluginFailed { plugin, message: format!("it isn't loaded: {why}") }
+            }
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::{
 use hodei_k8s_cluster::Cluster;
 use hodei_k8s_core::{
     config::{ConfigErrors, Patience},
-    rollout::History,
+    rollout::{Failures, History},
     text::suggest,
 };
 use hodei_k8s_sandbox::{Compiler, Sandbox, Store};
@@ -17,16 +17,11 @@ use tokio::sync::{Mutex as AsyncMutex, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
-    Asked, Chain, Heard, Recall,
-    memory::Memory,
-    sharing::{Shared, Unshared},
-    slot::Slot,
-    trial::Court,
-    upkeep,
+    Asked, Chain, Heard, Recall, memory::Memory, publish::ToldOfEach, slot::Slot, trial::Court, upkeep,
 };
 use crate::{
     Configuration, KubernetesConfig, Name, PluginId, ProviderError, ProviderId, blocking::blocking,
-    metrics::Metrics, replay::Recorder,
+    leader::Sharing, metrics::Metrics, replay::Recorder, rollout::SharedHistories,
 };
 
 pub(crate) struct Host {
@@ -53,7 +48,13 @@ pub(crate) struct Host {
     /// The last generation that has been loaded whole. It is also sent after each swap.
     pub changed: watch::Sender<u64>,
     pub(super) judged: Arc<Court>,
-    pub(super) shared: AsyncMutex<Shared>,
+    pub sharing: Sharing,
+    /// `None` if they are only in the store.
+    pub(super) histories: Option<SharedHistories>,
+    /// Why they are, although the Lease is shared.
+    pub history_problem: Option<String>,
+    /// Held while this process publishes.
+    pub(super) told: AsyncMutex<ToldOfEach>,
     _stop: DropGuard,
 }
 
@@ -63,7 +64,8 @@ pub(super) struct State {
     pub generation: u64,
     pub slots: BTreeMap<PluginId, Arc<Slot>>,
     pub histories: HashMap<PluginId, History>,
-    pub unshared: HashMap<PluginId, Unshared>,
+    /// For a command: what the provider that shares its store has said.
+    pub failures: HashMap<PluginId, Failures>,
     /// What keeps watched files from taking effect.
     pub file_problems: Vec<String>,
 }
@@ -73,11 +75,17 @@ pub(crate) struct Surroundings {
     pub metrics: Metrics,
     pub cluster: Option<Cluster>,
     pub heard: Option<Heard>,
+    pub sharing: Sharing,
 }
 
 impl Surroundings {
     pub fn offline() -> Self {
-        Self { metrics: Metrics::new(), cluster: None, heard: None }
+        Self {
+            metrics: Metrics::new(),
+            cluster: None,
+            heard: None,
+            sharing: Sharing::Alone("it wasn't reached".into()),
+        }
     }
 }
 
@@ -88,7 +96,7 @@ impl Host {
         recall: Recall,
         surroundings: Surroundings,
     ) -> Result<Arc<Self>, ProviderError> {
-        let Surroundings { metrics, cluster, heard } = surroundings;
+        let Surroundings { metrics, cluster, heard, sharing } = surroundings;
         let (listing, said) = heard.map(|heard| (heard.listing, heard.histories)).unzip();
         let asked = Asked::new(config, listing)?;
         let config = &asked.config;
@@ -104,7 +112,31 @@ impl Host {
         let sandbox = Sandbox::new(provider.sandbox.clone(), Compiler::new(&provider, store.clone()))
             .map_err(|error| ProviderError::InvalidConfig(vec![error.to_string()]))?;
         let reader = memory.clone();
-        let mut histories = blocking(move || reader.changed_histories()).await.into_iter().collect();
+        let read = move || {
+            (
+                reader.changed_histories(),
+                if recall == Recall::Read { reader.failures() } else { HashMap::new() },
+            )
+        };
+        let (stored, failures) = blocking(read).await;
+        let mut histories: HashMap<_, _> =
+            stored.into_iter().map(|(plugin, history, _)| (plugin, history)).collect();
+        let (shared, history_problem) = match sharing.state() {
+            Some(state) => match SharedHistories::start(state.clone()).await? {
+                Ok(shared) => (Some(shared), None),
+                Err(error) => (
+                    None,
+                    Some(format!(
+                        "plugins' histories are only in the store: apply deploy/standbys.yaml; {error}"
+                    )),
+                ),
+            },
+            None => (None, None),
+        };
+        // The store is only a cache of these.
+        let published = shared.iter().flat_map(SharedHistories::all);
+        histories
+            .extend(published.filter_map(|(plugin, it)| Some((plugin, it.entry.as_ref()?.history.clone()))));
         asked.recall(said.unwrap_or_default(), &mut histories);
         let (slots, file_problems, stop) = (BTreeMap::new(), Vec::new(), CancellationToken::new());
         let host = Arc::new(Self {
@@ -114,7 +146,7 @@ impl Host {
                 generation: 0,
                 slots,
                 histories,
-                unshared: HashMap::new(),
+                failures,
                 file_problems,
             }),
             id,
@@ -130,14 +162,18 @@ impl Host {
             editing: Mutex::new(()),
             swapping: AsyncMutex::new(()),
             changed: watch::Sender::new(0),
-            judged: Arc::default(),
-            shared: AsyncMutex::default(),
+            judged: Arc::new(Court { bell: Default::default(), is_sitting: recall != Recall::Read }),
+            sharing,
+            histories: shared,
+            history_problem,
+            told: AsyncMutex::default(),
             _stop: stop.clone().drop_guard(),
             stop,
         });
-        host.judge_rollouts(host.provider.high_availability.is_none());
+
         host.reload(true).await;
         host.spawn(upkeep::keep_up(Arc::downgrade(&host), host.judged.clone()));
+        host.histories.iter().for_each(|_| host.spawn(upkeep::keep_publishing(Arc::downgrade(&host))));
         Ok(host)
     }
 
@@ -185,6 +221,18 @@ impl Host {
             let hint = suggest(&plugin.to_string(), known.iter().map(String::as_str));
             ProviderError::InvalidRequest(format!("there is no plugin `{plugin}`; {hint}"))
         })
+    }
+
+    /// Counts a create that failed.
+    pub fn count_refusal(&self, tenant: &Name, error: &ProviderError) {
+        // A caller can make up any number of names.
+        let tenant =
+            self.asked().forest.get_planned(tenant).map(|it| it.name.to_string()).unwrap_or_default();
+        let cause = match error {
+            ProviderError::Cluster(error) => format!("Cluster{:?}", error.kind()),
+            error => error.kind().to_owned(),
+        };
+        self.metrics.creates_refused.get_or_create(&[("tenant", tenant), ("cause", cause)]).inc();
     }
 
     pub fn file_problems(&self) -> Vec<String> {

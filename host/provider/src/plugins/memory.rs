@@ -7,7 +7,10 @@ use std::{
     time::SystemTime,
 };
 
-use hodei_k8s_core::{rollout::History, value::Digest};
+use hodei_k8s_core::{
+    rollout::{Failures, History},
+    value::Digest,
+};
 use hodei_k8s_sandbox::{Shelf, Store};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -16,6 +19,8 @@ use super::trial::Progress;
 use crate::{Configuration, PluginId};
 
 const VERSION: u32 = 1;
+const LOCK: &str = "provider.lock";
+const FAILURES: &str = "failures.json";
 
 /// What a host has to do with the histories in the store.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,6 +37,9 @@ pub(crate) enum Recall {
 struct Stored<T> {
     version: u32,
     plugin: PluginId,
+    /// A command wrote it, for a running provider to take over.
+    #[serde(default, rename = "byHand", skip_serializing_if = "std::ops::Not::not")]
+    is_by_hand: bool,
     #[serde(flatten)]
     content: T,
 }
@@ -44,6 +52,8 @@ pub(super) struct Memory {
     store: Arc<Store>,
     /// The size and time of each history as it was last read.
     seen: Mutex<HashMap<String, (u64, SystemTime)>>,
+    /// Locked while a provider keeps its histories here.
+    _in_use: Option<std::fs::File>,
 }
 
 /// The name of a plugin's file. No name has a dot or an underscore of its own.
@@ -55,7 +65,17 @@ impl Memory {
     pub fn new(store: Arc<Store>, config: &Configuration, recall: Recall) -> Self {
         let scope =
             format!("{}.", Digest::of(format!("{} {}", config.id, config.provider.namespace)).short());
-        Self { recall, scope, store, seen: Mutex::default() }
+        let lock =
+            (recall == Recall::Keep).then(|| store.lock_file(Shelf::Trials, &format!("{scope}{LOCK}")).ok());
+        let _in_use = lock.flatten().filter(|file| file.lock_shared().is_ok());
+        Self { recall, scope, store, seen: Mutex::default(), _in_use }
+    }
+
+    /// Whether a running provider keeps its histories here, and so would follow a change.
+    pub fn is_in_use(&self) -> bool {
+        self.store
+            .lock_file(Shelf::Trials, &format!("{}{LOCK}", self.scope))
+            .is_ok_and(|file| file.try_lock().is_err())
     }
 
     fn read<T: DeserializeOwned>(&self, shelf: Shelf, name: &str) -> Option<Stored<T>> {
@@ -67,8 +87,14 @@ impl Memory {
         })
     }
 
-    fn write(&self, shelf: Shelf, plugin: &PluginId, content: impl Serialize) -> io::Result<()> {
-        let stored = Stored { version: VERSION, plugin: plugin.clone(), content };
+    fn write(
+        &self,
+        shelf: Shelf,
+        plugin: &PluginId,
+        content: impl Serialize,
+        is_by_hand: bool,
+    ) -> io::Result<()> {
+        let stored = Stored { version: VERSION, plugin: plugin.clone(), is_by_hand, content };
         self.store.put(
             shelf,
             &file_name(&self.scope, plugin, "state.json"),
@@ -76,8 +102,8 @@ impl Memory {
         )
     }
 
-    /// The histories that have been written since the last call.
-    pub fn changed_histories(&self) -> Vec<(PluginId, History)> {
+    /// The histories that have been written since the last call, each with whether a command wrote it.
+    pub fn changed_histories(&self) -> Vec<(PluginId, History, bool)> {
         if self.recall == Recall::Never {
             return Vec::new();
         }
@@ -88,12 +114,12 @@ impl Memory {
         let changed = now.iter().filter(|(name, mark)| before.get(*name) != Some(mark));
         changed
             .filter_map(|(name, _)| self.read(Shelf::Histories, name))
-            .map(|stored| (stored.plugin, stored.content))
+            .map(|stored| (stored.plugin, stored.content, stored.is_by_hand))
             .collect()
     }
 
-    pub fn keep_history(&self, plugin: &PluginId, history: &History) -> io::Result<()> {
-        self.write(Shelf::Histories, plugin, history)
+    pub fn keep_history(&self, plugin: &PluginId, history: &History, is_by_hand: bool) -> io::Result<()> {
+        self.write(Shelf::Histories, plugin, history, is_by_hand)
     }
 
     pub fn progress(&self, plugin: &PluginId) -> Option<Progress> {
@@ -103,7 +129,17 @@ impl Memory {
     }
 
     pub fn keep_progress(&self, plugin: &PluginId, progress: &Progress) -> io::Result<()> {
-        self.write(Shelf::Trials, plugin, progress)
+        self.write(Shelf::Trials, plugin, progress, false)
+    }
+
+    /// What a running provider last said of the plugins that keep failing.
+    pub fn failures(&self) -> HashMap<PluginId, Failures> {
+        let bytes = self.store.get(Shelf::Trials, &format!("{}{FAILURES}", self.scope));
+        bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    }
+
+    pub fn keep_failures(&self, failures: &HashMap<PluginId, Failures>) -> io::Result<()> {
+        self.store.put(Shelf::Trials, &format!("{}{FAILURES}", self.scope), &serde_json::to_vec(failures)?)
     }
 
     /// Removes all that is kept of a plugin which is no longer configured.

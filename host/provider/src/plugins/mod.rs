@@ -6,13 +6,14 @@ mod chain;
 mod fetch;
 mod host;
 mod memory;
+mod publish;
 mod revision;
-mod sharing;
 mod slot;
 mod status;
 mod swap;
 mod trial;
 mod upkeep;
+mod verdict;
 mod watch;
 
 use std::{io::BufRead, path::PathBuf, sync::Arc};
@@ -22,6 +23,7 @@ use hodei_k8s_core::{config::ConfigErrors, rollout::Verdict};
 pub use self::status::{PluginStatus, RolloutPhase, RolloutStatus};
 pub(crate) use self::{
     asked::{Asked, Heard, Loaded},
+    breaker::Sample,
     chain::{Chain, Stage},
     host::{Host, Surroundings},
     memory::{Recall, file_name},
@@ -36,6 +38,9 @@ pub struct Plugins(pub(crate) Arc<Host>);
 
 impl Plugins {
     /// For a tool beside a running provider: reads the store that they share, and needs no cluster.
+    ///
+    /// A promotion or a rollback fails unless that provider is running. From another machine, use
+    /// [`KubernetesProvider::attach`](crate::KubernetesProvider::attach).
     pub async fn attach(config: impl Into<Configuration>) -> Result<Self, ProviderError> {
         Host::start(config.into(), Recall::Read, Surroundings::offline()).await.map(Self)
     }
@@ -47,7 +52,7 @@ impl Plugins {
 
     /// How each plugin is doing.
     pub fn statuses(&self) -> Vec<PluginStatus> {
-        self.0.slots().iter().map(|slot| slot.status()).collect()
+        self.0.slots().iter().map(|slot| self.0.status(slot)).collect()
     }
 
     /// Waits until the statuses, as they are after some change of revision, are wanted.
@@ -64,6 +69,7 @@ impl Plugins {
     pub async fn update(&self, change: impl FnOnce(&mut Configuration) + Send) -> Result<(), ProviderError> {
         self.0.want(change)?;
         self.0.reload(false).await;
+        self.0.flush().await;
         Ok(())
     }
 
@@ -81,23 +87,12 @@ impl Plugins {
 
     /// Has the revision that the plugin's document asks for serve every worker, even if it was rolled back.
     pub async fn promote(&self, plugin: &PluginId) -> Result<(), ProviderError> {
-        self.decide(plugin, Verdict::Promote).await
+        self.0.decide(plugin, Verdict::Promote).await
     }
 
     /// Ends the plugin's rollout or, if it has none, goes back to its previous revision.
     pub async fn roll_back(&self, plugin: &PluginId) -> Result<(), ProviderError> {
-        self.decide(plugin, Verdict::RollBack("it was rolled back by hand".into())).await
-    }
-
-    async fn decide(&self, plugin: &PluginId, verdict: Verdict) -> Result<(), ProviderError> {
-        self.0.share_histories(false).await?;
-        self.0.decide(plugin, None, verdict).await?;
-        self.0.share_histories(false).await?;
-        let slot = self.0.slot(plugin)?;
-        match slot.wanted.as_ref().err().filter(|_| self.0.state.lock().unshared.contains_key(plugin)) {
-            Some(why) => Err(ProviderError::Conflict(format!("other replicas haven't been told: {why}"))),
-            None => Ok(()),
-        }
+        self.0.decide(plugin, Verdict::RollBack("it was rolled back by hand".into())).await
     }
 
     /// The plugin's recorded calls, oldest first, as JSON Lines.

@@ -1,21 +1,27 @@
 //! A plugin that is ready to be called: its code, its checked settings and its grants.
 
-use std::{collections::BTreeMap, sync::Arc, time::Instant};
+use std::{sync::Arc, time::Instant};
 
 use hodei_k8s_core::{
     config::GrantLimits,
     draft::{Draft, Grants, Writer},
-    rollout::{Pin, Provenance},
+    rollout::{Baseline, Failures, Pin, Provenance},
     tenant::Forest,
     value::Digest,
 };
 use hodei_k8s_sandbox::{Call, Code, Context, Effect, Failure, Hook, Refusal};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus_client::metrics::{counter::Counter, family::Family, histogram::Histogram};
 use serde_json::{Value, json};
 use tracing::Instrument;
 
-use super::{Host, breaker::Breaker, fetch::Fetched};
+use super::{
+    Host,
+    breaker::{Breaker, Sample},
+    fetch::Fetched,
+    status::describe,
+};
 use crate::{Name, Plugin, WorkerStatus, blocking::blocking, metrics::Labels};
 
 pub(crate) struct Revision {
@@ -27,6 +33,8 @@ pub(crate) struct Revision {
     pub label: String,
     settings: Arc<str>,
     asked: Grants,
+    /// How its jobs fare while it serves.
+    pub(super) jobs: Mutex<Baseline>,
     breaker: Mutex<Breaker>,
     /// For each hook that it exports.
     meters: [Option<(Counter, Histogram)>; 3],
@@ -129,6 +137,7 @@ impl Revision {
             code,
             settings: text,
             asked,
+            jobs: Mutex::default(),
             breaker: Mutex::new(Breaker::new(limits)),
             meters,
             failures: metrics.plugin_failures.clone(),
@@ -156,37 +165,76 @@ impl Revision {
         Ok(refusal.map_or(Answer::Done, Answer::Refused))
     }
 
-    /// Makes `call` of `hook` for a worker of `tenant`, unless it is cut off, and counts it.
+    /// Whether `hook` may be called for a worker of `tenant` and, if so, whether its input is wanted as a sample.
+    pub fn admit(&self, hook: Hook, tenant: &Name, counts: bool) -> Result<bool, Failure> {
+        let admitted = self.breaker.lock().admit(&(tenant.clone(), hook), counts, Timestamp::now());
+        admitted.inspect_err(|failure| self.meter_failure(hook, failure))
+    }
+
+    /// Makes `call` of `hook`, and measures it.
     pub async fn metered<T>(
         &self,
         hook: Hook,
-        tenant: &Name,
         call: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
-        let (key, began) = ((tenant.clone(), hook), Instant::now());
-        let admitted = self.breaker.lock().admit(&key, began);
-        let result = async {
-            admitted?;
-            let span = tracing::info_span!("plugin", plugin = %self.writer.id, hook = hook.name());
-            let result = call.instrument(span).await;
-            let now = Instant::now();
-            if let Some((calls, duration)) = &self.meters[hook as usize] {
-                calls.inc();
-                duration.observe((now - began).as_secs_f64());
-            }
-            self.breaker.lock().record(key, result.as_ref().err(), now);
-            result
-        };
-        result.await.inspect_err(|failure| {
-            let (plugin, hook, kind) =
-                (self.writer.id.to_string(), hook.name().into(), failure.kind().into());
-            self.failures.get_or_create(&[("plugin", plugin), ("hook", hook), ("kind", kind)]).inc();
-        })
+        let (began, span) =
+            (Instant::now(), tracing::info_span!("plugin", plugin = %self.writer.id, hook = hook.name()));
+        let result = call.instrument(span).await;
+        if let Some((calls, duration)) = &self.meters[hook as usize] {
+            calls.inc();
+            duration.observe(began.elapsed().as_secs_f64());
+        }
+        result.inspect_err(|failure| self.meter_failure(hook, failure))
     }
 
-    /// The tenants for which it is cut off, each with its last failure.
-    pub fn cut_off(&self) -> BTreeMap<Name, String> {
-        self.breaker.lock().cut_off(Instant::now()).collect()
+    fn meter_failure(&self, hook: Hook, failure: &Failure) {
+        let (plugin, hook, kind) = (self.writer.id.to_string(), hook.name().into(), failure.kind().into());
+        self.failures.get_or_create(&[("plugin", plugin), ("hook", hook), ("kind", kind)]).inc();
+    }
+
+    pub fn count_success(&self, hook: Hook, tenant: &Name, sample: Option<Sample>) {
+        self.breaker.lock().count_success((tenant.clone(), hook), sample, Timestamp::now());
+    }
+
+    /// Counts a failure. After enough in a row it is cut off, if it fails on an ordinary input too.
+    ///
+    /// `retry` calls it on one that has worked before or, if it is given none, on a plain one.
+    pub async fn count_failure<F: Future<Output = Result<Answer, Failure>>>(
+        &self,
+        hook: Hook,
+        tenant: &Name,
+        failure: &Failure,
+        retry: impl FnOnce(Option<Arc<Sample>>) -> F,
+    ) {
+        let key = (tenant.clone(), hook);
+        let Some(sample) = self.breaker.lock().count_failure(key.clone(), failure, Timestamp::now()) else {
+            return;
+        };
+        match retry(sample).await {
+            Ok(_) => self.count_success(hook, tenant, None),
+            Err(failure) => {
+                self.warn(tenant, true, &failure.to_string());
+                self.breaker.lock().cut_off(key, failure, Timestamp::now());
+            }
+        }
+    }
+
+    /// Counts what the guard made of its part of one of the tenant's pods.
+    pub fn count_guard(&self, tenant: &Name, refusal: Option<String>) {
+        if self.breaker.lock().count_guard(tenant, refusal.clone(), Timestamp::now()) {
+            self.warn(tenant, false, &refusal.unwrap_or_default());
+        }
+    }
+
+    fn warn(&self, tenant: &Name, is_cut_off: bool, why: &str) {
+        if self.breaker.lock().may_log(Timestamp::now()) {
+            tracing::warn!(target: "hodei_k8s", "{}", describe(&self.writer.id, tenant, is_cut_off, why));
+        }
+    }
+
+    /// The tenants for which it keeps failing.
+    pub fn failures(&self) -> Failures {
+        self.breaker.lock().failures(&self.pin.revision, Timestamp::now())
     }
 }
 

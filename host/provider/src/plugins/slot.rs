@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use hodei_k8s_core::{
-    rollout::{Candidate, History, Pin, Standing},
+    rollout::{Candidate, Failures, History, Pin, Standing},
     tenant::Forest,
+    value::Digest,
 };
 
 use super::{Host, Recall, Revision, Trial, fetch::Sources, revision::Parts};
@@ -12,6 +13,7 @@ use crate::{Plugin, PluginSource, blocking::blocking};
 
 pub(super) struct Slot {
     pub document: Plugin,
+    pub digest: Digest,
     /// The revision that the document asks for, or why it doesn't load.
     pub wanted: Result<Arc<Revision>, String>,
     /// The last good revision.
@@ -19,6 +21,18 @@ pub(super) struct Slot {
     pub trial: Option<Arc<Trial>>,
     pub history: History,
     pub warning: Option<String>,
+    /// The last good revision should serve, and its code can't be had.
+    pub lacks_code: bool,
+}
+
+/// Why a revision of the past doesn't load.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unloadable {
+    #[error("{0}")]
+    NoCode(String),
+    /// Such as by its tenant's limits.
+    #[error("{0}")]
+    Refused(String),
 }
 
 /// What all the plugins of one load share.
@@ -37,12 +51,18 @@ impl Slot {
     }
 
     pub fn candidate(&self) -> Result<Candidate, String> {
-        Ok(Candidate { pin: self.wanted.clone()?.pin.clone(), document: self.document.digest() })
+        Ok(Candidate { pin: self.wanted.clone()?.pin.clone(), document: self.digest })
+    }
+
+    /// As far as this process has seen.
+    pub fn failures(&self) -> Failures {
+        self.current.as_ref().map(|revision| revision.failures()).unwrap_or_default()
     }
 
     /// Whether asking its registry or its ConfigMap again may change it.
     pub fn is_polled(&self) -> bool {
         match &self.document.source {
+            _ if self.lacks_code => true,
             PluginSource::Oci(artifact) => artifact.digest().is_none() || self.wanted.is_err(),
             source => matches!(source, PluginSource::ConfigMap { .. }),
         }
@@ -78,10 +98,11 @@ impl Load<'_> {
         let wanted = wanted.await;
         known.extend(wanted.clone());
 
-        let candidate = wanted
-            .as_ref()
-            .ok()
-            .map(|wanted| Candidate { pin: wanted.pin.clone(), document: document.digest() });
+        let (digest, mut lacks_code) = (document.digest(), false);
+        let candidate =
+            wanted.as_ref().ok().map(|wanted| Candidate { pin: wanted.pin.clone(), document: digest });
+        let published = candidate.as_ref().and_then(|it| self.host.published_history(&document.id(), it));
+        history = published.unwrap_or(history);
         let is_untried = document.rollout.is_some() && history.current.is_none();
         if is_untried && candidate.is_some() && self.host.memory.recall != Recall::Never {
             let why =
@@ -96,6 +117,14 @@ impl Load<'_> {
                 (Ok(last_good), _) => {
                     history.current = Some(Pin { provenance: last_good.pin.provenance.clone(), ..pin });
                     current = Some(last_good);
+                }
+                (Err(Unloadable::NoCode(why)), _) => {
+                    let fix = "put that code back, or promote or mend the new revision";
+                    warning = Some(document.problem(format!(
+                        "its last good revision, {}, can't serve: {why}; {fix}",
+                        pin.revision
+                    )));
+                    lacks_code = true;
                 }
                 // There is nothing left to try it against.
                 (Err(_), Some(candidate)) if standing == Some(Standing::OnTrial) => {
@@ -113,27 +142,53 @@ impl Load<'_> {
             }
             _ => None,
         };
-        Slot { document: document.clone(), wanted, current, trial, history, warning }
+        Slot { document: document.clone(), digest, wanted, current, trial, history, warning, lacks_code }
     }
 
-    /// Loads a revision of the past: from the store or else, if that is known, from where it came.
+    /// Loads a revision of the past: from the store, from the cluster or else, if that is known, from where it came.
     pub async fn again(
         &self,
         document: &Plugin,
         pin: &Pin,
         known: &[Arc<Revision>],
-    ) -> Result<Arc<Revision>, String> {
-        let stored = Revision::load(self.host, self.forest, document, pin.into(), known).await;
-        let Some(source) =
-            pin.source.as_ref().filter(|_| stored.is_err()).and_then(|source| source.parse().ok())
-        else {
-            return stored;
+    ) -> Result<Arc<Revision>, Unloadable> {
+        let load = async |parts| {
+            Revision::load(self.host, self.forest, document, parts, known).await.map_err(Unloadable::Refused)
         };
-        let fetched = self.sources.fetch(self.host, self.forest, document, &source).await?;
-        if fetched.code != pin.code {
-            return Err(format!("{source} holds other code now"));
+        let (mut parts, store, digest) = (Parts::from(pin), self.host.store.clone(), pin.code);
+        let mut failure = Unloadable::NoCode("its code is in neither the store nor the cluster".into());
+        let is_loaded = self.host.sandbox.find(digest).await;
+        if is_loaded.is_none() {
+            let mut wasm = blocking(move || store.blob(digest)).await;
+            if let Some(shared) = self.host.histories.as_ref().filter(|_| wasm.is_none()) {
+                wasm = shared
+                    .code
+                    .get(digest)
+                    .await
+                    .map_err(|error| failure = Unloadable::NoCode(error.to_string()))
+                    .unwrap_or_default();
+            }
+            parts.fetched.wasm = wasm.map(Arc::from);
         }
-        Revision::load(self.host, self.forest, document, Parts { fetched, ..pin.into() }, known).await
+        if is_loaded.is_some() || parts.fetched.wasm.is_some() {
+            match load(parts).await {
+                Err(refusal) => failure = refusal,
+                loaded => return loaded,
+            }
+        }
+        // Only settings may have changed since.
+        let source = pin.source.as_ref().and_then(|source| source.parse().ok());
+        match self
+            .sources
+            .fetch(self.host, self.forest, document, source.as_ref().unwrap_or(&document.source))
+            .await
+        {
+            Ok(fetched) if fetched.code == pin.code => load(Parts { fetched, ..pin.into() }).await,
+            Ok(_) => Err(failure),
+            Err(why) => {
+                Err(if let Unloadable::NoCode(_) = failure { Unloadable::NoCode(why) } else { failure })
+            }
+        }
     }
 
     async fn parts<'d>(&self, document: &'d Plugin, old: Option<&Slot>) -> Result<Parts<'d>, String> {
@@ -169,7 +224,19 @@ impl Load<'_> {
             return Some(trial.clone());
         }
         let (memory, id) = (self.host.memory.clone(), document.id());
-        let stored = blocking(move || memory.progress(&id)).await;
-        Trial::new(document, candidate.clone(), current?, stored, self.host.judged.clone()).map(Arc::new)
+        let published = self
+            .host
+            .histories
+            .as_ref()
+            .and_then(|shared| serde_json::from_value(shared.get(&id).progress.clone()?).ok());
+        let stored = [published, blocking(move || memory.progress(&id)).await];
+        Trial::new(
+            document,
+            candidate.clone(),
+            current?,
+            stored.into_iter().flatten(),
+            self.host.judged.clone(),
+        )
+        .map(Arc::new)
     }
 }

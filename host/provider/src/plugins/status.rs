@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use hodei_k8s_core::{config::RolloutMode, rollout::Tally};
+use hodei_k8s_core::{config::RolloutMode, rollout::Failures};
 use serde::Serialize;
 
-use super::slot::Slot;
+use super::{Host, slot::Slot};
 use crate::{Comparison, Name, PluginId};
 
 /// How a plugin is doing.
@@ -27,6 +27,23 @@ pub struct PluginStatus {
     pub rollout: Option<RolloutStatus>,
     /// The tenants for which it is cut off, each with its last failure.
     pub cut_off: BTreeMap<Name, String>,
+    /// The tenants for whose every worker the guard refuses what it writes, each with why.
+    pub refused: BTreeMap<Name, String>,
+}
+
+impl PluginStatus {
+    /// A sentence for each tenant for which it is cut off or refused.
+    pub fn failures(&self) -> Vec<String> {
+        let cut_off = self.cut_off.iter().map(|(tenant, why)| describe(&self.plugin, tenant, true, why));
+        cut_off
+            .chain(self.refused.iter().map(|(tenant, why)| describe(&self.plugin, tenant, false, why)))
+            .collect()
+    }
+}
+
+pub(super) fn describe(plugin: &PluginId, tenant: &Name, is_cut_off: bool, why: &str) -> String {
+    let what = if is_cut_off { "is cut off" } else { "keeps breaking the limits" };
+    format!("plugin {plugin} {what} for tenant {tenant}: {why}")
 }
 
 /// Where a rollout stands.
@@ -38,9 +55,9 @@ pub struct RolloutStatus {
     pub candidate: String,
     /// What is being done with it.
     pub phase: RolloutPhase,
-    /// A canary's workers that started.
+    /// A canary's workers that completed, or ran for `goodAfter`.
     pub good: u64,
-    /// A canary's failures, and its workers' failures to start.
+    /// A canary's failures, and those of its jobs.
     pub failed: u64,
     /// Why it was rolled back, or else its last failure.
     pub reason: Option<String>,
@@ -60,11 +77,29 @@ pub enum RolloutPhase {
     RolledBack,
 }
 
+impl Host {
+    pub(super) fn status(&self, slot: &Slot) -> PluginStatus {
+        let id = slot.document.id();
+        let mut reported = self.state.lock().failures.get(&id).cloned().unwrap_or_default();
+        reported.extend(self.histories.iter().flat_map(|shared| shared.get(&id).failures.clone()));
+        slot.status(reported)
+    }
+}
+
 impl Slot {
-    pub fn status(&self) -> PluginStatus {
+    /// `failures` are those that other processes have seen.
+    pub fn status(&self, mut failures: Failures) -> PluginStatus {
+        let (serving, now) = (self.current.as_ref().map(|it| &it.pin.revision), jiff::Timestamp::now());
+        failures.retain(|_, it| Some(&it.revision) == serving && it.until > now);
+        failures.extend(self.failures());
+        let [cut_off, refused] = [true, false].map(|is_cut_off| {
+            let chosen = failures.iter().filter(|(_, it)| it.is_cut_off == is_cut_off);
+            chosen.map(|(tenant, it)| (tenant.clone(), it.why.clone())).collect()
+        });
         let on_trial = self.trial.as_ref().map(|trial| {
             let progress = trial.progress.lock().clone();
-            let Tally { good, failed, last_failure: reason } = progress.tally;
+            let (good, failed, reason) =
+                (progress.tally.good, progress.tally.failures(), progress.tally.last_failure);
             let phase = if trial.plan.mode == RolloutMode::Shadow {
                 RolloutPhase::Shadow
             } else {
@@ -89,7 +124,8 @@ impl Slot {
             problem: self.wanted.as_ref().err().cloned(),
             warning: self.warning.clone(),
             rollout: on_trial.or(rejected),
-            cut_off: self.current.as_ref().map(|revision| revision.cut_off()).unwrap_or_default(),
+            cut_off,
+            refused,
         }
     }
 }

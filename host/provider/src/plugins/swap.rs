@@ -7,16 +7,15 @@ use std::{
 
 use futures::future::join_all;
 use hodei_k8s_core::{
-    rollout::{History, Verdict},
+    rollout::History,
     tenant::{EffectiveTenant, Forest},
 };
 
 use super::{
-    Chain, Host, Recall, Trial,
-    sharing::Unshared,
+    Chain, Host, Recall,
     slot::{Load, Slot},
 };
-use crate::{Name, Plugin, PluginId, ProviderError, blocking::blocking};
+use crate::{Name, Plugin, PluginId, blocking::blocking};
 
 /// A top-level tenant with its descendants, and their plugins.
 #[derive(Default)]
@@ -99,8 +98,8 @@ impl Host {
         };
         for slot in news {
             let id = slot.document.id();
-            if let Err(error) =
-                self.remember(&id, slot.history.clone(), self.memory.recall == Recall::Keep).await
+            if let Err(error) = self.remember(&id, slot.history.clone(), false).await
+                && self.histories.is_none()
             {
                 tracing::warn!("plugin {id} won't be remembered after a restart: {error}");
             }
@@ -111,11 +110,13 @@ impl Host {
             .iter()
             .chain(own)
             .for_each(|slot| by_owner.entry(slot.document.tenant.as_ref()).or_default().push(slot.clone()));
+        let is_only_tenant = self.asked().forest.planned().nth(1).is_none();
         let chain = |tenant: &&Arc<EffectiveTenant>| {
             let owners = [None].into_iter().chain(tenant.path().map(Some));
             Arc::new(Chain::new(
                 (*tenant).clone(),
                 owners.filter_map(|owner| by_owner.get(&owner)).flatten().cloned().collect(),
+                is_only_tenant,
             ))
         };
         let new: Vec<_> = tenants.iter().map(chain).collect();
@@ -181,72 +182,25 @@ impl Host {
         Some(())
     }
 
-    /// The caller holds `swapping`.
+    /// The caller holds `swapping`. A command writes only a history that `is_for_provider`, which then takes it over.
     pub(super) async fn remember(
         &self,
         plugin: &PluginId,
         history: History,
-        is_kept: bool,
+        is_for_provider: bool,
     ) -> std::io::Result<()> {
         self.state.lock().histories.insert(plugin.clone(), history.clone());
         let (memory, plugin) = (self.memory.clone(), plugin.clone());
-        if is_kept { blocking(move || memory.keep_history(&plugin, &history)).await } else { Ok(()) }
-    }
-
-    /// Promotes or rolls back the revision that a plugin's document asks for: by hand, or as its `trial` found.
-    pub(super) async fn decide(
-        self: &Arc<Self>,
-        plugin: &PluginId,
-        trial: Option<&Arc<Trial>>,
-        verdict: Verdict,
-    ) -> Result<(), ProviderError> {
-        let swapping = self.swapping.lock().await;
-        let slot = self.slot(plugin)?;
-        if trial.is_some_and(|trial| !slot.trial.as_ref().is_some_and(|now| Arc::ptr_eq(now, trial))) {
-            return Ok(());
+        if is_for_provider || memory.recall == Recall::Keep {
+            blocking(move || memory.keep_history(&plugin, &history, is_for_provider)).await?;
         }
-        let refuse = |why: &str| ProviderError::Conflict(format!("plugin {plugin} can't be changed: {why}"));
-        let candidate = slot.candidate().map_err(|problem| refuse(&problem))?;
-        let mut history = self.state.lock().histories.get(plugin).cloned().unwrap_or_default();
-        // Another process's verdict has come in, and the load that ends the trial hasn't landed.
-        if trial.is_some() && !history.awaits_verdict(&candidate.pin.revision, candidate.document) {
-            return Ok(());
-        }
-        match verdict {
-            Verdict::Promote => history.promote(&candidate),
-            Verdict::RollBack(reason) => history.roll_back(&candidate, reason).map_err(refuse)?,
-        }
-        if let Some(pin) = history.current.as_ref().filter(|_| slot.trial.is_none()) {
-            let asked = self.asked();
-            let known: Vec<_> = slot.revisions().chain(&slot.wanted).cloned().collect();
-            let load =
-                Load { host: self, forest: &asked.forest, sources: Default::default(), pulls_again: false };
-            let loaded = load.again(&slot.document, pin, &known).await;
-            loaded.map_err(|why| refuse(&format!("revision {} can't serve: {why}", pin.revision)))?;
-        }
-        if self.provider.high_availability.is_some() {
-            let verdict = Unshared { history: history.clone(), is_by_hand: trial.is_none() };
-            self.state.lock().unshared.insert(plugin.clone(), verdict);
-        }
-        let recall = self.memory.recall;
-        let kept = self
-            .remember(plugin, history, recall == Recall::Keep || (recall == Recall::Read && trial.is_none()))
-            .await;
-        // No load that began with the old history may swap.
-        self.state.lock().generation += 1;
-        drop(swapping);
-        self.reload(false).await;
-        kept.map_err(|error| {
-            ProviderError::InvalidConfig(vec![format!(
-                "the change to plugin {plugin} wasn't stored: {error}"
-            )])
-        })
+        Ok(())
     }
 }
 
 /// Logs what a swap changed.
 fn report(old: &Slot, new: &Slot) {
-    let (old, new) = (old.status(), new.status());
+    let (old, new) = (old.status(Default::default()), new.status(Default::default()));
     for news in [&new.problem, &new.warning]
         .into_iter()
         .zip([&old.problem, &old.warning])

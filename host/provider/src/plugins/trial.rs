@@ -7,7 +7,7 @@ use std::sync::{
 
 use hodei_k8s_core::{
     config::{Rollout, RolloutMode},
-    rollout::{Tally, Verdict, takes},
+    rollout::{Baseline, Candidate, JobEvent, Tally, Verdict, takes},
     value::Digest,
 };
 use hodei_k8s_sandbox::{ClusterView, Hook};
@@ -18,7 +18,7 @@ use tracing::Instrument;
 
 use super::{Host, Revision};
 use crate::{
-    Comparison, Plugin, WorkerId,
+    Comparison, Name, Plugin, WorkerId,
     replay::{self, RecordedCall},
 };
 
@@ -35,11 +35,11 @@ pub(super) struct Progress {
 }
 
 /// Where trials come to verdicts.
-#[derive(Default)]
 pub(super) struct Court {
     /// Rung at each.
     pub bell: Notify,
-    pub is_sitting: AtomicBool,
+    /// A command leaves them to the provider.
+    pub is_sitting: bool,
 }
 
 pub(crate) struct Trial {
@@ -59,12 +59,14 @@ impl Trial {
         document: &Plugin,
         candidate: Arc<Revision>,
         current: &Revision,
-        stored: Option<Progress>,
+        stored: impl Iterator<Item = Progress>,
         judged: Arc<Court>,
     ) -> Option<Self> {
         let (plan, revision, digest) =
             (document.rollout.clone()?, candidate.pin.revision.clone(), document.digest());
-        let stored = stored.filter(|stored| stored.revision == revision && stored.document == digest);
+        let own = stored.filter(|stored| stored.revision == revision && stored.document == digest);
+        let stored = own
+            .max_by_key(|it| it.tally.workers() + it.tally.good + it.comparison.calls.values().sum::<u64>());
         let progress = stored.unwrap_or_else(|| {
             let mut comparison = Comparison::default();
             let is_new = |hook: &Hook| {
@@ -87,6 +89,11 @@ impl Trial {
 
     pub(super) fn is_of(&self, document: &Plugin) -> bool {
         self.progress.lock().document == document.digest()
+    }
+
+    pub(super) fn is_for(&self, candidate: &Candidate) -> bool {
+        self.candidate.pin.revision == candidate.pin.revision
+            && self.progress.lock().document == candidate.document
     }
 
     /// The verdict, for the one caller that is to act on it.
@@ -112,13 +119,29 @@ impl Trial {
         self.plan.mode == RolloutMode::Canary && plugins.contains(&self.candidate.label)
     }
 
-    /// Counts how one of a canary's workers fared.
-    pub fn count(&self, result: Result<(), String>) {
+    /// Counts a failure of the candidate itself.
+    pub fn count_failure(&self, why: &str) {
         let mut progress = self.progress.lock();
-        if self.is_open()
-            && let Some(verdict) = progress.tally.count(result, &self.plan)
-            && self.judged.is_sitting.load(Relaxed)
-        {
+        progress.tally.count_failure(why);
+
+        self.conclude(progress.tally.own_verdict(&self.plan));
+    }
+
+    /// Counts a step of one of its jobs, in a `branch` of tenants. The `owner`'s own jobs can roll it back.
+    pub(super) fn count_job(
+        &self,
+        branch: &Name,
+        event: &JobEvent,
+        serving: &Baseline,
+        owner: Option<&Name>,
+    ) {
+        let mut progress = self.progress.lock();
+        progress.tally.count_job(branch, event);
+        self.conclude(progress.tally.verdict(&self.plan, serving, owner));
+    }
+
+    fn conclude(&self, verdict: Option<Verdict>) {
+        if let Some(verdict) = verdict.filter(|_| self.judged.is_sitting) {
             self.verdict.get_or_init(|| verdict);
             self.judged.bell.notify_one();
         }

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use hodei_k8s_core::rollout::{Candidate, Failures, History};
 use tokio::time::Instant;
 
 use super::{
@@ -17,13 +18,15 @@ use crate::{PluginId, blocking::blocking};
 const INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) async fn keep_up(host: Weak<Host>, judged: Arc<Court>) {
-    let (mut polled, mut stored) = (Instant::now(), HashMap::new());
+    let (mut polled, mut stored, mut failures) = (Instant::now(), HashMap::new(), None);
     loop {
         let _ = tokio::time::timeout(INTERVAL, judged.bell.notified()).await;
         let Some(host) = host.upgrade() else { return };
         host.store_progress(&mut stored).await;
+        host.store_failures(&mut failures).await;
         host.act_on_verdicts();
-        let has_news = host.read_histories().await;
+        let has_news =
+            host.read_histories().await | host.histories.as_ref().is_some_and(|shared| shared.take_news());
         let is_due = polled.elapsed() >= host.provider.registry.poll_interval;
         if is_due {
             polled = Instant::now();
@@ -39,29 +42,78 @@ pub(super) async fn keep_up(host: Weak<Host>, judged: Arc<Court>) {
     }
 }
 
+/// Apart from the rest, so that a slow API server delays no verdict.
+pub(super) async fn keep_publishing(host: Weak<Host>) {
+    let mut has_failed = false;
+    loop {
+        tokio::time::sleep(INTERVAL).await;
+        let Some(host) = host.upgrade() else { return };
+        let error = host.publish().await.err();
+        error
+            .iter()
+            .filter(|_| !has_failed)
+            .for_each(|error| tracing::warn!("plugins' histories weren't shared: {error}"));
+        has_failed = error.is_some();
+    }
+}
+
 impl Host {
     fn act_on_verdicts(self: &Arc<Self>) {
         for trial in self.slots().iter().filter_map(|slot| slot.trial.clone()) {
             let (host, Some(verdict)) = (self.clone(), trial.take_verdict()) else { continue };
             self.spawn(async move {
-                if let Err(error) = host.decide(&trial.candidate.writer.id, Some(&trial), verdict).await {
+                while let Err(error) = host.end_trial(&trial, &verdict).await {
                     tracing::warn!("{error}");
+                    if !error.is_retryable() {
+                        break;
+                    }
+                    tokio::time::sleep(INTERVAL).await;
                 }
             });
         }
     }
 
     /// Takes in what `hodei-k8s plugin promote` and `rollback` have written, and says whether there was any.
-    async fn read_histories(&self) -> bool {
-        let (_swapping, memory) = (self.swapping.lock().await, self.memory.clone());
+    async fn read_histories(self: &Arc<Self>) -> bool {
+        let (swapping, memory) = (self.swapping.lock().await, self.memory.clone());
         let changed = blocking(move || memory.changed_histories()).await;
+        if self.histories.is_some() {
+            drop(swapping);
+            for (plugin, theirs, _) in changed
+                .into_iter()
+                .filter(|(.., is_by_hand)| *is_by_hand && self.memory.recall == Recall::Keep)
+            {
+                let take_over = |history: &mut History, _: &Candidate| {
+                    history.clone_from(&theirs);
+                    Ok(())
+                };
+                let taken = self.change_history(&plugin, &take_over).await;
+                taken.err().iter().for_each(|error| tracing::warn!("{error}"));
+            }
+            return false;
+        }
         let mut state = self.state.lock();
-        let news = changed.into_iter().filter(|(id, history)| {
+        let news = changed.into_iter().filter(|(id, history, _)| {
             state.histories.insert(id.clone(), history.clone()).as_ref() != Some(history)
         });
         let has_news = news.count() > 0;
         state.generation += u64::from(has_news);
         has_news
+    }
+
+    /// Writes which plugins keep failing, for commands, unless that is what was `stored` last.
+    async fn store_failures(&self, stored: &mut Option<HashMap<PluginId, Failures>>) {
+        let each = self.slots().into_iter().map(|slot| (slot.document.id(), slot.failures()));
+        let now: HashMap<_, _> = each.filter(|(_, failures)| !failures.is_empty()).collect();
+        if self.memory.recall == Recall::Keep && stored.replace(now.clone()).as_ref() != Some(&now) {
+            let memory = self.memory.clone();
+            let _ = blocking(move || memory.keep_failures(&now)).await;
+        }
+    }
+
+    /// Publishes what is new, within `api.timeout`. What fails is tried again in the background.
+    pub async fn flush(&self) {
+        let _ = tokio::time::timeout(self.provider.api.timeout, self.publish()).await;
     }
 
     /// Writes each trial's progress, unless it is what was `stored` last.

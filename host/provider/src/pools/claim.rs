@@ -4,8 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use hodei_k8s_core::{
     pool::{ClaimMark, Member, Phase},
+    status::PodFacts,
     tenant::EffectiveTenant,
     text::suggest,
+    value::Digest,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -16,6 +18,9 @@ use crate::{Name, PoolId, ProviderError, WorkerHandle, WorkerId, WorkerPool, Wor
 
 /// The pause between tries to undo a claim whose caller never heard of it.
 const UNDO_PAUSE: Duration = Duration::from_secs(2);
+
+/// How often a claim starts over because a repeat of it, in another process, got in its way.
+const ROUNDS: u32 = 5;
 
 /// One caller's hold on a pool's worker. Any process of the provider can release it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -48,7 +53,7 @@ fn find<'a>(asked: &'a Asked, id: &PoolId) -> Result<&'a WorkerPool, ProviderErr
 }
 
 impl Keeper {
-    pub(super) async fn claim(self: &Arc<Self>, pool: &PoolId, id: Name) -> Result<Claim, ProviderError> {
+    pub(super) async fn claim(self: &Arc<Self>, pool: &PoolId) -> Result<Claim, ProviderError> {
         self.fleet.check_running()?;
         let (keeper, pool, (reply, answer)) = (self.clone(), pool.clone(), oneshot::channel());
         // Dropped with the channel unless the caller takes it, so that no worker stays claimed by nobody.
@@ -59,17 +64,7 @@ impl Keeper {
             }
         }
         let claiming = async move {
-            let result = keeper.win(&pool, id).await;
-            let outcome =
-                result.as_ref().map_or("Refused", |claim| if claim.was_warm { "Warm" } else { "Cold" });
-            if keeper.fleet.plugins.asked().pool(&pool).is_some() {
-                let labels = [
-                    ("tenant", pool.tenant.to_string()),
-                    ("pool", pool.name.to_string()),
-                    ("result", outcome.into()),
-                ];
-                keeper.fleet.plugins.metrics.claims.get_or_create(&labels).inc();
-            }
+            let result = keeper.counted(&pool, keeper.win(&pool, Name::random(), true).await);
             let _ = reply.send(result.map(|claim| Unheard(keeper, Some(claim))));
             Ok(())
         };
@@ -77,11 +72,92 @@ impl Keeper {
         answer.await.map_err(|_| ProviderError::ShutDown)??.1.take().ok_or(ProviderError::ShutDown)
     }
 
-    async fn win(self: &Arc<Self>, id: &PoolId, name: Name) -> Result<Claim, ProviderError> {
+    /// The claim that the worker with these facts has, or had.
+    fn claim_on(&self, facts: &PodFacts) -> Option<Claim> {
+        let mark = facts.marks.claim.as_ref()?;
+        let worker = WorkerHandle::new(facts.id?, self.fleet.plugins.id.clone());
+        Some(Claim { id: mark.id.parse().ok()?, worker, was_warm: !mark.is_cold })
+    }
+
+    /// The pool's claims whose workers haven't ended, each with its time, oldest first.
+    pub(super) fn claims(&self, pool: &PoolId) -> Vec<(Timestamp, Claim)> {
+        let live =
+            self.fleet.claimed(pool).into_iter().filter(|facts| facts.outcome.is_none() && !facts.gone);
+        let mut all: Vec<_> =
+            live.filter_map(|facts| Some((facts.marks.claim.as_ref()?.at, self.claim_on(&facts)?))).collect();
+        all.sort_by_key(|(at, claim)| (*at, claim.worker.worker_id));
+        all
+    }
+
+    /// A claim that its caller may repeat. It goes on if the caller gives up, so that the repeat finds its worker.
+    pub(super) async fn claim_as(self: &Arc<Self>, pool: &PoolId, id: Name) -> Result<Claim, ProviderError> {
+        let (keeper, pool) = (self.clone(), pool.clone());
+        let claiming = async move {
+            let key = Digest::of(format!("{pool} {id}"));
+            let _held = keeper
+                .claiming
+                .lock(
+                    uuid::Uuid::from_u128(u128::from_le_bytes(std::array::from_fn(|i| key.as_bytes()[i])))
+                        .into(),
+                )
+                .await;
+            for round in 0..ROUNDS {
+                tokio::time::sleep(Duration::from_millis(
+                    u64::from(round) * u64::from(uuid::Uuid::new_v4().as_bytes()[0]),
+                ))
+                .await;
+                let holders = keeper.fleet.claimed_as(&pool, &id).await?;
+                match &holders[..] {
+                    [] => {}
+                    // Whoever came second is about to give way, unless it has died.
+                    [_, _, ..] if round + 1 < ROUNDS => continue,
+                    _ => {
+                        let first = holders.iter().min_by_key(|facts| {
+                            (
+                                facts.outcome.is_some(),
+                                facts.marks.claim.as_ref().map(|mark| mark.at),
+                                facts.id,
+                            )
+                        });
+                        if let Some(claim) = first.and_then(|facts| keeper.claim_on(facts)) {
+                            return Ok(claim);
+                        }
+                    }
+                }
+                let claim = keeper.counted(&pool, keeper.win(&pool, id.clone(), false).await)?;
+                // Whoever finds a second holder after its own write gives way: the other may have answered already.
+                let own = claim.worker.worker_id;
+                if keeper.fleet.claimed_as(&pool, &id).await?.iter().all(|facts| facts.id == Some(own)) {
+                    return Ok(claim);
+                }
+                keeper.fleet.give_way(own, id.as_str()).await?;
+            }
+            Err(ProviderError::Overloaded(format!(
+                "claim {id} is being made by another process too: try again"
+            )))
+        };
+        self.fleet.finish(claiming).await
+    }
+
+    fn counted(&self, pool: &PoolId, result: Result<Claim, ProviderError>) -> Result<Claim, ProviderError> {
+        let outcome = result.as_ref().map_or("Refused", |claim| if claim.was_warm { "Warm" } else { "Cold" });
+        if self.fleet.plugins.asked().pool(pool).is_some() {
+            let labels = [
+                ("tenant", pool.tenant.to_string()),
+                ("pool", pool.name.to_string()),
+                ("result", outcome.into()),
+            ];
+            self.fleet.plugins.metrics.claims.get_or_create(&labels).inc();
+        }
+        result
+    }
+
+    /// If nobody can repeat the claim, one that fails `is_undone`.
+    async fn win(self: &Arc<Self>, id: &PoolId, name: Name, is_undone: bool) -> Result<Claim, ProviderError> {
         let (asked, host) = (self.fleet.plugins.asked(), &self.fleet.plugins);
         let pool = find(&asked, id)?;
         let chain = host.chain(&id.tenant).ok_or_else(|| host.unknown_tenant(&id.tenant))?;
-        let mark = ClaimMark { id: name.to_string(), at: Timestamp::now() };
+        let mark = ClaimMark { id: name.to_string(), at: Timestamp::now(), is_cold: false };
         let claim = |worker, was_warm| Claim {
             id: name.clone(),
             worker: WorkerHandle::new(worker, host.id.clone()),
@@ -92,13 +168,17 @@ impl Keeper {
             let is_won = self.fleet.claim(worker, pool, &mark).await;
             self.memory.lock().sought.remove(&worker);
             // The patch may have landed, whatever went wrong after it.
-            if is_won.inspect_err(|_| self.undo(worker, name.clone()))? {
+            if is_won.inspect_err(|_| {
+                if is_undone {
+                    self.undo(worker, name.clone())
+                }
+            })? {
                 return Ok(claim(worker, true));
             }
             tried.push(worker);
         }
         let coming = self.admit(pool, &chain.tenant)?;
-        coming.create(&asked, pool, Some(mark.clone()), None).await?;
+        coming.create(&asked, pool, Some(ClaimMark { is_cold: true, ..mark.clone() }), None).await?;
         Ok(claim(coming.id, false))
     }
 

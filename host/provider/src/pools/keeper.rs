@@ -15,7 +15,11 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{PoolId, Secret, WorkerId, plugins::Asked, workers::Fleet};
+use crate::{
+    PoolId, Secret, WorkerId,
+    plugins::Asked,
+    workers::{Fleet, Locks},
+};
 
 type TokenSource =
     dyn Fn(PoolId, WorkerId) -> BoxFuture<'static, Result<Option<Secret>, String>> + Send + Sync;
@@ -25,6 +29,8 @@ pub(crate) struct Keeper {
     pub(super) fleet: Arc<Fleet>,
     pub(super) tokens: Mutex<Option<Arc<TokenSource>>>,
     pub(super) memory: Mutex<Memory>,
+    /// By a hash of a claim's pool and id.
+    pub(super) claiming: Locks,
 }
 
 #[derive(Default)]
@@ -68,8 +74,12 @@ impl Recollection {
 impl Keeper {
     /// Its loops run until the provider stops, and act only while it leads.
     pub fn start(fleet: &Arc<Fleet>) -> Arc<Self> {
-        let keeper =
-            Arc::new(Self { fleet: fleet.clone(), tokens: Mutex::default(), memory: Mutex::default() });
+        let keeper = Arc::new(Self {
+            fleet: fleet.clone(),
+            tokens: Mutex::default(),
+            memory: Mutex::default(),
+            claiming: Locks::default(),
+        });
         fleet.spawn(|_| keeper.clone().keep_executing());
         fleet.spawn(|_| keeper.clone().keep_inspecting());
         keeper

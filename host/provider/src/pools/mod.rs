@@ -17,7 +17,7 @@ pub use self::{
     claim::Claim,
     report::{PlannedDisruption, PoolStatus, Step},
 };
-use crate::{Name, PoolId, ProviderError, Secret, WorkerId};
+use crate::{Name, PoolId, ProviderError, Secret, Timestamp, WorkerId};
 
 /// A provider's warm pools. It is cheap to clone.
 #[derive(Clone)]
@@ -39,14 +39,34 @@ impl Pools {
     ///
     /// If the future is dropped, a worker that it has won meanwhile is released.
     pub async fn claim(&self, pool: &PoolId) -> Result<Claim, ProviderError> {
-        self.claim_as(pool, Name::random()).await
+        self.0.claim(pool).await
     }
 
-    /// As [`claim`](Self::claim), with an id of your own that no other claim has.
+    /// As [`claim`](Self::claim), with an id of your own. Repeating it, in any process, gives the same worker.
     ///
-    /// If you never hear the answer, as after a crash, that id is enough to [`withdraw`](Self::withdraw) the claim.
+    /// If you never hear the answer, the claim stands: repeat it, or [`withdraw`](Self::withdraw) it.
     pub async fn claim_as(&self, pool: &PoolId, id: Name) -> Result<Claim, ProviderError> {
-        self.0.claim(pool, id).await
+        self.0.claim_as(pool, id).await
+    }
+
+    /// The pool's claims whose workers haven't ended, oldest first.
+    pub fn claims(&self, pool: &PoolId) -> Vec<Claim> {
+        self.0.claims(pool).into_iter().map(|(_, claim)| claim).collect()
+    }
+
+    /// Releases each of the pool's claims that `is_wanted` disowns, and returns those. It is also told when each was made.
+    pub async fn remove_disowned(
+        &self,
+        pool: &PoolId,
+        mut is_wanted: impl FnMut(&Claim, Timestamp) -> bool,
+    ) -> Result<Vec<Claim>, ProviderError> {
+        let all = self.0.claims(pool).into_iter();
+        let disowned: Vec<_> =
+            all.filter(|(at, claim)| !is_wanted(claim, *at)).map(|(_, claim)| claim).collect();
+        for claim in &disowned {
+            self.release(claim).await?;
+        }
+        Ok(disowned)
     }
 
     /// Ends a claim. The worker is destroyed, unless its pool has `reuse`. A claim that is over is no error.
@@ -59,7 +79,8 @@ impl Pools {
 
     /// Releases whichever of the pool's workers were claimed with this id. It is no error if none was.
     pub async fn withdraw(&self, pool: &PoolId, id: &Name) -> Result<(), ProviderError> {
-        self.0.release(self.0.fleet.claimed_as(pool, id).await?, id).await
+        let holders = self.0.fleet.claimed_as(pool, id).await?;
+        self.0.release(holders.iter().filter_map(|facts| facts.id).collect(), id).await
     }
 
     /// How each pool is doing.

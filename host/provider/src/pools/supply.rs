@@ -52,15 +52,17 @@ impl Coming {
             |tenant| fleet.view(tenant),
             (Purpose::Real, Reach::PodAndDraft),
         )
-        .await?;
+        .await
+        .inspect_err(|error| fleet.plugins.count_refusal(&pool.tenant, error))?;
         if let Some((mut making, signature)) = prepared.making.take() {
             making.replaces = self.replaces;
             let inputs = inputs(pool::inputs(&asked.config, pool, &prepared.tenant), &signature);
             Enlistment { pool, making, inputs, claim, node }.apply(&mut prepared.pod, &prepared.tenant);
         }
         spec.token = self.token(pool.id()).await?;
-        let result = fleet.create_from(&spec, async { Ok(prepared) }).await;
-        if result.is_err() {
+        let result = fleet.create_from(&spec, async { Ok(prepared) }, false).await;
+        if let Err(error) = &result {
+            fleet.plugins.count_refusal(&pool.tenant, error);
             // Nobody will repeat this request, so a pod without its Secret would only wait for its time-out.
             let id = self.id;
             fleet.spawn(|fleet| async move { _ = fleet.discard(id).await });

@@ -28,6 +28,7 @@ impl KubernetesProvider {
             );
         }
         reasons.extend(self.fleet.plugins.file_problems());
+        reasons.extend(self.fleet.plugins.history_problem.clone());
         reasons.extend(self.resources.upgrade().iter().flat_map(|resources| resources.problems()));
         reasons.extend(self.fleet.plugins.asked().forest.doubts().values().cloned());
         reasons.extend(self.keeper.statuses().into_iter().filter_map(|pool| pool.problem));
@@ -39,9 +40,7 @@ impl KubernetesProvider {
                 let (candidate, reason) = (&rollout.candidate, rollout.reason.as_deref().unwrap_or_default());
                 format!("revision {candidate} of plugin {} is rolled back: {reason}", status.plugin)
             }));
-            let cut_off =
-                |(tenant, why)| format!("plugin {} is cut off for tenant {tenant}: {why}", status.plugin);
-            reasons.extend(status.cut_off.iter().map(cut_off));
+            reasons.extend(status.failures());
         }
         match reasons {
             reasons if is_blind => HealthStatus::Unhealthy(reasons),
@@ -108,6 +107,17 @@ impl KubernetesProvider {
                 .map(|tenant| [("plugin", status.plugin.to_string()), ("tenant", tenant.to_string())])
         });
         gauges.count("plugin_cut_off", "1 while a plugin is cut off for a tenant", cut_off);
+        let refused = plugins.iter().flat_map(|status| {
+            status
+                .refused
+                .keys()
+                .map(|tenant| [("plugin", status.plugin.to_string()), ("tenant", tenant.to_string())])
+        });
+        gauges.count(
+            "plugin_breaks_limits",
+            "1 while the guard keeps refusing what a plugin writes",
+            refused,
+        );
         let leader = ([("provider", self.fleet.plugins.id.to_string())], usize::from(self.is_leader()));
         gauges.sum("leader", "1 while this process runs the loops that act", [leader]);
         let tasks = ([("provider", self.fleet.plugins.id.to_string())], self.fleet.tasks.len());

@@ -1,7 +1,7 @@
 //! The provider that a control plane embeds.
 
 mod health;
-mod one_tenant;
+mod tenant;
 mod worker_provider;
 
 use std::{
@@ -16,19 +16,25 @@ use jiff::Timestamp;
 use tokio_util::sync::DropGuard;
 use tracing::{Instrument, info_span};
 
+pub use self::tenant::TenantProvider;
 use crate::{
     Configuration, LogEntry, LogOptions, Name, Outcome, Plugins, Pools, ProviderCapabilities, ProviderError,
     Rendered, Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
+    leader::Sharing,
     metrics::Metrics,
     plugins::{Host, Recall, Surroundings},
     pools::Keeper,
     render::Purpose,
     resources::{self, Resources},
-    workers::{Duty, Fleet},
+    workers::{Duty, Fleet, TenantScope},
 };
 
 /// Disowned workers that are destroyed at once.
 const REMOVALS: usize = 16;
+
+fn has_stopped(status: &WorkerStatus) -> bool {
+    status.state.outcome().is_some_and(|outcome| outcome.confirmed_stopped)
+}
 
 /// Runs workers as pods. It is cheap to clone, and stops when the last clone is dropped.
 ///
@@ -87,15 +93,32 @@ impl KubernetesProvider {
         let electing = connect(&config);
         let capabilities = Arc::new(ProviderCapabilities::from(&config.provider));
         let recall = if duty == Duty::All { Recall::Keep } else { Recall::Read };
-        let plugins =
-            Host::start(config, recall, Surroundings { metrics, cluster: Some(cluster.clone()), heard })
-                .await?;
-        plugins.share_histories(false).await?;
+        let sharing = Sharing::discover(&config, &cluster, duty == Duty::All).await?;
+        let plugins = Host::start(
+            config,
+            recall,
+            Surroundings { metrics, cluster: Some(cluster.clone()), heard, sharing },
+        )
+        .await?;
         let fleet = Fleet::new(plugins, cluster, duty);
         let stop = Arc::new(fleet.stop.clone().drop_guard());
-        fleet.start().await?;
+        // The Lease comes first, so that what is listed needn't be listed again.
         if duty == Duty::All {
             fleet.stand(electing).await?;
+        }
+        if let Err(error) = fleet.start().await {
+            fleet.shut_down().await;
+            return Err(error.into());
+        }
+        if duty == Duty::All {
+            if let Sharing::Alone(why) = &fleet.plugins.sharing {
+                tracing::warn!(
+                    "this process runs alone, so no other may run with provider id {}: {why}",
+                    fleet.plugins.id
+                );
+            }
+            fleet.plugins.history_problem.iter().for_each(|why| tracing::warn!("{why}"));
+            fleet.plugins.flush().await;
         }
         let keeper = Keeper::start(&fleet);
         resources.iter().for_each(|resources| resources.follow(&fleet, &keeper, duty));
@@ -114,7 +137,8 @@ impl KubernetesProvider {
         patience: Duration,
     ) -> Result<WorkerHandle, ProviderError> {
         let span = info_span!("create", worker = %spec.id, tenant = %spec.tenant);
-        self.fleet.create_within(spec, patience).instrument(span).await?;
+        let created = self.fleet.create_within(spec, patience).instrument(span).await;
+        created.inspect_err(|error| self.fleet.plugins.count_refusal(&spec.tenant, error))?;
         Ok(self.handle(spec.id))
     }
 
@@ -125,21 +149,28 @@ impl KubernetesProvider {
         Some(self.fleet.table.lock().ledger.report(&chain.tenant))
     }
 
-    /// Whether this process runs the loops that act. Without `highAvailability`, one that was started always does.
+    /// Whether this process runs the loops that act. One that runs alone always does.
     pub fn is_leader(&self) -> bool {
         self.fleet.leads() && !self.fleet.stop.is_cancelled()
     }
 
-    /// With `highAvailability`: hands the lead to a standby at once and for good, and goes on answering calls.
+    /// Why it shares no Lease, quota or histories with other processes, if it doesn't.
+    pub fn why_alone(&self) -> Option<&str> {
+        match &self.fleet.plugins.sharing {
+            Sharing::Alone(why) => Some(why),
+            Sharing::Shared(_) => None,
+        }
+    }
+
+    /// Unless it runs alone: hands the lead to a standby at once and for good, and goes on answering calls.
     pub fn resign(&self) {
-        self.fleet.replica.iter().for_each(|replica| replica.resigned.cancel());
+        self.fleet.shared().iter().for_each(|shared| shared.resigned.cancel());
     }
 
     /// Resigns, stops watching, and waits for the writes that are under way. Workers go on running.
     pub async fn shutdown(&self) {
-        self.fleet.stop.cancel();
-        self.fleet.tasks.close();
-        self.fleet.tasks.wait().await;
+        self.fleet.plugins.flush().await;
+        self.fleet.shut_down().await;
         self.fleet.plugins.shutdown().await;
     }
 
@@ -160,9 +191,9 @@ impl KubernetesProvider {
 
     /// The worker with its status, whose [`explanation`](WorkerStatus::explanation) says why and what next.
     ///
-    /// After its pod is gone this works for `retention.time`, and for a failed worker while its Event remains.
+    /// After its pod is gone this works for as long as the cluster keeps the Event that records its ending.
     pub async fn worker(&self, handle: &WorkerHandle) -> Result<Worker, ProviderError> {
-        self.fleet.read(self.id(handle)?, |record| record.worker()).await
+        self.fleet.worker(self.id(handle)?, None).await
     }
 
     /// The known workers that match, oldest first. Those that have ended are among them.
@@ -183,13 +214,23 @@ impl KubernetesProvider {
         status.state.outcome().cloned().ok_or(ProviderError::NotFound(handle.worker_id))
     }
 
+    /// Waits until the worker has ended, and its process is confirmed to have stopped.
+    ///
+    /// On a lost node that takes until the node is back, is deleted, or is tainted `out-of-service`.
+    pub async fn wait_until_stopped(&self, handle: &WorkerHandle) -> Result<Outcome, ProviderError> {
+        let status = self.fleet.wait(self.id(handle)?, None, has_stopped).await?;
+        status.state.outcome().cloned().ok_or(ProviderError::NotFound(handle.worker_id))
+    }
+
     /// Waits until the worker's status `is_wanted`, or it has ended.
     pub async fn wait_until(
         &self,
         handle: &WorkerHandle,
-        is_wanted: impl FnMut(&WorkerStatus) -> bool + Send,
+        mut is_wanted: impl FnMut(&WorkerStatus) -> bool + Send,
     ) -> Result<WorkerStatus, ProviderError> {
-        self.fleet.wait(self.id(handle)?, is_wanted).await
+        self.fleet
+            .wait(self.id(handle)?, None, |status| is_wanted(status) || status.state.outcome().is_some())
+            .await
     }
 
     /// Records on the pod that the worker has a job. If this fails, don't give it one.
@@ -230,20 +271,35 @@ impl KubernetesProvider {
         handle: &WorkerHandle,
         options: LogOptions,
     ) -> Result<BoxStream<'static, Result<LogEntry, ProviderError>>, ProviderError> {
-        self.fleet.logs(self.id(handle)?, options).await
+        self.fleet.logs(self.id(handle)?, None, options).await
     }
 
-    /// Destroys each worker that has a pod and that `is_wanted` disowns, and returns their ids. Pools' workers are among them.
+    /// Destroys each worker that has a pod, or waits for one, and that `is_wanted` disowns. Returns their ids.
+    ///
+    /// Pools' workers are among them.
     pub async fn remove_disowned(
         &self,
+        is_wanted: impl FnMut(&Worker) -> bool,
+    ) -> Result<Vec<WorkerId>, ProviderError> {
+        self.remove_disowned_in(None, is_wanted).await
+    }
+
+    /// For a tool, when no provider leads: removes the pods that have outlived their time to live, and returns their ids.
+    pub async fn remove_expired(&self) -> Result<Vec<WorkerId>, ProviderError> {
+        self.fleet.remove_expired().await
+    }
+
+    async fn remove_disowned_in(
+        &self,
+        scope: Option<&TenantScope>,
         mut is_wanted: impl FnMut(&Worker) -> bool,
     ) -> Result<Vec<WorkerId>, ProviderError> {
-        let workers = self.list(&WorkerFilter::default()).await;
-        let ids: Vec<_> =
-            workers.iter().filter(|worker| worker.has_pod && !is_wanted(worker)).map(|w| w.id).collect();
+        let workers = self.fleet.list(&WorkerFilter::default(), scope).await;
+        let open = workers.iter().filter(|worker| worker.has_pod || worker.status.state.outcome().is_none());
+        let ids: Vec<_> = open.filter(|worker| !is_wanted(worker)).map(|worker| worker.id).collect();
         stream::iter(ids.clone())
             .map(Ok)
-            .try_for_each_concurrent(REMOVALS, |id| self.fleet.destroy(id))
+            .try_for_each_concurrent(REMOVALS, |id| self.fleet.destroy(id, scope))
             .await?;
         Ok(ids)
     }

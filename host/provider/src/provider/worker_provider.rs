@@ -25,12 +25,12 @@ impl WorkerProvider for KubernetesProvider {
     }
 
     async fn get_worker_status(&self, handle: &WorkerHandle) -> Result<WorkerState, ProviderError> {
-        self.fleet.read(self.id(handle)?, |record| record.status.state.clone()).await
+        self.fleet.state(self.id(handle)?).await
     }
 
     async fn destroy_worker(&self, handle: &WorkerHandle) -> Result<(), ProviderError> {
         self.fleet
-            .destroy(self.id(handle)?)
+            .destroy(self.id(handle)?, None)
             .instrument(info_span!("destroy", worker = %handle.worker_id))
             .await
     }

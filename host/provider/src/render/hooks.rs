@@ -1,7 +1,7 @@
 //! Calls a tenant's `customize` and `place` hooks one after another. All of this runs on the sandbox's threads.
 
 use hodei_k8s_core::{draft::Draft, pool::Fingerprint, tenant::EffectiveTenant};
-use hodei_k8s_sandbox::{Effect, Hook, Refusal};
+use hodei_k8s_sandbox::{Effect, Failure, Hook, Refusal};
 
 use super::{Skipped, call::Caller};
 use crate::{
@@ -55,7 +55,7 @@ impl Shaped {
         reach: Reach,
     ) -> Result<Self, ProviderError> {
         for stage in stages.iter().filter(|stage| stage.revision.is_none()) {
-            self.fail(stage, format!("it isn't loaded: {}", stage.problem()))?;
+            self.fail(stage, stage.absence())?;
         }
         let mut serving: Vec<Option<&Revision>> =
             stages.iter().map(|stage| stage.revision.as_deref()).collect();
@@ -85,7 +85,7 @@ impl Shaped {
                 Ok(Answer::Refused(refusal)) => return Err(refused(stage, refusal)),
                 Ok(_) => {}
                 Err(failure) => {
-                    self.fail(stage, failure.to_string())?;
+                    self.fail(stage, failed(stage, &failure))?;
                     serving[rank] = None;
                     if let Some(base) = base.as_ref().filter(|_| hook == Hook::Place && has_both(revision)) {
                         (self.draft, self.effects, next) = (base.clone(), Vec::new(), 0);
@@ -98,14 +98,29 @@ impl Shaped {
     }
 
     /// Applies the plugin's `onFailure`.
-    fn fail(&mut self, stage: &Stage, message: String) -> Result<(), ProviderError> {
-        let plugin = stage.id();
-        if !stage.may_be_skipped() {
-            return Err(ProviderError::PluginFailed { plugin, message });
-        }
+    fn fail(&mut self, stage: &Stage, error: ProviderError) -> Result<(), ProviderError> {
+        let (plugin, message) = match error {
+            ProviderError::PluginFailed { plugin, message }
+            | ProviderError::PluginUnavailable { plugin, message, .. }
+                if stage.may_be_skipped() =>
+            {
+                (plugin, message)
+            }
+            error => return Err(error),
+        };
         tracing::warn!("plugin {plugin} failed, and is skipped: {message}");
         self.skipped.push(Skipped { plugin, message });
         Ok(())
+    }
+}
+
+fn failed(stage: &Stage, failure: &Failure) -> ProviderError {
+    let (plugin, message) = (stage.id(), failure.to_string());
+    match failure {
+        Failure::CutOff { retry_after, .. } => {
+            ProviderError::PluginUnavailable { plugin, message, retry_after: *retry_after }
+        }
+        _ => ProviderError::PluginFailed { plugin, message },
     }
 }
 

@@ -19,7 +19,7 @@ use super::{
     hooks::{Reach, Shaped},
 };
 use crate::{
-    Change, Plugin, PluginId, ProviderError, WorkerSpec,
+    Author, Change, Plugin, PluginId, ProviderError, WorkerSpec,
     plugins::{Chain, Host, Stage, Trial},
 };
 
@@ -28,13 +28,12 @@ pub(crate) struct Prepared {
     pub tenant: Arc<EffectiveTenant>,
     pub effects: Vec<Effect>,
     pub skipped: Vec<Skipped>,
-    /// The trials whose candidates made it.
-    pub canaries: Vec<Arc<Trial>>,
     /// For a pool: how it was made, and by which revisions.
     pub making: Option<(Making, String)>,
     pub pod: Value,
+    /// `plugin@revision` for each plugin that made it.
+    pub revisions: Vec<String>,
     changes: Vec<Change>,
-    revisions: Vec<String>,
 }
 
 fn config_maps(effects: &[Effect]) -> Vec<String> {
@@ -62,11 +61,12 @@ pub(crate) async fn prepare(
         _ if canaries.is_empty() => return first,
         Ok(prepared) => match prepared.skipped.iter().find(|skipped| is_canary(&skipped.plugin)) {
             Some(Skipped { plugin, message }) => (Some(plugin), format!("plugin {plugin} failed: {message}")),
-            None => return first.map(|prepared| Prepared { canaries, ..prepared }),
+            None => return first,
         },
-        Err(error @ ProviderError::PluginFailed { plugin, .. }) => {
-            (Some(plugin).filter(|p| is_canary(p)), error.to_string())
-        }
+        Err(
+            error @ (ProviderError::PluginFailed { plugin, .. }
+            | ProviderError::PluginUnavailable { plugin, .. }),
+        ) => (Some(plugin).filter(|p| is_canary(p)), error.to_string()),
         Err(error @ ProviderError::Violations(_)) => (None, error.to_string()),
         Err(_) => return first,
     };
@@ -75,7 +75,7 @@ pub(crate) async fn prepare(
         Box::pin(attempt(host, &chain.tenant, chain.stages(applies, |_| false), spec, &view, how)).await?;
     let blamed =
         canaries.iter().filter(|trial| culprit.is_none_or(|plugin| trial.candidate.writer.id == *plugin));
-    blamed.filter(|_| how.0 == Purpose::Real).for_each(|trial| trial.count(Err(why.clone())));
+    blamed.filter(|_| how.0 == Purpose::Real).for_each(|trial| trial.count_failure(&why));
     Ok(stable)
 }
 
@@ -146,25 +146,24 @@ async fn attempt(
     how: (Purpose, Reach),
 ) -> Result<Prepared, ProviderError> {
     let (at, signature) = (Timestamp::now(), (how.1 == Reach::PodAndDraft).then(|| signature(&stages)));
+    let counted: Vec<_> =
+        stages.iter().filter(|_| how.0 == Purpose::Real).filter_map(|stage| stage.revision.clone()).collect();
     let mut shaped = shape(host, tenant, stages, (spec, at), view, how).await?;
     let making = signature.map(|signature| (Making::new(at, shaped.fingerprint(tenant)), signature));
     let Shaped { mut draft, effects, skipped, revisions, .. } = shaped;
     pod::fill_limits(&mut draft, tenant);
     let violations = guard::check(&draft, &host.provider, tenant, &config_maps(&effects));
+    for revision in counted {
+        let own = violations
+            .iter()
+            .find(|violation| matches!(&violation.author, Author::Plugin(id) if *id == revision.writer.id));
+        revision.count_guard(&tenant.name, own.map(ToString::to_string));
+    }
     if !violations.is_empty() {
         return Err(ProviderError::Violations(violations));
     }
     let (pod, changes) = draft.into_parts();
-    Ok(Prepared {
-        tenant: tenant.clone(),
-        effects,
-        skipped,
-        canaries: Vec::new(),
-        making,
-        pod,
-        changes,
-        revisions,
-    })
+    Ok(Prepared { tenant: tenant.clone(), effects, skipped, making, pod, changes, revisions })
 }
 
 impl Prepared {

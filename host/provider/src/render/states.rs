@@ -83,7 +83,7 @@ pub(crate) async fn refine(
                         .canary
                         .iter()
                         .filter(|_| purpose == Purpose::Real)
-                        .for_each(|trial| trial.count(Err(error.to_string())));
+                        .for_each(|trial| trial.count_failure(&error.to_string()));
                     failures.push(error);
                 }
             }

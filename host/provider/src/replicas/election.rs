@@ -2,46 +2,19 @@
 
 use std::{sync::Arc, time::Duration};
 
-use hodei_k8s_cluster::{Cluster, ClusterError, Collection};
-use hodei_k8s_core::replicas::{lease, object_name};
+use hodei_k8s_cluster::{Cluster, ClusterError};
+use hodei_k8s_core::replicas::lease;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Replica;
-use crate::workers::Fleet;
-
-/// How often a replica takes in, or passes on, what has become of rollouts.
-const SHARING: Duration = Duration::from_secs(1);
-
-/// One unbroken spell of holding the Lease.
-#[derive(Default)]
-pub(super) struct Term {
-    number: u64,
-    until: Option<Instant>,
-    has_listed: bool,
-}
-
-impl Term {
-    fn is_running(&self) -> bool {
-        self.until.is_some_and(|until| Instant::now() < until)
-    }
-}
-
-impl Replica {
-    pub fn leads(&self) -> bool {
-        let term = self.term.lock();
-        term.is_running() && term.has_listed && !self.resigned.is_cancelled()
-    }
-}
+use crate::{leader::SharedState, workers::Fleet};
 
 struct Candidate {
     fleet: Arc<Fleet>,
-    replica: Arc<Replica>,
+    shared: Arc<SharedState>,
     /// With a rate limit of its own, so that no renewal queues behind creates.
     cluster: Cluster,
-    leases: Collection,
-    name: String,
     me: String,
     duration: Duration,
     /// The Lease's version as last read, and when it may be taken if it stays so. Deleting it frees it no sooner.
@@ -51,42 +24,28 @@ struct Candidate {
 impl Fleet {
     /// Runs for leader until the provider resigns or stops. The first round is over when this returns.
     pub async fn stand(self: &Arc<Self>, cluster: Cluster) -> Result<(), ClusterError> {
-        let provider = &self.plugins.provider;
-        let Some((replica, settings)) = self.replica.clone().zip(provider.high_availability.as_ref()) else {
-            return Ok(());
-        };
+        let Some(shared) = self.shared().cloned() else { return Ok(()) };
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "process".into());
         let mut candidate = Candidate {
             fleet: self.clone(),
-            replica,
             cluster: cluster.retrying_for(Duration::ZERO),
-            leases: Collection::new("coordination.k8s.io/v1", "leases", Some(&provider.control_namespace)),
-            name: object_name(&self.plugins.id),
             me: format!("{host}_{}", uuid::Uuid::new_v4().simple()),
-            duration: Duration::from_secs(settings.lease_duration.as_secs()),
+            duration: Duration::from_secs(shared.lease_duration.as_secs()),
+            shared,
             seen: (Value::Null, Instant::now()),
         };
         candidate.bid().await.or_else(|error| error.kind().is_transient().then_some(()).ok_or(error))?;
         self.tasks.spawn(candidate.run());
-        self.spawn(|fleet| async move {
-            loop {
-                sleep(SHARING).await;
-                fleet.plugins.judge_rollouts(fleet.leads());
-                if let Err(error) = fleet.plugins.share_histories(fleet.leads()).await {
-                    tracing::debug!(%error, "rollouts weren't shared");
-                }
-            }
-        });
         Ok(())
     }
 }
 
 impl Candidate {
     async fn run(mut self) {
-        let (stop, resigned) = (self.fleet.stop.clone(), self.replica.resigned.clone());
+        let (stop, resigned) = (self.fleet.stop.clone(), self.shared.resigned.clone());
         let (mut was_holder, mut has_failed) = (false, false);
         loop {
-            let is_holder = self.replica.term.lock().is_running();
+            let is_holder = self.shared.term.lock().is_running();
             if std::mem::replace(&mut was_holder, is_holder) && !is_holder {
                 tracing::warn!("this replica no longer leads");
             }
@@ -108,7 +67,7 @@ impl Candidate {
     }
 
     async fn bid(&mut self) -> Result<(), ClusterError> {
-        let lease = self.cluster.get(&self.leases, &self.name).await?;
+        let lease = self.cluster.get(&self.shared.leases(), &self.shared.name).await?;
         if let Some(lease) =
             lease.as_ref().filter(|lease| lease["metadata"]["resourceVersion"] != self.seen.0)
         {
@@ -117,15 +76,12 @@ impl Candidate {
         }
         let began = Instant::now();
         if began < self.seen.1 {
-            self.replica.term.lock().until = None;
+            self.shared.term.lock().until = None;
             return Ok(());
         }
-        let lease = lease.unwrap_or_else(|| json!({"metadata": {"name": self.name}}));
-        if self
-            .cluster
-            .swap(&self.leases, &lease::held(lease, &self.me, self.duration, Timestamp::now()))
-            .await?
-        {
+        let lease = lease.unwrap_or_else(|| json!({"metadata": {"name": self.shared.name}}));
+        let held = lease::held(lease, &self.me, self.duration, Timestamp::now());
+        if self.cluster.swap(&self.shared.leases(), &held).await?.is_some() {
             self.extend_term(began + self.duration * 2 / 3);
         }
         Ok(())
@@ -133,9 +89,11 @@ impl Candidate {
 
     /// After any break, another replica may have acted, so all is listed before this one does.
     fn extend_term(&self, until: Instant) {
-        let mut term = self.replica.term.lock();
-        if !term.is_running() {
-            let (number, replica) = (term.number + 1, self.replica.clone());
+        let mut term = self.shared.term.lock();
+        if term.number == 0 && !self.fleet.has_begun_listing() {
+            (term.number, term.has_listed) = (1, true);
+        } else if !term.is_running() {
+            let (number, replica) = (term.number + 1, self.shared.clone());
             (term.number, term.has_listed) = (number, false);
             self.fleet.spawn(|fleet| async move {
                 // Events are many, and only explain.
@@ -152,9 +110,11 @@ impl Candidate {
     }
 
     async fn release(&self) -> Result<bool, ClusterError> {
-        let lease = self.cluster.get(&self.leases, &self.name).await?;
+        let lease = self.cluster.get(&self.shared.leases(), &self.shared.name).await?;
         match lease.and_then(|lease| lease::released(lease, &self.me)) {
-            Some(free) => self.cluster.swap(&self.leases, &free).await,
+            Some(free) => {
+                self.cluster.swap(&self.shared.leases(), &free).await.map(|written| written.is_some())
+            }
             None => Ok(false),
         }
     }

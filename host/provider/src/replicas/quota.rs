@@ -2,14 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use hodei_k8s_cluster::Collection;
 use hodei_k8s_core::{
-    replicas::{Reservation, Reservations, object_name},
+    replicas::{Reservation, Reservations},
     tenant::{EffectiveTenant, OverQuota, Usage},
 };
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::Value;
 use tokio::{
     sync::{Mutex as AsyncMutex, oneshot},
     time::{Instant, sleep, timeout},
@@ -35,7 +34,9 @@ struct Ask {
 
 /// This process's side of one ConfigMap.
 #[derive(Default)]
-pub(super) struct Desk {
+pub(crate) struct Desk {
+    /// The ConfigMap as it was last seen. A write over it fails if it has changed, so a create needn't read it.
+    known: Mutex<Option<Value>>,
     asks: Mutex<Vec<Ask>>,
     /// Creates that have left no pod, and can't any more.
     unused: Mutex<Vec<String>>,
@@ -84,9 +85,11 @@ impl Fleet {
         tenant: &Arc<EffectiveTenant>,
         usage: Usage,
     ) -> Result<Option<Promise>, ProviderError> {
-        let Some(replica) = self.replica.as_ref().filter(|_| tenant.has_quota()) else { return Ok(None) };
+        if self.shared().is_none() || !tenant.has_quota() {
+            return Ok(None);
+        }
         let (top, (reply, mut answer)) = (tenant.top().clone(), oneshot::channel());
-        let desk = replica.desks.lock().entry(top.clone()).or_default().clone();
+        let desk = self.desks.lock().entry(top.clone()).or_default().clone();
         // The exchange and the create each have their time.
         let until =
             Timestamp::now().checked_add(self.write_time() * 2 + LATEST_ARRIVAL).unwrap_or(Timestamp::MAX);
@@ -116,12 +119,13 @@ impl Fleet {
         desk: &Desk,
         asks: &[Ask],
     ) -> Result<Vec<Result<(), OverQuota>>, ProviderError> {
-        let maps = Collection::core("configmaps", &self.plugins.provider.control_namespace);
-        let name = format!("{}.quota.{top}", object_name(&self.plugins.id));
+        let Some(state) = self.shared() else { return Ok(asks.iter().map(|_| Ok(())).collect()) };
+        let (suffix, mut is_read) = (format!("quota.{top}"), false);
         let (deadline, unused) = (Instant::now() + self.write_time(), desk.unused.lock().clone());
         while Instant::now() < deadline {
-            let stored = self.cluster.get(&maps, &name).await?;
-            let mut object = stored.unwrap_or_else(|| json!({"metadata": {"name": name}}));
+            let known = desk.known.lock().clone().unwrap_or_else(|| state.blank(&suffix));
+            let mut object = if is_read { state.read(&suffix).await? } else { known };
+            let name = object["metadata"]["name"].as_str().unwrap_or_default();
             let before = object["data"][KEY].as_str().map(serde_json::from_str::<Reservations>).transpose();
             let damaged =
                 |_| ProviderError::InvalidConfig(vec![format!("ConfigMap {name} is damaged: delete it")]);
@@ -147,10 +151,15 @@ impl Fleet {
                     .collect()
             };
             object["data"][KEY] = serde_json::to_string(&shared).unwrap_or_default().into();
-            if shared == before || self.cluster.swap(&maps, &object).await? {
+            // A verdict counts only once a write or a read has shown that it went by the latest version.
+            let latest =
+                if shared == before { is_read.then_some(object) } else { state.write(&object).await? };
+            if latest.is_some() {
+                *desk.known.lock() = latest;
                 desk.unused.lock().drain(..unused.len());
                 return Ok(verdicts);
             }
+            is_read = true;
         }
         Err(ProviderError::Overloaded(format!(
             "other replicas keep changing the quota of tenant {top}: try again"
@@ -184,8 +193,8 @@ impl Fleet {
             .collect();
         for (creation, one) in late {
             // Where no pod can be read, none can be counted either. Any other failure only puts this off.
-            let is_absent = |found: Result<bool, ClusterError>| {
-                found.map_or_else(|error| error.kind() == ClusterErrorKind::Rbac, |is_there| !is_there)
+            let is_absent = |found: Result<Option<_>, ClusterError>| {
+                found.map_or_else(|error| error.kind() == ClusterErrorKind::Rbac, |pod| pod.is_none())
             };
             if self.facts(one.worker).is_none() && is_absent(self.fetch(one.worker, &one.namespace).await) {
                 shared.open.remove(&creation);

@@ -83,7 +83,7 @@ impl Resources {
         let top = path(&asked.config, name);
         let workers = fleet.table.lock().pods_made_under(|made| is_under(&asked.config, made, &top));
         for id in &workers {
-            fleet.destroy(*id).await?;
+            fleet.destroy(*id, None).await?;
         }
         if !workers.is_empty() {
             return Ok(false);

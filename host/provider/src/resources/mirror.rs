@@ -44,6 +44,7 @@ impl Mirror {
             Change::Listing => *next = Some(Arc::default()),
             Change::Listed(_) => self.spaces = next.take(),
             Change::Stale(error) => self.error = Some(error),
+            Change::Connecting => {}
             Change::Fresh => self.error = None,
             Change::Applied(mut object) | Change::Deleted(mut object) => {
                 let Some(spaces) = next.as_mut().or(self.spaces.as_mut()) else { return };
@@ -87,7 +88,9 @@ impl Mirrors {
                 let report = |change| {
                     let mut mirror = own.lock();
                     // Each renewal of a watch says that it is fresh.
-                    if !matches!(change, Change::Fresh) || mirror.error.is_some() {
+                    if !matches!(change, Change::Fresh | Change::Connecting)
+                        || (mirror.error.is_some() && matches!(change, Change::Fresh))
+                    {
                         mirror.apply(change, &mut next);
                         // A receiver reads the mirrors while it holds the channel.
                         drop(mirror);

@@ -198,11 +198,12 @@ impl Resources {
         if duty == Duty::All {
             let (resources, keeper) = (self.clone(), keeper.clone());
             fleet.spawn(|fleet| async move {
-                let mut changes = resources.changes(&fleet);
+                let (mut changes, mut refused) = (resources.changes(&fleet), Default::default());
                 loop {
                     fleet
                         .while_leading(async {
                             let notes = resources.keep_hierarchy(&fleet).await;
+                            resources.obey_annotations(&fleet, &mut refused).await;
                             resources.write_statuses(&fleet, &keeper, &notes).await;
                             resources.cascade(&fleet).await;
                         })

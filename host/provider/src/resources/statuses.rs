@@ -1,22 +1,21 @@
 //! Says on each resource whether it is in force, and why not.
 
+use std::collections::HashSet;
+
 use futures::{StreamExt, stream};
 use hodei_k8s_cluster::Collection;
 use hodei_k8s_core::{
     pod::{fields, items},
     resource::{API_VERSION, Claim, Key, Kind, Resource},
+    rollout::VERDICT,
+    status::record::event,
     text,
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Resources, collection, hierarchy::Notes};
-use crate::{
-    Name, PluginId, PoolStatus, RolloutPhase,
-    plugins::Loaded,
-    pools::Keeper,
-    workers::{Fleet, event},
-};
+use crate::{Name, PluginId, PoolStatus, RolloutPhase, plugins::Loaded, pools::Keeper, workers::Fleet};
 
 const WRITES: usize = 8;
 
@@ -83,6 +82,10 @@ fn plugin(loaded: &Loaded, id: &PluginId) -> Option<Report> {
     let report = match (&status.problem, &status.revision, rolled_back) {
         (Some(why), Some(_), _) => Report::new(false, "KeepingLastGood", why),
         (Some(why), None, _) => Report::new(false, "NotLoaded", why),
+        (None, Some(_), _) if !status.failures().is_empty() => {
+            let reason = if status.cut_off.is_empty() { "BreaksLimits" } else { "CutOff" };
+            Report::new(false, reason, status.failures().join("; "))
+        }
         (None, _, Some(rollout)) => {
             Report::new(false, "RolledBack", rollout.reason.as_deref().unwrap_or_default())
         }
@@ -157,6 +160,35 @@ impl Resources {
         }
     }
 
+    /// Promotes and rolls back as Plugin resources' annotations say. What can't be done is said once, in an Event.
+    pub(super) async fn obey_annotations(&self, fleet: &Fleet, refused: &mut HashSet<String>) {
+        let (loaded, earlier) = (fleet.plugins.loaded().await, std::mem::take(refused));
+        for (key, object) in self.objects(Kind::Plugin, &loaded.asked.config.provider.control_namespace) {
+            let Some(Ok(Claim::Plugin(id))) =
+                loaded.asked.claims.get(&key).filter(|_| loaded.asked.is_of(&key, &object))
+            else {
+                continue;
+            };
+            let value = object["metadata"]["annotations"][VERDICT].as_str();
+            let Some((_, history)) =
+                loaded.plugins.get(id).filter(|(_, history)| history.annotation.as_deref() != value)
+            else {
+                continue;
+            };
+            let attempt = json!([id, value, object["metadata"]["generation"], history]).to_string();
+            if !earlier.contains(&attempt) {
+                match fleet.plugins.obey(id, value).await {
+                    Err(error) if !error.is_retryable() => {
+                        _ = tell(fleet, &key, &object, ("Warning", "VerdictRefused"), &error.to_string())
+                            .await
+                    }
+                    _ => continue,
+                }
+            }
+            refused.insert(attempt);
+        }
+    }
+
     pub(super) async fn write_statuses(&self, fleet: &Fleet, keeper: &Keeper, notes: &Notes) {
         let (loaded, pools) = (fleet.plugins.loaded().await, keeper.statuses());
         let control = &loaded.asked.config.provider.control_namespace;
@@ -180,11 +212,21 @@ async fn write(fleet: &Fleet, key: Key, object: Value, patch: Value, news: Optio
     let written = async {
         fleet.cluster.patch_status(&collection(key.kind, &key.namespace), &key.name, &patch).await?;
         let Some(Report { is_ready, reason, message, .. }) = news else { return Ok(()) };
-        let about = json!({"apiVersion": API_VERSION, "kind": format!("{:?}", key.kind), "namespace": key.namespace, "name": key.name, "uid": object["metadata"]["uid"]});
-        let event = event(about, if is_ready { "Normal" } else { "Warning" }, reason, &message);
-        fleet.cluster.create(&Collection::core("events", &key.namespace), &event, &[]).await.map(drop)
+        tell(fleet, &key, &object, (if is_ready { "Normal" } else { "Warning" }, reason), &message).await
     };
     if let Some(error) = written.await.err().filter(|error| !error.is_race()) {
         tracing::debug!(%error, "a resource's status wasn't written");
     }
+}
+
+async fn tell(
+    fleet: &Fleet,
+    key: &Key,
+    object: &Value,
+    (kind, reason): (&str, &str),
+    message: &str,
+) -> Result<(), crate::ClusterError> {
+    let about = json!({"apiVersion": API_VERSION, "kind": format!("{:?}", key.kind), "namespace": key.namespace, "name": key.name, "uid": object["metadata"]["uid"]});
+    let event = event(about, kind, reason, message, Timestamp::now());
+    fleet.cluster.create(&Collection::core("events", &key.namespace), &event, &[]).await.map(drop)
 }

@@ -53,6 +53,7 @@ pub(super) async fn fetch(fleet: &Arc<Fleet>, owner: &Name, namespace: &Name, na
                     Change::Listing => (latest, is_fresh) = (data(None), false),
                     Change::Applied(config_map) => latest = data(Some(&config_map)),
                     Change::Deleted(_) => latest = data(None),
+                    Change::Connecting => {}
                     Change::Stale(_) => is_fresh = false,
                     Change::Listed(_) | Change::Fresh => is_fresh = true,
                 }

@@ -6,7 +6,7 @@ use hodei_k8s_cluster::Change;
 use hodei_k8s_core::{
     pod::{fields, items},
     pool::Site,
-    status::{NodeHealth, timestamp},
+    status::{NodeEvidence, NodeHealth, timestamp},
 };
 use hodei_k8s_sandbox::Answer;
 use serde_json::{Map, Value, json};
@@ -14,6 +14,7 @@ use serde_json::{Map, Value, json};
 #[derive(PartialEq)]
 struct Node {
     health: NodeHealth,
+    evidence: NodeEvidence,
     summary: String,
     site: Arc<Site>,
 }
@@ -43,6 +44,13 @@ fn read(node: &Value) -> (String, Node) {
         Some(_) => NodeHealth::Heard,
         None => NodeHealth::Unknown,
     };
+    let is_off =
+        items(&node["spec"]["taints"]).any(|taint| taint["key"] == "node.kubernetes.io/out-of-service");
+    let evidence = match ready.filter(|ready| ready["status"] == "True") {
+        Some(ready) => NodeEvidence::ReadySince(timestamp(&ready["lastTransitionTime"]).unwrap_or_default()),
+        None if is_off => NodeEvidence::Removed,
+        None => NodeEvidence::None,
+    };
     let summary = json!({
         "name": name,
         "labels": map(&node["metadata"]["labels"]),
@@ -51,7 +59,7 @@ fn read(node: &Value) -> (String, Node) {
         "ready": ready.is_some_and(|ready| ready["status"] == "True"),
         "unschedulable": node["spec"]["unschedulable"] == true,
     });
-    (name.to_owned(), Node { health, summary: summary.to_string(), site: Site::read(node).into() })
+    (name.to_owned(), Node { health, evidence, summary: summary.to_string(), site: Site::read(node).into() })
 }
 
 impl Nodes {
@@ -69,15 +77,16 @@ impl Nodes {
                 let Some(nodes) = self.listing.as_mut().or(self.known.as_mut()) else { return false };
                 if nodes.get(&name) != Some(&node) {
                     self.answer = None;
-                    let signs = |node: &Node| (node.health, node.site.departure.clone());
+                    let signs = |node: &Node| (node.health, node.evidence, node.site.departure.clone());
                     let new = signs(&node);
                     return nodes.insert(name, node).is_some_and(|old| signs(&old) != new) && !is_listing;
                 }
             }
             Change::Deleted(node) => {
                 self.answer = None;
-                self.known.as_mut().and_then(|nodes| nodes.remove(&read(&node).0));
+                return self.known.as_mut().and_then(|nodes| nodes.remove(&read(&node).0)).is_some();
             }
+            Change::Connecting => {}
             Change::Stale(error) => return self.problem.replace(error.to_string()).is_none(),
             Change::Fresh => return self.problem.take().is_some(),
         }
@@ -90,6 +99,13 @@ impl Nodes {
             .zip(name)
             .and_then(|(nodes, name)| nodes.get(name))
             .map_or(NodeHealth::Unknown, |node| node.health)
+    }
+
+    pub fn evidence(&self, name: Option<&str>) -> NodeEvidence {
+        let nodes = self.known.as_ref().filter(|_| self.problem.is_none());
+        nodes.zip(name).map_or(NodeEvidence::None, |(nodes, name)| {
+            nodes.get(name).map_or(NodeEvidence::Removed, |node| node.evidence)
+        })
     }
 
     /// Why the node is going away, as last heard.

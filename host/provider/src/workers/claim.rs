@@ -9,7 +9,9 @@ use hodei_k8s_core::{
 };
 use jiff::Timestamp;
 
-use super::{Fleet, pods};
+use serde_json::Value;
+
+use super::{Fleet, disruption::noting, pods};
 use crate::{ClusterError, Name, Outcome, PoolId, ProviderError, Reason, WorkerId, WorkerPool, WorkerState};
 
 impl Fleet {
@@ -42,31 +44,59 @@ impl Fleet {
         self.facts(id).is_some_and(|facts| facts.marks.claim.as_ref().is_some_and(|mark| mark.id == claim))
     }
 
-    /// The pool's workers that have this claim. A miss in the table is confirmed by asking the cluster.
+    /// The pool's workers that have a claim, and those that had one when they ended.
+    pub fn claimed(&self, pool: &PoolId) -> Vec<Arc<PodFacts>> {
+        let (scope, table) = (self.scope(&pool.tenant), self.table.lock());
+        let is_it = |facts: &Arc<PodFacts>| {
+            facts.marks.claim.is_some() && facts.marks.pool.as_ref() == Some(&pool.name) && scope.shows(facts)
+        };
+        table
+            .labelled_as(&pool.tenant)
+            .map(|record| &record.facts)
+            .filter(|facts| is_it(facts))
+            .cloned()
+            .collect()
+    }
+
+    /// Those that have this claim, after asking the cluster, since another process may have made it a moment ago.
     pub async fn claimed_as(
         self: &Arc<Self>,
         pool: &PoolId,
         claim: &Name,
-    ) -> Result<Vec<WorkerId>, ClusterError> {
-        let sight = self.sight(&pool.tenant);
-        let known = || -> Vec<_> {
-            let is_it = |facts: &PodFacts| {
-                facts.marks.claim.as_ref().is_some_and(|mark| mark.id == claim.as_str())
-                    && facts.marks.pool.as_ref() == Some(&pool.name)
-                    && sight.shows(facts)
-            };
-            let table = self.table.lock();
-            table
-                .labelled_as(&pool.tenant)
-                .filter(|record| is_it(&record.facts))
-                .map(|record| record.id)
-                .collect()
+    ) -> Result<Vec<Arc<PodFacts>>, ClusterError> {
+        let known = || {
+            let mut all = self.claimed(pool);
+            all.retain(|facts| facts.marks.claim.as_ref().is_some_and(|mark| mark.id == claim.as_str()));
+            all
         };
-        if let Some(namespace) = sight.namespace().filter(|_| known().is_empty()) {
+        let mut listed = Vec::new();
+        if let Some(namespace) = self.scope(&pool.tenant).namespace() {
             let claimed = pods(namespace).labelled(format!("{}={claim}", names::CLAIM));
-            self.cluster.first_page(&claimed).await?.into_iter().for_each(|pod| _ = self.see(pod, false));
+            listed.extend(
+                self.cluster.first_page(&claimed).await?.into_iter().filter_map(|pod| self.see(pod, false)),
+            );
+        }
+        for facts in
+            known().iter().filter(|facts| !facts.gone && facts.id.is_some_and(|id| !listed.contains(&id)))
+        {
+            self.refresh(facts).await?;
         }
         Ok(known())
+    }
+
+    /// Ends a worker that a repeat of a claim has won beside the first. Its record then names no claim.
+    pub async fn give_way(self: &Arc<Self>, id: WorkerId, claim: &str) -> Result<(), ProviderError> {
+        let (held, deadline) = (self.locks.lock(id).await, self.deadline());
+        let outcome = Outcome::new(Reason::Destroyed, "The same claim had another worker already");
+        while let Some(facts) = self.facts(id).filter(|facts| !facts.gone && self.is_claimed_by(id, claim)) {
+            super::destroy::check_deadline(id, deadline)?;
+            let mut patch = noting(names::OUTCOME, Some(facts.outcome.as_ref().unwrap_or(&outcome)));
+            for map in ["labels", "annotations"] {
+                patch["metadata"][map][names::CLAIM] = Value::Null;
+            }
+            self.patch(&facts, patch).await?;
+        }
+        self.end(&held, outcome).await
     }
 
     /// Ends the claim, unless it is over: the worker goes back if `may_return`, its pool has `reuse` and it is fit to, or else is destroyed.
@@ -78,7 +108,8 @@ impl Fleet {
     ) -> Result<(), ProviderError> {
         let (held, deadline) = (self.locks.lock(id).await, self.deadline());
         // Another process may have made the claim a moment ago.
-        match self.find_pod(id).await? {
+        self.search(id, None).await?;
+        match self.facts(id) {
             Some(facts) if !facts.gone && !self.is_claimed_by(id, claim) => self.refresh(&facts).await?,
             _ => {}
         }

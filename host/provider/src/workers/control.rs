@@ -9,7 +9,7 @@ use hodei_k8s_core::{
 };
 use serde_json::{Value, json};
 
-use super::{Fleet, destroy::check_deadline};
+use super::{Fleet, TenantScope, destroy::check_deadline};
 use crate::{ProviderError, Secret, WorkerId, WorkerState, WorkerStatus};
 
 impl Fleet {
@@ -21,14 +21,18 @@ impl Fleet {
         }
     }
 
+    /// The first status that `is_wanted`. It ends for a worker that has ended only if that is wanted too.
     pub async fn wait(
         self: &Arc<Self>,
         id: WorkerId,
+        scope: Option<&TenantScope>,
         mut is_wanted: impl FnMut(&WorkerStatus) -> bool + Send,
     ) -> Result<WorkerStatus, ProviderError> {
-        self.find(id).await?;
+        if let Some(status) = self.while_podless(id, scope, &mut is_wanted).await? {
+            return Ok(status);
+        }
         self.adopt(id);
-        self.next_status(id, |status| is_wanted(status) || status.state.outcome().is_some()).await
+        self.next_status(id, is_wanted).await
     }
 
     /// Patches a live worker's pod as `decide` says, until that has nothing left to change.
@@ -37,10 +41,10 @@ impl Fleet {
         id: WorkerId,
         decide: impl Fn(&PodFacts, &WorkerStatus) -> Result<Option<Value>, ProviderError>,
     ) -> Result<(), ProviderError> {
-        self.find(id).await?;
+        self.find(id, None).await?;
         let (held, deadline) = (self.locks.lock(id).await, self.deadline());
         // What another replica has just written may not have been heard of.
-        let mut is_current = self.replica.is_none();
+        let mut is_current = self.shared().is_none();
         loop {
             self.settle(&held).await?;
             let (facts, status) = self.standing(id).ok_or(ProviderError::NotFound(id))?;
@@ -85,7 +89,7 @@ impl Fleet {
 
     pub async fn replace_token(self: &Arc<Self>, id: WorkerId, token: &Secret) -> Result<(), ProviderError> {
         let _held = self.locks.lock(id).await;
-        let facts = self.find(id).await?;
+        let facts = self.find(id, None).await?;
         let refuse = |why: &str| {
             Err(ProviderError::Conflict(format!("the token of worker {id} can't be replaced: {why}")))
         };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use hodei_k8s_cluster::{ClusterErrorKind as Kind, Collection};
 use hodei_k8s_core::{
     pod::{self, items, names},
+    rollout::JobEvent,
     status::PodFacts,
     tenant::EffectiveTenant,
 };
@@ -12,7 +13,7 @@ use hodei_k8s_sandbox::{ClusterView, Effect};
 use serde_json::json;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::{Fleet, locks::Held, pod_name, pods};
+use super::{Fleet, destroy::destroyed, locks::Held, pod_name, pods};
 use crate::{
     Outcome, ProviderError, Reason, WorkerSpec,
     render::{self, Prepared, Purpose, Reach},
@@ -37,29 +38,34 @@ impl Fleet {
         Arc::new(LiveView { fleet: self.clone(), tenant: tenant.clone(), worker: None })
     }
 
-    pub async fn create(self: &Arc<Self>, spec: &WorkerSpec) -> Result<(), ProviderError> {
-        self.create_from(spec, self.prepare(spec, Purpose::Real)).await
-    }
-
-    /// `preparing` is run only if the worker is new.
+    /// `preparing` is run only if the worker is new. A create that `has_waited` asks for a cancellation that it may have missed.
     pub async fn create_from(
         self: &Arc<Self>,
         spec: &WorkerSpec,
         preparing: impl Future<Output = Result<Prepared, ProviderError>>,
+        has_waited: bool,
     ) -> Result<(), ProviderError> {
         self.check_running()?;
         let held = self.locks.lock(spec.id).await;
+        self.catch_up_records(spec.id, &spec.tenant, has_waited).await?;
         let (fleet, request) = (self.clone(), spec.clone());
-        if self.facts(spec.id).is_some() {
+        if self.is_decided(spec) {
             return self.finish(async move { fleet.complete(&held, &request, None).await }).await;
         }
         let prepared = preparing.await?;
         let turn = self.turn(&prepared.tenant).await?;
+        self.store_residence(&prepared.tenant).await?;
         self.finish(async move {
             let _turn = turn;
             fleet.write(&held, &request, prepared).await
         })
         .await
+    }
+
+    /// Whether the id has a worker, or is cancelled. Either way no pod is to be written.
+    pub(super) fn is_decided(&self, spec: &WorkerSpec) -> bool {
+        let table = self.table.lock();
+        table.get(spec.id).is_some() || table.is_cancelled(spec.id, &spec.tenant)
     }
 
     /// Creates in flight are bounded for each top-level tenant, so that a Secret never queues behind a burst.
@@ -88,7 +94,7 @@ impl Fleet {
         let is_new = {
             let mut table = self.table.lock();
             table.follow_tenants(&self.plugins);
-            let is_new = table.get(id).is_none();
+            let is_new = table.get(id).is_none() && !table.is_cancelled(id, &spec.tenant);
             if is_new {
                 let reserved = table.ledger.reserve(id, &tenant, prepared.usage());
                 reserved.map_err(|error| ProviderError::OverQuota(error.to_string()))?;
@@ -102,25 +108,33 @@ impl Fleet {
         let promised = self.promise((id, &creation), &tenant, prepared.usage()).await;
         let _promise: Option<Promise> =
             promised.inspect_err(|_| self.table.lock().release_unless_known(id))?;
-        if self.facts(id).is_some() {
-            return self.complete(held, spec, None).await;
-        }
         let sealed = prepared.seal(&self.plugins, spec, &creation);
-        let pods = pods(&tenant.namespace);
-        let reply = self.cluster.create(&pods, sealed.expose(), &pod::texts(&pod::secret_data(spec))).await;
-        if reply.as_ref().map_or_else(|error| error.is_in_doubt(), |(_, in_doubt)| *in_doubt) {
-            self.table.lock().doubts.add(id, creation.clone(), tenant.namespace.clone());
+        let (pods, fleet, name) = (pods(&tenant.namespace), self.clone(), spec.tenant.clone());
+        let cluster = self.cluster.unless(move || {
+            let table = fleet.table.lock();
+            table.get(id).is_some() || table.is_cancelled(id, &name)
+        });
+        let reply = cluster.create(&pods, sealed.expose(), &pod::texts(&pod::secret_data(spec))).await;
+        let was_held_up = reply.as_ref().map_or_else(|error| error.is_in_doubt(), |(_, in_doubt)| *in_doubt);
+        if was_held_up {
+            self.table.lock().doubts.add(id, creation.clone(), &tenant);
         }
         if let Err(error) = &reply
             && matches!(error.kind(), Kind::Invalid | Kind::PodSecurity | Kind::LimitRange | Kind::Webhook)
         {
-            prepared.canaries.iter().for_each(|trial| trial.count(Err(error.to_string())));
+            for event in [JobEvent::Began, JobEvent::Failed(error.to_string())] {
+                self.plugins
+                    .chain(&tenant.name)
+                    .iter()
+                    .for_each(|chain| chain.count_job(&prepared.revisions, &event));
+            }
         }
         let pod = match reply {
             Ok((pod, _)) => Ok(Some(pod)),
             Err(error) if error.kind() == Kind::AlreadyExists => {
                 self.cluster.get(&pods, &names::pod(id)).await
             }
+            Err(_) if self.is_decided(spec) => Ok(None),
             Err(error) => Err(error),
         };
         let is_ours = pod.map(|pod| pod.is_none_or(|pod| self.see(pod, false).is_some()));
@@ -132,12 +146,15 @@ impl Fleet {
         match (is_ours?, facts) {
             (true, Some(facts)) if facts.creation == creation => {
                 self.plugins.metrics.pods_created.get_or_create(&[("tenant", tenant.name.to_string())]).inc();
+                if was_held_up {
+                    self.catch_up_records(id, &spec.tenant, true).await?;
+                }
                 self.complete(held, spec, Some(&prepared.effects)).await?;
                 self.announce(&facts, &prepared).await;
                 Ok(())
             }
-            (true, Some(_)) => self.complete(held, spec, None).await,
-            (true, None) => Err(ProviderError::Overloaded(format!(
+            (true, _) if self.is_decided(spec) => self.complete(held, spec, None).await,
+            (true, _) => Err(ProviderError::Overloaded(format!(
                 "an earlier pod of worker {id} is being deleted: try again"
             ))),
             (false, _) => Err(ProviderError::Conflict(format!(
@@ -172,6 +189,12 @@ impl Fleet {
         spec: &WorkerSpec,
         effects: Option<&[Effect]>,
     ) -> Result<(), ProviderError> {
+        // This comes between the pod and the Secret without which it can't start. See `Fleet::cancel`.
+        self.catch_up_records(spec.id, &spec.tenant, false).await?;
+        if self.table.lock().is_cancelled(spec.id, &spec.tenant) {
+            let has_pod = self.facts(spec.id).is_some_and(|facts| facts.tenant == spec.tenant);
+            return if has_pod { self.end(held, destroyed()).await } else { Ok(()) };
+        }
         let (facts, is_complete) = {
             let mut table = self.table.lock();
             let record = table.get_mut(spec.id).ok_or(ProviderError::NotFound(spec.id))?;

@@ -2,32 +2,63 @@
 
 use std::sync::Arc;
 
+use hodei_k8s_core::status::record::Cancellation;
 use tokio::time::Instant;
 
-use super::{Fleet, locks::Held};
+use super::{Fleet, TenantScope, locks::Held, table::PROPAGATION};
 use crate::{Outcome, ProviderError, Reason, WorkerId};
 
+pub(super) fn destroyed() -> Outcome {
+    Outcome::new(Reason::Destroyed, "The control plane destroyed the worker")
+}
+
 impl Fleet {
-    pub async fn destroy(self: &Arc<Self>, id: WorkerId) -> Result<(), ProviderError> {
-        let (fleet, held) = (self.clone(), self.locks.lock(id).await);
+    pub async fn destroy(
+        self: &Arc<Self>,
+        id: WorkerId,
+        scope: Option<&TenantScope>,
+    ) -> Result<(), ProviderError> {
+        let (fleet, scope) = (self.clone(), scope.cloned());
         self.finish(async move {
-            if fleet.find_pod(id).await?.is_none() {
-                let mut table = fleet.table.lock();
-                if table.get(id).is_none() {
-                    table.doubts.call_off(id);
-                    table.release(id);
-                    return Ok(());
-                }
+            let scope = scope.as_ref();
+            fleet.search(id, scope).await?;
+            if fleet.facts_in(id, scope).is_none() {
+                fleet.cancel(id, scope).await?;
             }
-            fleet.end(&held, Outcome::new(Reason::Destroyed, "The control plane destroyed the worker")).await
+            if fleet.facts_in(id, scope).is_some() {
+                let held = fleet.locks.lock(id).await;
+                fleet.end(&held, destroyed()).await?;
+            }
+            Ok(())
         })
         .await
+    }
+
+    /// Stops the creates of an id that has no pod, wherever they are.
+    ///
+    /// A create writes its pod, then looks for a cancellation, and only then writes the Secret without which the
+    /// pod can't start. This writes the cancellation, waits for it to spread, and then looks for a pod. So one of
+    /// the two finds the other.
+    async fn cancel(
+        self: &Arc<Self>,
+        id: WorkerId,
+        scope: Option<&TenantScope>,
+    ) -> Result<(), ProviderError> {
+        self.record_cancellation(id, scope).await?;
+        tokio::time::sleep(PROPAGATION).await;
+        for pod in self.search_pods(id, scope).await? {
+            if self.facts(id).is_none() && !pod.is_going() && self.table.lock().is_cancelled(id, &pod.tenant)
+            {
+                self.remove_late_copy(&pod, Some(Cancellation::outcome())).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Destroys what a create that failed has left, or may yet leave.
     pub async fn discard(self: &Arc<Self>, id: WorkerId) -> Result<(), ProviderError> {
         let has_left_any = self.table.lock().may_have_pod(id);
-        if has_left_any { self.destroy(id).await } else { Ok(()) }
+        if has_left_any { self.destroy(id, None).await } else { Ok(()) }
     }
 
     /// Deletes the worker's pod. It ends as `outcome`, unless it has ended or is going already.
@@ -36,19 +67,15 @@ impl Fleet {
         let deadline = self.deadline();
         loop {
             self.settle(held).await?;
-            match self.facts(held.id).filter(|facts| !facts.is_going()) {
+            let standing =
+                self.table.lock().get(held.id).map(|record| (record.facts.clone(), record.outcome()));
+            match standing.filter(|(facts, _)| !facts.is_going()) {
                 None => return Ok(()),
-                Some(facts) if facts.outcome.is_some() || self.has_ended(held.id) => {
-                    _ = self.delete(&facts, None).await?
-                }
-                Some(facts) => self.commit(held, &facts, &outcome, true).await?,
+                Some((facts, Some(ended))) => _ = self.remove_pod(&facts, &ended, None).await?,
+                Some((facts, None)) => self.commit(held, &facts, &outcome, true).await?,
             }
             check_deadline(held.id, deadline)?;
         }
-    }
-
-    fn has_ended(&self, id: WorkerId) -> bool {
-        self.table.lock().get(id).is_some_and(|record| record.status.state.outcome().is_some())
     }
 
     /// Until when a write is tried again on a pod that keeps changing.

@@ -8,10 +8,10 @@ use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 use crate::WorkerId;
 
 #[derive(Default, Clone)]
-pub(super) struct Locks(Arc<Mutex<HashMap<WorkerId, Arc<AsyncMutex<()>>>>>);
+pub(crate) struct Locks(Arc<Mutex<HashMap<WorkerId, Arc<AsyncMutex<()>>>>>);
 
 /// Proof that a worker's lock is held.
-pub(super) struct Held {
+pub(crate) struct Held {
     pub id: WorkerId,
     guard: Option<OwnedMutexGuard<()>>,
     locks: Locks,

@@ -1,53 +1,126 @@
-//! Reads of one worker, and the writes whose replies keep the table right at once.
+//! Finds workers, reads them, and waits for them.
 
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, stream};
-use hodei_k8s_cluster::{ClusterError, ClusterErrorKind as Kind};
+use futures::future::try_join_all;
+use hodei_k8s_cluster::ClusterError;
 use hodei_k8s_core::{pod::names, status::PodFacts};
-use serde_json::Value;
+use tokio::time::{Instant, sleep};
 
-use super::{Fleet, pod_name, pods, sight::Sight};
-use crate::{Name, ProviderError, Worker, WorkerFilter, WorkerId, WorkerStatus};
+use super::{
+    Fleet, TenantScope, pods,
+    table::{HEARTBEAT, PROPAGATION, Record},
+};
+use crate::{Name, ProviderError, Worker, WorkerFilter, WorkerId, WorkerState, WorkerStatus};
 
-/// Namespaces that are searched at once for an unknown id.
-const SEARCHES: usize = 16;
+/// The most namespaces that are asked about an unknown id. Among more, the watches have to tell.
+const MAX_ASKED: usize = 4;
 
 impl Fleet {
-    /// The namespaces whose pods the role may read.
-    pub(super) fn namespaces(&self) -> Vec<Name> {
-        let table = self.table.lock();
-        let readable =
-            table.watches.iter().filter(|(_, stale)| stale.as_ref().is_none_or(|s| s.0.kind() != Kind::Rbac));
-        readable.map(|(namespace, _)| namespace.clone()).collect()
+    pub(super) fn facts_in(&self, id: WorkerId, scope: Option<&TenantScope>) -> Option<Arc<PodFacts>> {
+        Some(self.table.lock().get_in(id, scope)?.facts.clone())
     }
 
-    /// Takes in the worker's pod, and says whether the namespace has one.
-    pub async fn fetch(self: &Arc<Self>, id: WorkerId, namespace: &Name) -> Result<bool, ClusterError> {
-        let pod = self.cluster.get(&pods(namespace), &names::pod(id)).await?;
-        Ok(pod.and_then(|pod| self.see(pod, false)).is_some())
-    }
-
-    /// The worker's facts. A miss in the table is confirmed by asking the cluster.
-    pub(super) async fn find_pod(
+    /// Takes in the worker's pod, if the namespace has one.
+    pub async fn fetch(
         self: &Arc<Self>,
         id: WorkerId,
-    ) -> Result<Option<Arc<PodFacts>>, ClusterError> {
-        if self.facts(id).is_none() {
-            let search = async |namespace: Name| self.fetch(id, &namespace).await;
-            let searches: Vec<_> = self.namespaces().into_iter().map(search).collect();
-            stream::iter(searches).buffer_unordered(SEARCHES).try_collect::<Vec<_>>().await?;
-        }
-        Ok(self.facts(id))
+        namespace: &Name,
+    ) -> Result<Option<PodFacts>, ClusterError> {
+        let pod = self.cluster.get(&pods(namespace), &names::pod(id)).await?;
+        Ok(pod.and_then(|pod| Some(PodFacts::read(&pod)).filter(|_| self.see(pod, false).is_some())))
     }
 
-    /// As [`Self::find_pod`], or else from the Event that a failed worker leaves.
-    pub(super) async fn find(self: &Arc<Self>, id: WorkerId) -> Result<Arc<PodFacts>, ProviderError> {
-        self.check_running()?;
-        if self.find_pod(id).await?.is_none() {
-            self.recall(id, self.namespaces()).await;
+    /// Takes in the id's pods, which another process may have made a moment ago.
+    pub(super) async fn search_pods(
+        self: &Arc<Self>,
+        id: WorkerId,
+        scope: Option<&TenantScope>,
+    ) -> Result<Vec<PodFacts>, ClusterError> {
+        let mut namespaces = self.namespaces(scope);
+        if namespaces.len() > MAX_ASKED {
+            let deadline = Instant::now() + PROPAGATION;
+            while self.facts(id).is_none() && Instant::now() < deadline {
+                sleep(HEARTBEAT / 4).await;
+            }
+            let table = self.table.lock();
+            namespaces.retain(|namespace| {
+                table.get(id).is_none() && !matches!(table.watches.get(namespace), Some(None))
+            });
         }
-        self.facts(id).ok_or(ProviderError::NotFound(id))
+        let searches: Vec<_> = namespaces.iter().map(|namespace| self.fetch(id, namespace)).collect();
+        Ok(try_join_all(searches).await?.into_iter().flatten().collect())
+    }
+
+    /// Confirms a miss in the table by asking the cluster: for a pod, and then for a record, which comes before a pod goes.
+    pub(super) async fn search(
+        self: &Arc<Self>,
+        id: WorkerId,
+        scope: Option<&TenantScope>,
+    ) -> Result<(), ClusterError> {
+        if self.facts_in(id, scope).is_none() {
+            self.search_pods(id, scope).await?;
+        }
+        if self.facts_in(id, scope).is_none() {
+            let mut namespaces = self.record_namespaces(scope);
+            if namespaces.len() > MAX_ASKED {
+                let index = &self.table.lock().recorded;
+                namespaces.retain(|namespace| index.has(namespace, id) || index.is_broken(namespace));
+            }
+            self.read_records(id, namespaces).await?;
+        }
+        Ok(())
+    }
+
+    async fn look_up(
+        self: &Arc<Self>,
+        id: WorkerId,
+        scope: Option<&TenantScope>,
+    ) -> Result<(), ProviderError> {
+        self.check_running()?;
+        if !self.table.lock().knows(id, scope) {
+            self.search(id, scope).await?;
+        }
+        Ok(())
+    }
+
+    /// The facts of a worker that has or had a pod.
+    pub async fn find(
+        self: &Arc<Self>,
+        id: WorkerId,
+        scope: Option<&TenantScope>,
+    ) -> Result<Arc<PodFacts>, ProviderError> {
+        self.look_up(id, scope).await?;
+        self.facts_in(id, scope).ok_or_else(|| match self.table.lock().podless(id, scope) {
+            Some(podless) => {
+                ProviderError::Conflict(format!("worker {id} has no pod: {}", podless.worker.status.message))
+            }
+            None => ProviderError::NotFound(id),
+        })
+    }
+
+    /// Waits while the worker's create does. Returns its status if that `is_wanted` or final, and `None` once it has a pod.
+    pub(super) async fn while_podless(
+        self: &Arc<Self>,
+        id: WorkerId,
+        scope: Option<&TenantScope>,
+        is_wanted: &mut (impl FnMut(&WorkerStatus) -> bool + Send),
+    ) -> Result<Option<WorkerStatus>, ProviderError> {
+        loop {
+            self.look_up(id, scope).await?;
+            let podless = self
+                .table
+                .lock()
+                .podless(id, scope)
+                .map(|one| (one.worker.status.clone(), one.news.subscribe()));
+            match podless {
+                None => return self.facts_in(id, scope).map(|_| None).ok_or(ProviderError::NotFound(id)),
+                Some((status, _)) if is_wanted(&status) || status.state.outcome().is_some() => {
+                    return Ok(Some(status));
+                }
+                Some((_, mut news)) => _ = self.stop.run_until_cancelled(news.changed()).await,
+            }
+        }
     }
 
     /// The first published status that `is_wanted`, from now on.
@@ -78,19 +151,27 @@ impl Fleet {
         let _ = tokio::time::timeout(self.plugins.provider.api.timeout, each).await;
     }
 
-    /// Reads something off the worker's record.
-    pub async fn read<T>(
+    pub async fn worker(
         self: &Arc<Self>,
         id: WorkerId,
-        read: fn(&super::table::Record) -> T,
-    ) -> Result<T, ProviderError> {
-        self.check_running()?;
-        if let Some(found) = self.table.lock().get(id).filter(|record| record.is_published()).map(read) {
-            return Ok(found);
+        scope: Option<&TenantScope>,
+    ) -> Result<Worker, ProviderError> {
+        self.look_up(id, scope).await?;
+        if self.table.lock().get_in(id, scope).is_some_and(|record| !record.is_published()) {
+            self.await_first_statuses([id]).await;
         }
-        self.find(id).await?;
-        self.await_first_statuses([id]).await;
-        self.table.lock().get(id).map(read).ok_or(ProviderError::NotFound(id))
+        let table = self.table.lock();
+        let podless = || Some(table.podless(id, scope)?.worker_in(scope));
+        table.get_in(id, scope).map(Record::worker).or_else(podless).ok_or(ProviderError::NotFound(id))
+    }
+
+    /// As [`Self::worker`], and far cheaper for one that is known.
+    pub async fn state(self: &Arc<Self>, id: WorkerId) -> Result<WorkerState, ProviderError> {
+        self.check_running()?;
+        if let Some(record) = self.table.lock().get(id).filter(|record| record.is_published()) {
+            return Ok(record.status.state.clone());
+        }
+        Ok(Box::pin(self.worker(id, None)).await?.status.state)
     }
 
     pub async fn await_all_first_statuses(&self) {
@@ -99,75 +180,14 @@ impl Fleet {
     }
 
     /// The workers that match, oldest first.
-    pub async fn list(&self, filter: &WorkerFilter, sight: Option<Sight>) -> Vec<Worker> {
+    pub async fn list(&self, filter: &WorkerFilter, scope: Option<&TenantScope>) -> Vec<Worker> {
         self.await_all_first_statuses().await;
-        let mut workers: Vec<_> = self
-            .table
-            .lock()
-            .records()
-            .filter(|record| sight.as_ref().is_none_or(|sight| sight.shows(&record.facts)))
-            .map(|record| record.worker())
-            .filter(|worker| filter.matches(worker))
-            .collect();
+        let table = self.table.lock();
+        let shown = table.records().filter(|record| scope.is_none_or(|scope| scope.shows(&record.facts)));
+        let all = shown.map(Record::worker).chain(table.all_podless(scope).map(|one| one.worker.clone()));
+        let mut workers: Vec<_> = all.filter(|worker| filter.matches(worker)).collect();
+        drop(table);
         workers.sort_by_key(|worker| (worker.created, worker.id));
         workers
-    }
-
-    /// Brings the record of the pod up to date.
-    pub async fn refresh(self: &Arc<Self>, facts: &PodFacts) -> Result<(), ClusterError> {
-        let pod = self.cluster.get(&pods(&facts.namespace), &pod_name(facts)).await?;
-        // A pod that has lost its labels is no longer a worker.
-        if pod
-            .filter(|pod| pod["metadata"]["uid"] == facts.uid)
-            .and_then(|pod| self.see(pod, false))
-            .is_none()
-        {
-            facts.id.inspect(|id| self.table.lock().lose(*id, &facts.uid));
-        }
-        Ok(())
-    }
-
-    /// Takes in the reply to a write with preconditions, and says whether they held.
-    async fn absorb(
-        self: &Arc<Self>,
-        facts: &PodFacts,
-        reply: Result<Value, ClusterError>,
-    ) -> Result<bool, ClusterError> {
-        match reply {
-            Ok(pod) => Ok(self.see(pod, false).is_some()),
-            Err(error) if matches!(error.kind(), Kind::Conflict | Kind::NotFound) => {
-                self.refresh(facts).await.map(|()| false)
-            }
-            Err(error) => Err(error),
-        }
-    }
-
-    /// Patches the pod if it is still as `facts` have it, and says whether it was.
-    pub(super) async fn patch(
-        self: &Arc<Self>,
-        facts: &PodFacts,
-        mut patch: Value,
-    ) -> Result<bool, ClusterError> {
-        // A namesake has another resource version, so this covers the UID too.
-        patch["metadata"]["resourceVersion"] = facts.version.as_str().into();
-        let reply = self.cluster.patch(&pods(&facts.namespace), &pod_name(facts), &patch, &[]).await;
-        self.absorb(facts, reply).await
-    }
-
-    /// Deletes the pod if it still has its UID and any `version`, and says whether this call did.
-    pub(super) async fn delete(
-        self: &Arc<Self>,
-        facts: &PodFacts,
-        version: Option<&str>,
-    ) -> Result<bool, ClusterError> {
-        let reply = self.cluster.delete(&pods(&facts.namespace), &pod_name(facts), &facts.uid, version).await;
-        let may_have = reply.as_ref().is_err_and(ClusterError::is_in_doubt);
-        let is_going = || facts.id.and_then(|id| self.facts(id)).is_none_or(|now| now.is_going());
-        let held = self.absorb(facts, reply).await?;
-        // The reply to a deletion that takes effect at once may show the pod as it was.
-        if held && !is_going() {
-            self.refresh(facts).await?;
-        }
-        Ok(held || (may_have && is_going()))
     }
 }

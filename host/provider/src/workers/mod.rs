@@ -1,6 +1,8 @@
 //! The life of workers on a cluster: watched, created, settled and removed.
 
+mod canaries;
 mod claim;
+mod cleanup;
 mod control;
 mod create;
 mod destroy;
@@ -10,8 +12,11 @@ mod late_copy;
 mod locks;
 mod logs;
 mod lookup;
+mod namespaces;
+mod pod_writes;
+mod records;
+mod scope;
 mod settle;
-mod sight;
 mod stream;
 mod table;
 mod waiting;
@@ -20,20 +25,22 @@ mod watches;
 use std::{collections::HashMap, sync::Arc};
 
 use hodei_k8s_cluster::{Cluster, Collection};
-use hodei_k8s_core::{pod::names, status::PodFacts};
+use hodei_k8s_core::{pod::names, replicas::Residences, status::PodFacts};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use self::table::Table;
 pub(crate) use self::{
-    events::event,
+    locks::Locks,
+    scope::TenantScope,
     table::{LATEST_ARRIVAL, Staleness},
 };
-use self::{locks::Locks, table::Table};
 use crate::{
     Name, ProviderError, WorkerId,
+    leader::SharedState,
     plugins::Host,
-    replicas::Replica,
+    replicas::Desk,
     view::{ConfigMaps, Nodes},
 };
 
@@ -59,8 +66,10 @@ pub(crate) struct Fleet {
     pub stirred: Notify,
     pub stop: CancellationToken,
     pub tasks: TaskTracker,
-    /// `None` if it is the only process.
-    pub replica: Option<Arc<Replica>>,
+    /// Each top-level tenant's side of the shared quota.
+    pub desks: Mutex<HashMap<Name, Arc<Desk>>>,
+    /// Those that the shared ConfigMap had when it was last read.
+    stored_residences: Mutex<Residences>,
     duty: Duty,
     /// What ends each namespace's watches.
     watching: Mutex<HashMap<Name, CancellationToken>>,
@@ -80,7 +89,8 @@ impl Fleet {
             waiting: Mutex::default(),
             watching: Mutex::default(),
             table: Mutex::new(Table::new(&plugins.provider)),
-            replica: plugins.provider.high_availability.as_ref().map(|_| Arc::default()),
+            desks: Mutex::default(),
+            stored_residences: Mutex::default(),
             plugins,
             nodes: Mutex::default(),
             config_maps: Mutex::default(),
@@ -118,13 +128,29 @@ impl Fleet {
         }
     }
 
+    /// Stops, and waits for the writes that are under way.
+    pub async fn shut_down(&self) {
+        self.stop.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
     pub fn check_running(&self) -> Result<(), ProviderError> {
         if self.stop.is_cancelled() { Err(ProviderError::ShutDown) } else { Ok(()) }
     }
 
     /// Whether this process runs the loops that act on every worker.
     pub fn leads(&self) -> bool {
-        self.duty == Duty::All && self.replica.as_ref().is_none_or(|replica| replica.leads())
+        self.duty == Duty::All && self.shared().is_none_or(|shared| shared.leads())
+    }
+
+    /// `None` if it runs alone.
+    pub fn shared(&self) -> Option<&Arc<SharedState>> {
+        self.plugins.sharing.state()
+    }
+
+    pub fn has_begun_listing(&self) -> bool {
+        !self.watching.lock().is_empty()
     }
 
     /// Does `work` if this process leads, and drops it at its next step if that ends.

@@ -2,19 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use hodei_k8s_cluster::{ClusterError, ClusterErrorKind as Kind};
-use hodei_k8s_core::{
-    pod::names,
-    rollout,
-    status::{NodeHealth, Observation, PodFacts, Verdict, classify},
-};
+use hodei_k8s_cluster::ClusterError;
+use hodei_k8s_core::status::{NodeHealth, Observation, PodFacts, Verdict, classify, stopped_by};
 use hodei_k8s_sandbox::Effect;
 use jiff::Timestamp;
 use serde_json::json;
 use tokio::{sync::Notify, time::Instant};
 use tracing::Instrument;
 
-use super::{Duty, Fleet, disruption::noting, locks::Held, pod_name, pods};
+use super::{Duty, Fleet, Table, destroy::destroyed, locks::Held, pod_name, pods};
 use crate::{
     Outcome, Reason, WorkerId, WorkerState, WorkerStatus,
     render::{self, Purpose},
@@ -23,11 +19,6 @@ use crate::{
 
 /// The pause after a write that failed for good.
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
-/// How long sidecars may outlive their worker.
-const SIDECAR_GRACE: Duration = Duration::from_secs(10);
-/// How long a refused right to patch is taken to stay refused.
-const UNPATCHABLE_FOR: Duration = Duration::from_mins(1);
-const LAST_LINES: u32 = 20;
 
 /// What a step leaves to do.
 pub(super) enum Next {
@@ -40,19 +31,54 @@ pub(super) enum Next {
 /// A worker at one moment.
 pub(super) struct Seen {
     pub facts: Arc<PodFacts>,
-    verdict: Verdict,
-    node: NodeHealth,
+    pub verdict: Verdict,
+    pub node: NodeHealth,
     /// The outcome that has been published.
     ended: Option<Outcome>,
+    /// From when its process can't be running, if it has ended.
+    stopped_by: Option<Timestamp>,
+    /// Its id was destroyed before its pod was known.
+    is_cancelled: bool,
     /// Whether this process may write to its pod unasked.
-    is_ours: bool,
+    pub is_ours: bool,
     /// Whether it writes outcomes. A standby does too, since none is reported before it is on the pod.
     records: bool,
 }
 
+impl Seen {
+    fn confirmed(&self, outcome: &Outcome) -> WorkerStatus {
+        let mut outcome = outcome.clone();
+        outcome.confirmed_stopped |= self.stopped_by.is_some_and(|time| time <= Timestamp::now());
+        outcome.into()
+    }
+}
+
+impl Next {
+    /// The same, but no later than `time`.
+    fn by(self, time: Option<Timestamp>) -> Self {
+        match self {
+            Self::Wait(due) => Self::Wait(due.into_iter().chain(time).min()),
+            again => again,
+        }
+    }
+}
+
 impl Fleet {
-    /// Runs until the pod is gone or the provider stops, but never stops between deciding and acting.
-    pub(super) async fn look_after(self: Arc<Self>, id: WorkerId, wake: Arc<Notify>) {
+    pub(super) fn start_task(self: &Arc<Self>, table: &mut Table, id: WorkerId) {
+        let Some(record) = table.get_mut(id) else { return };
+        record.is_inherited = !self.primed.is_cancelled() || record.facts.is_recalled();
+        self.tasks.spawn_on(self.clone().look_after(id, record.wake.clone()), &self.runtime);
+    }
+
+    /// Whether nothing more can happen to a worker whose pod is gone: it is known to have stopped.
+    fn is_over(&self, id: WorkerId) -> bool {
+        let has_stopped =
+            |status: &WorkerStatus| status.state.outcome().is_some_and(|it| it.confirmed_stopped);
+        self.table.lock().get(id).is_none_or(|record| has_stopped(&record.status))
+    }
+
+    /// Runs until the worker is over or the provider stops, but never stops between deciding and acting.
+    async fn look_after(self: Arc<Self>, id: WorkerId, wake: Arc<Notify>) {
         self.stop.run_until_cancelled(self.primed.cancelled()).await;
         while !self.stop.is_cancelled() {
             let held = self.locks.lock(id).await;
@@ -63,7 +89,7 @@ impl Fleet {
             let span = tracing::info_span!("worker", worker = %id, tenant = %facts.tenant);
             // Boxed, so that a waiting worker's task is small.
             let pause = match Box::pin(self.settle(&held).instrument(span)).await {
-                Ok(_) if facts.gone => return self.stir(&facts),
+                Ok(_) if facts.gone && self.is_over(id) => return self.stir(&facts),
                 Ok(due) => due.map(|due| due.duration_since(Timestamp::now()).try_into().unwrap_or_default()),
                 Err(error) => {
                     tracing::warn!(worker = %id, "{error}");
@@ -90,9 +116,9 @@ impl Fleet {
     }
 
     pub(super) fn observe(&self, id: WorkerId) -> Option<Seen> {
-        let (node, departure) = {
+        let (node, departure, evidence) = {
             let (name, nodes) = (self.facts(id)?.node.clone(), self.nodes.lock());
-            (nodes.health(name.as_deref()), nodes.departure(name.as_deref()))
+            (nodes.health(name.as_deref()), nodes.departure(name.as_deref()), nodes.evidence(name.as_deref()))
         };
         let table = self.table.lock();
         let record = table.get(id)?;
@@ -106,40 +132,45 @@ impl Fleet {
         let mut verdict =
             classify(Observation { pod: &facts, events: &record.events, node, departure, patience, now });
         verdict.due = verdict.due.filter(|_| now.is_some());
-        Some(Seen { facts, verdict, node, ended: record.status.state.outcome().cloned(), is_ours, records })
+        let (ended, is_cancelled) =
+            (record.status.state.outcome().cloned(), table.is_cancelled(id, &facts.tenant));
+        let stopped_by = stopped_by(&facts, evidence, record.ended_at.unwrap_or_else(Timestamp::now));
+        Some(Seen { facts, verdict, node, ended, stopped_by, is_cancelled, is_ours, records })
     }
 
     async fn step(self: &Arc<Self>, held: &Held) -> Result<Next, ClusterError> {
         let Some(seen) = self.observe(held.id) else { return Ok(Next::Wait(None)) };
         if let Some(ended) = &seen.ended {
-            let mut outcome = ended.clone();
-            outcome.confirmed_stopped |= seen.facts.has_stopped();
-            self.table.lock().publish(held.id, outcome.into());
-            return self.clear_away(held, &seen, ended).await;
+            let status = seen.confirmed(ended);
+            let unconfirmed =
+                seen.stopped_by.filter(|_| status.state.outcome().is_some_and(|it| !it.confirmed_stopped));
+            self.table.lock().publish(held.id, status);
+            let retry = self.keep_last_lines(held.id, &seen.facts, seen.records && ended.is_failure()).await;
+            return Ok(self.clear_away(held, &seen, ended).await?.by(unconfirmed).by(retry));
         }
-        if seen.facts.outcome.is_none()
-            && seen.facts.may_hide_eviction()
-            && self.catch_up_events(held.id, &seen.facts).await?
-        {
+        if seen.facts.outcome.is_none() && self.learn_more(held, &seen).await? {
             return Ok(Next::Again);
         }
-        self.judge_canaries(held.id, &seen);
+        let proof = self.count_job(held.id, &seen);
         let status = self.refined(held.id, &seen).await?;
         let Some(outcome) = status.state.outcome() else {
             self.note_start(held.id, &seen.facts);
             self.table.lock().publish(held.id, status);
             // A destroy was cut short between its two writes.
-            if seen.is_ours && seen.facts.outcome.is_some() && !seen.facts.is_going() {
-                return self.delete(&seen.facts, None).await.map(|_| Next::Again);
+            if let Some(outcome) = seen
+                .facts
+                .outcome
+                .as_ref()
+                .filter(|_| (seen.is_ours || seen.is_cancelled) && !seen.facts.is_going())
+            {
+                return self.remove_pod(&seen.facts, outcome, None).await.map(|_| Next::Again);
             }
-            return Ok(Next::Wait(seen.verdict.due));
+            return Ok(Next::Wait(seen.verdict.due).by(proof));
         };
-        if seen.records && outcome.is_failure() {
-            self.keep_last_lines(held.id, &seen.facts).await;
-        }
-        if seen.records && seen.facts.outcome.is_none() && !seen.facts.gone {
+        self.keep_last_lines(held.id, &seen.facts, seen.records && outcome.is_failure()).await;
+        if seen.records && seen.facts.outcome.is_none() {
             return self
-                .commit(held, &seen.facts, outcome, !has_ended_itself(&seen.facts))
+                .commit(held, &seen.facts, outcome, !seen.facts.has_ended_itself())
                 .await
                 .map(|()| Next::Again);
         }
@@ -154,11 +185,28 @@ impl Fleet {
             let labels = [("tenant", seen.facts.tenant.to_string()), ("reason", reason.to_owned())];
             self.plugins.metrics.pods_failed.get_or_create(&labels).inc();
         }
-        self.table.lock().publish(held.id, status.clone());
-        if seen.is_ours && outcome.is_failure() && (was_seen_alive || !seen.facts.gone) {
-            self.record_failure(&seen.facts, outcome).await;
-        }
+        let mut table = self.table.lock();
+        table
+            .get_mut(held.id)
+            .into_iter()
+            .for_each(|record| _ = record.ended_at.get_or_insert_with(Timestamp::now));
+        table.publish(held.id, seen.confirmed(outcome));
         Ok(Next::Again)
+    }
+
+    /// Looks beyond the pod of a worker that has no outcome yet, where it may mislead. Says whether it did.
+    async fn learn_more(self: &Arc<Self>, held: &Held, seen: &Seen) -> Result<bool, ClusterError> {
+        let facts = &seen.facts;
+        if facts.gone && self.table.lock().get(held.id).is_some_and(|record| !record.has_sought_record) {
+            // Another process may have seen an ending that this one missed.
+            self.read_records(held.id, [facts.namespace.clone()]).await?;
+            self.table.lock().get_mut(held.id).into_iter().for_each(|record| record.has_sought_record = true);
+            return Ok(true);
+        }
+        if seen.is_cancelled && seen.records && !facts.has_ended_itself() {
+            return self.commit(held, facts, &destroyed(), true).await.map(|()| true);
+        }
+        Ok(facts.may_hide_eviction() && self.catch_up_events(held.id, facts).await?)
     }
 
     /// The proposed status, after the tenant's `map-state` plugins.
@@ -180,7 +228,7 @@ impl Fleet {
         };
         let cluster =
             Arc::new(LiveView { fleet: self.clone(), tenant: chain.tenant.clone(), worker: Some(id) });
-        let purpose = if seen.is_ours { Purpose::Real } else { Purpose::Preview };
+        let purpose = if seen.is_ours { Purpose::Real } else { Purpose::Standby };
         let subject = render::Subject { facts, pod, cluster, now: Timestamp::now(), purpose };
         let render::Refined { status, effects, failures } =
             render::refine(&self.plugins, &chain, subject, proposed).await;
@@ -191,19 +239,6 @@ impl Fleet {
             }
         }
         Ok(status)
-    }
-
-    /// Tells the rollouts whose candidates made the worker whether it started, if this process saw it try.
-    fn judge_canaries(&self, id: WorkerId, seen: &Seen) {
-        let Some(start) = rollout::start_of(&seen.verdict.status) else { return };
-        let is_first =
-            self.table.lock().get_mut(id).is_some_and(|record| {
-                !std::mem::replace(&mut record.is_judged, true) && record.is_published()
-            });
-        let chain = self.plugins.chain(&seen.facts.tenant).filter(|_| is_first);
-        let canaries =
-            chain.iter().flat_map(|chain| chain.trials()).filter(|trial| trial.made(&seen.facts.plugins));
-        canaries.for_each(|trial| trial.count(start.clone()));
     }
 
     fn note_start(&self, id: WorkerId, facts: &PodFacts) {
@@ -221,85 +256,4 @@ impl Fleet {
                 .observe(seconds);
         }
     }
-
-    async fn keep_last_lines(&self, id: WorkerId, facts: &PodFacts) {
-        if self.table.lock().get(id).is_some_and(|record| record.last_lines.is_none()) {
-            let lines = self.last_lines(facts, LAST_LINES).await.unwrap_or_default();
-            self.table
-                .lock()
-                .get_mut(id)
-                .into_iter()
-                .for_each(|record| record.last_lines = Some(lines.clone()));
-        }
-    }
-
-    /// Makes `outcome` final, unless the pod has changed since `facts`. Either way the table is then up to date.
-    ///
-    /// Without the right to patch it is final only in this process, and a pod that `must_stop` is deleted first.
-    pub(super) async fn commit(
-        self: &Arc<Self>,
-        held: &Held,
-        facts: &PodFacts,
-        outcome: &Outcome,
-        must_stop: bool,
-    ) -> Result<(), ClusterError> {
-        let refused = self.table.lock().unpatchable.get(&facts.namespace).copied();
-        if refused.is_none_or(|at| at.elapsed() > UNPATCHABLE_FOR) {
-            match self.patch(facts, noting(names::OUTCOME, Some(outcome))).await {
-                Err(error) if error.kind() == Kind::Rbac => {
-                    self.table.lock().unpatchable.insert(facts.namespace.clone(), Instant::now());
-                }
-                result => return result.map(drop),
-            }
-        }
-        if (!must_stop || facts.is_going() || self.delete(facts, Some(&facts.version)).await?)
-            && let Some(record) = self.table.lock().get_mut(held.id)
-        {
-            Arc::make_mut(&mut record.facts).outcome.get_or_insert_with(|| outcome.clone());
-        }
-        Ok(())
-    }
-
-    /// Deletes the pod of a worker that has ended: at once if it might still run, else after its time to live.
-    async fn clear_away(
-        self: &Arc<Self>,
-        held: &Held,
-        seen: &Seen,
-        ended: &Outcome,
-    ) -> Result<Next, ClusterError> {
-        let facts = &seen.facts;
-        if facts.gone {
-            self.table.lock().retire(held.id);
-        } else if facts.is_going() && matches!(seen.node, NodeHealth::Silent(_)) {
-            // Its node may never confirm the deletion.
-            self.table.lock().release(held.id);
-        }
-        if facts.is_going() || !seen.is_ours {
-            return Ok(Next::Wait(None));
-        }
-        let provider = &self.plugins.provider;
-        let ttl = provider.ttl_seconds_after_failed.filter(|_| ended.is_failure());
-        let ttl = Duration::from_secs(ttl.unwrap_or(provider.ttl_seconds_after_finished).into());
-        let finished = facts.finished_at().unwrap_or(facts.created);
-        let after = |time| finished.checked_add(time).unwrap_or(Timestamp::MAX);
-        let is_kept = has_ended_itself(facts) && ended.reason != Reason::Destroyed;
-        if !is_kept || Timestamp::now() >= after(ttl) {
-            return self.delete(facts, Some(&facts.version)).await.map(|_| Next::Again);
-        }
-        if !facts.is_finished() && Timestamp::now() < after(SIDECAR_GRACE) {
-            return Ok(Next::Wait(Some(after(ttl.min(SIDECAR_GRACE)))));
-        }
-        // A deadline stops the sidecars and, unlike a deletion, leaves the logs.
-        if !facts.is_finished() && !self.table.lock().unpatchable.contains_key(&facts.namespace) {
-            self.patch(facts, json!({"spec": {"activeDeadlineSeconds": 1}})).await?;
-        }
-        Ok(Next::Wait(Some(after(ttl))))
-    }
-}
-
-/// Whether the worker's process won't run, now or later, even if its pod stays.
-fn has_ended_itself(facts: &PodFacts) -> bool {
-    facts.has_stopped()
-        || facts.is_finished()
-        || facts.telling_container().is_some_and(|name| name != names::WORKER)
 }

@@ -9,7 +9,7 @@ use futures::{Stream, stream};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::{Fleet, sight::Sight, table::Record};
+use super::{Fleet, TenantScope, table::Record};
 use crate::{ProviderError, Worker};
 
 /// How many workers' changes may wait for one reader.
@@ -27,17 +27,25 @@ struct Unread {
 pub(super) struct Mailbox {
     unread: Mutex<Unread>,
     bell: Notify,
-    sight: Option<Sight>,
+    scope: Option<TenantScope>,
 }
 
 impl Mailbox {
     /// Whether the reader still takes changes.
     pub fn put(&self, record: &Record) -> bool {
-        if self.sight.as_ref().is_some_and(|sight| !sight.shows(&record.facts)) {
-            return true;
-        }
-        let (mut unread, uid) = (self.unread.lock(), &record.facts.uid);
-        if unread.latest.insert(uid.to_owned(), record.worker()).is_none() {
+        self.scope.as_ref().is_some_and(|scope| !scope.shows(&record.facts))
+            || self.add(&record.facts.uid, record.worker())
+    }
+
+    /// The same for a worker that never had a pod.
+    pub fn put_cancelled(&self, worker: &Worker) -> bool {
+        self.scope.as_ref().is_some_and(|scope| scope.name != worker.tenant)
+            || self.add(&format!("{} {}", worker.id, worker.tenant), worker.clone())
+    }
+
+    fn add(&self, uid: &str, worker: Worker) -> bool {
+        let mut unread = self.unread.lock();
+        if unread.latest.insert(uid.to_owned(), worker).is_none() {
             unread.order.push_back(uid.to_owned());
         }
         unread.has_overflowed = unread.order.len() >= MAX_UNREAD;
@@ -59,13 +67,16 @@ impl Mailbox {
 impl Fleet {
     pub fn changes(
         &self,
-        sight: Option<Sight>,
+        scope: Option<TenantScope>,
     ) -> impl Stream<Item = Result<Worker, ProviderError>> + Send + use<> {
-        let mailbox = Arc::new(Mailbox { sight, ..Mailbox::default() });
+        let mailbox = Arc::new(Mailbox { scope, ..Mailbox::default() });
         let mut table = self.table.lock();
-        let mut known = table.records().filter(|record| record.is_published());
-        if known.all(|record| mailbox.put(record)) {
-            drop(known);
+        let has_room =
+            table.records().filter(|record| record.is_published()).all(|record| mailbox.put(record))
+                && table
+                    .all_podless(mailbox.scope.as_ref())
+                    .all(|one| !one.is_cancelled() || mailbox.put_cancelled(&one.worker));
+        if has_room {
             table.readers.push(Arc::downgrade(&mailbox));
         }
         stream::try_unfold((mailbox, self.stop.clone()), |(mailbox, stop)| async {

@@ -25,6 +25,15 @@ impl Drop for Counted<'_> {
     }
 }
 
+/// Shows a create among the workers, by its ticket in the table.
+struct Shown<'a>(&'a Fleet, WorkerId, u64);
+
+impl Drop for Shown<'_> {
+    fn drop(&mut self) {
+        self.0.table.lock().remove_podless(self.1, self.2);
+    }
+}
+
 /// Gives back what the line has reserved for a worker, unless a pod has come of it.
 struct Place(Arc<Fleet>, WorkerId);
 
@@ -49,9 +58,10 @@ impl Fleet {
         if patience > LONGEST_WAIT {
             return Err(ProviderError::InvalidRequest("a create waits for at most 24h: ask for less".into()));
         }
-        let (deadline, mut place, mut counted) = (Instant::now() + patience, None, None);
+        let (deadline, mut place, mut counted, mut shown) = (Instant::now() + patience, None, None, None);
         loop {
-            let Err(error) = self.create(spec).await else { return Ok(()) };
+            let tried = self.create_from(spec, self.prepare(spec, Purpose::Real), shown.is_some()).await;
+            let Err(error) = tried else { return Ok(()) };
             // The quota that was kept for it here has gone to another replica.
             let was_served = place.take().is_some();
             let (reason, pause) = match &error {
@@ -67,10 +77,24 @@ impl Fleet {
                 tracing::info!("worker {} is waiting: {error}", spec.id);
             }
             counted = Some(self.count_waiting(&spec.tenant, reason)?);
-            let wait = async {
+            let Shown(.., ticket) = shown.get_or_insert_with(|| self.show_waiting(spec));
+            let Some(mut news) = self.table.lock().keep_waiting(spec, *ticket, &error.to_string()) else {
+                continue;
+            };
+            let turn = async {
                 match pause {
                     Some(pause) => sleep(pause.max(SHORTEST_PAUSE)).await,
                     None => place = self.stand_in_line(spec).await,
+                }
+            };
+            let wait = async {
+                let mut turn = std::pin::pin!(turn);
+                loop {
+                    tokio::select! {
+                    () = &mut turn => return,
+                    // Another tenant's cancellation of this id must not cost it its place.
+                    _ = news.changed() => if self.is_decided(spec) { return },
+                    }
                 }
             };
             self.stop
@@ -79,6 +103,12 @@ impl Fleet {
                 .ok_or(ProviderError::ShutDown)?
                 .map_err(|_| error)?;
         }
+    }
+
+    fn show_waiting(&self, spec: &WorkerSpec) -> Shown<'_> {
+        let namespace =
+            self.scope(&spec.tenant).namespace().unwrap_or(&self.plugins.provider.namespace).clone();
+        Shown(self, spec.id, self.table.lock().add_waiting(spec, namespace))
     }
 
     fn count_waiting(&self, tenant: &Name, reason: &'static str) -> Result<Counted<'_>, ProviderError> {

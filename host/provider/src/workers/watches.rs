@@ -6,21 +6,28 @@ use futures::future::join_all;
 use hodei_k8s_cluster::{Change, ClusterError, Collection};
 use hodei_k8s_core::{
     pod::{self, names},
-    status::{PodEvent, PodFacts},
+    status::{
+        PodEvent, PodFacts,
+        record::{Cancellation, SOURCE},
+    },
 };
 use serde_json::Value;
 use tokio::{sync::oneshot, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::{Duty, Fleet, pods, table::Sighting};
+use super::{
+    Fleet, pods,
+    table::{HEARTBEAT, Sighting},
+};
 use crate::{Name, WorkerId};
 
-const HOUSEKEEPING: Duration = Duration::from_secs(1);
+const EXPIRY: Duration = Duration::from_secs(1);
 
 impl Fleet {
     /// Starts every watch, and returns once each has listed or failed. It fails if no namespace can be watched.
     pub async fn start(self: &Arc<Self>) -> Result<(), ClusterError> {
         let mut regrouped = self.plugins.regrouped.subscribe();
+        self.exchange_residences(&Default::default()).await?;
         let nodes = self.watch(Collection::new("v1", "nodes", None), self.stop.clone(), |fleet, change| {
             if fleet.nodes.lock().apply(change) {
                 fleet.wake(|facts| facts.node.is_some());
@@ -30,11 +37,17 @@ impl Fleet {
         let _ = futures::join!(nodes, self.watch_namespaces());
         self.primed.cancel();
         self.spawn(|fleet| async move {
+            let mut expired = Instant::now();
             loop {
-                tokio::time::sleep(HOUSEKEEPING).await;
-                fleet.table.lock().expire();
+                fleet.table.lock().recorded.beat();
+                tokio::time::sleep(HEARTBEAT).await;
+                if expired.elapsed() >= EXPIRY {
+                    fleet.table.lock().expire();
+                    expired = Instant::now();
+                }
             }
         });
+        self.spawn(Self::keep_residences);
         self.spawn(|fleet| async move {
             while regrouped.changed().await.is_ok() {
                 fleet.table.lock().follow_tenants(&fleet.plugins);
@@ -46,13 +59,12 @@ impl Fleet {
         problems.and_then(|mut all| all.pop()).map_or(Ok(()), |(error, _)| Err(error))
     }
 
-    /// Starts to watch each tenant's namespace, unless that is done, and stops where one has been deleted.
+    /// Starts to watch each namespace where workers run or may be left, and stops watching the others.
     pub async fn watch_namespaces(self: &Arc<Self>) {
-        let (asked, mut namespaces) = (self.plugins.asked(), self.plugins.namespaces());
-        namespaces
-            .retain(|namespace| *namespace == asked.config.provider.namespace || !asked.lacks(namespace));
-        let is_gone = |namespace: &Name, _: &mut _| asked.lacks(namespace) && !namespaces.contains(namespace);
-        for (namespace, stop) in self.watching.lock().extract_if(is_gone) {
+        let namespaces = self.namespaces_to_watch();
+        for (namespace, stop) in
+            self.watching.lock().extract_if(|namespace, _| !namespaces.contains(namespace))
+        {
             stop.cancel();
             self.table.lock().lose_namespace(&namespace);
         }
@@ -67,10 +79,14 @@ impl Fleet {
             self.watch_pods(namespace.clone(), stop.clone()).await;
             // Events come second, since only those of known pods are kept.
             let events = Collection::core("events", namespace).with_fields("involvedObject.kind=Pod".into());
-            let listed = self.watch(events, stop, |fleet, change| {
-                if let Change::Applied(event) = change {
-                    fleet.see_event(&event);
+            let own = namespace.clone();
+            let listed = self.watch(events, stop, move |fleet, change| match change {
+                Change::Applied(event) if event["source"]["component"] == SOURCE => {
+                    fleet.see_record(&own, &event, false)
                 }
+                Change::Applied(event) => fleet.see_event(&event),
+                Change::Deleted(event) => fleet.lose_record(&own, &event),
+                change => fleet.table.lock().recorded.follow(&own, &change),
             });
             if self.table.lock().watches.get(namespace).is_some_and(Option::is_none) {
                 let _ = listed.await;
@@ -117,6 +133,7 @@ impl Fleet {
             Change::Listed(version) => {
                 fleet.table.lock().keep_only(&namespace, version, &listed.take().unwrap_or_default());
             }
+            Change::Connecting => {}
             Change::Stale(error) => {
                 tracing::debug!(%error, "the watch of pods is stale");
                 let mut table = fleet.table.lock();
@@ -170,15 +187,14 @@ impl Fleet {
         let tenant = chain.as_ref().map(|chain| &*chain.tenant);
         let mut table = self.table.lock();
         match table.see(id, facts, whole, tenant) {
-            Sighting::New => {
-                let wake = table.get(id)?.wake.clone();
-                self.tasks.spawn_on(self.clone().look_after(id, wake), &self.runtime);
-            }
-            Sighting::Ghost(ghost)
-                if !ghost.is_going() && (self.duty == Duty::All || table.doubts.is_open(id)) =>
-            {
-                let outcome = table.get(id).and_then(|record| record.outcome());
-                self.spawn(|fleet| fleet.remove_late_copy(ghost, outcome));
+            Sighting::New => self.start_task(&mut table, id),
+            Sighting::Ghost(ghost) if !ghost.is_going() => {
+                let outcome =
+                    table.get(id).map_or_else(|| Some(Cancellation::outcome()), |record| record.outcome());
+                // It outlasts a shutdown, or a command would leave the pod that it has just written.
+                let fleet = self.clone();
+                self.tasks
+                    .spawn_on(async move { fleet.remove_late_copy(&ghost, outcome).await }, &self.runtime);
             }
             Sighting::Ghost(_) | Sighting::Known => {}
         }
@@ -194,7 +210,7 @@ impl Fleet {
             return;
         };
         // The provider's own Events would have `map-state` answer itself for ever.
-        if event.source != super::events::SOURCE && !record.facts.gone {
+        if event.source != SOURCE && !record.facts.gone {
             event.add_to(&mut record.events);
             record.wake.notify_one();
         }

@@ -15,7 +15,7 @@ use axum::{
     routing::{MethodFilter, on},
 };
 use futures::{FutureExt, future::BoxFuture};
-use hodei_k8s::{InvalidValue, KubernetesProvider, Name, ProviderError, Worker, WorkerHandle};
+use hodei_k8s::{InvalidValue, KubernetesProvider, Name, TenantProvider, WorkerHandle, WorkerId};
 use http_body_util::BodyExt;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -32,7 +32,7 @@ pub(crate) type Reply<T> = Result<T, Problem>;
 /// A request that has been let in, for one tenant.
 pub(crate) struct Call {
     pub provider: KubernetesProvider,
-    pub tenant: Name,
+    pub tenant: TenantProvider,
     pub closing: CancellationToken,
     parameters: HashMap<String, String>,
 }
@@ -42,17 +42,14 @@ impl Call {
         self.parameters.get(name).map_or("", String::as_str).parse().map_err(Problem::malformed)
     }
 
-    /// The worker in the path, if it is known. Another tenant's is answered as an unknown one is.
-    pub async fn find(&self) -> Reply<Option<Worker>> {
-        match self.provider.worker_of(&self.tenant, self.parameter("id")?).await {
-            Err(ProviderError::NotFound(_)) => Ok(None),
-            found => Ok(Some(found?)),
-        }
+    /// The id in the path.
+    pub fn id(&self) -> Reply<WorkerId> {
+        self.parameter("id")
     }
 
+    /// The worker in the path. Another tenant's is answered as an unknown one is.
     pub async fn handle(&self) -> Reply<WorkerHandle> {
-        let worker = self.find().await?.ok_or(ProviderError::NotFound(self.parameter("id")?))?;
-        Ok(self.provider.handle(worker.id))
+        Ok(self.tenant.handle(self.id()?).await?)
     }
 }
 
@@ -122,6 +119,7 @@ impl Operation {
         let tenant = tenant.map_err(Problem::malformed)?;
         let permit =
             service.gate.admit(request.headers(), Right::Tenant(&tenant, self.right.0, self.right.1)).await?;
+        let tenant = service.provider.tenant(&tenant);
         let call =
             Call { provider: service.provider.clone(), tenant, closing: service.closing.clone(), parameters };
         let response = (self.handler)(call, request, service.max_body).await?;

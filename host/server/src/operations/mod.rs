@@ -10,7 +10,7 @@ use axum::http::Method;
 use hodei_k8s::{Name, ProviderError};
 use hodei_k8s_core::value::duration;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     api::{Call, Json, Operation, Reply},
@@ -24,9 +24,32 @@ pub(crate) struct List<T> {
     items: Vec<T>,
 }
 
+/// What a caller still knows, after a crash.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Kept{T}s")]
+pub(crate) struct Kept<T> {
+    /// The ids that stay.
+    keep: Vec<T>,
+    /// What was made at or after this time stays too, as in RFC 3339.
+    #[schemars(with = "Option<String>")]
+    since: Option<jiff::Timestamp>,
+}
+
+impl<T: Ord> Kept<T> {
+    /// Whether the thing with this id, made at this time, stays.
+    fn into_test(self) -> impl Fn(&T, jiff::Timestamp) -> bool {
+        let ids = std::collections::BTreeSet::from_iter(self.keep);
+        // A pod's time is in whole seconds.
+        move |id, made| {
+            ids.contains(id) || self.since.is_some_and(|since| made.as_second() >= since.as_second())
+        }
+    }
+}
+
 /// An empty list must not hide a misspelt tenant. One that has gone may still have workers.
 fn listing<T>(call: &Call, items: Vec<T>) -> Reply<Json<List<T>>> {
-    if items.is_empty() && call.provider.usage(&call.tenant).is_none() {
+    if items.is_empty() && call.provider.usage(call.tenant.name()).is_none() {
         return Err(ProviderError::UnknownTenant(String::new()).into());
     }
     Ok(Json(List { items }))
@@ -47,7 +70,8 @@ pub(crate) fn all() -> Vec<Operation> {
     vec![
         Operation::new("createWorker", post("/workers"), ("create", "workers"), "Creates a worker. Give it an id, so that the request can be repeated.", writes::create),
         Operation::new("renderWorker", post("/render"), ("create", "workers"), "The pod that a create would write.", writes::render),
-        Operation::new("destroyWorker", delete("/workers/{id}"), ("delete", "workers"), "Begins to remove a worker. An unknown one is no error.", writes::destroy),
+        Operation::new("destroyWorker", delete("/workers/{id}"), ("delete", "workers"), "Begins to remove a worker. If it has no pod, no create of that id goes ahead.", writes::destroy),
+        Operation::new("removeDisownedWorkers", post("/remove-disowned"), ("delete", "workers"), "Destroys every worker but those named and those of pools.", writes::remove_disowned),
         Operation::new("markBusy", post("/workers/{id}/busy"), ("update", "workers"), "Records that a worker has a job.", writes::mark_busy),
         Operation::new("markIdle", post("/workers/{id}/idle"), ("update", "workers"), "Records that a worker has no job. A pool's worker is then warm.", writes::mark_idle),
         Operation::new("interruptWorker", post("/workers/{id}/interruption"), ("update", "workers"), "Reports that a worker's node will soon be gone.", writes::interrupt),
@@ -60,6 +84,8 @@ pub(crate) fn all() -> Vec<Operation> {
         Operation::new("listPools", get("/pools"), ("list", "pools"), "How each pool is doing.", pools::list),
         Operation::new("getPlan", get("/plan"), ("list", "pools"), "The workers that are due to be disrupted, and what holds them back.", pools::plan),
         Operation::new("claimWorker", post("/pools/{pool}/claims"), ("create", "claims"), "Hands out a warm worker, or creates one.", pools::claim),
+        Operation::new("listClaims", get("/pools/{pool}/claims"), ("list", "claims"), "The claims whose workers haven't ended, oldest first.", pools::claims),
+        Operation::new("removeDisownedClaims", post("/pools/{pool}/remove-disowned"), ("delete", "claims"), "Releases every claim but those named.", pools::remove_disowned),
         Operation::new("releaseClaim", delete("/pools/{pool}/claims/{claim}"), ("delete", "claims"), "Ends a claim. One that is over is no error.", pools::release),
     ]
 }

@@ -2,30 +2,50 @@ use hodei_k8s::{Claim, Name, PlannedDisruption, PoolId, PoolStatus};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{List, listing};
+use super::{Kept, List, listing};
 use crate::api::{Call, Json, NoQuery, Reply};
 
 pub(super) async fn list(call: Call, _: NoQuery, (): ()) -> Reply<Json<List<PoolStatus>>> {
-    listing(&call, call.provider.pools_of(&call.tenant).await)
+    listing(&call, call.tenant.pools().await)
 }
 
 pub(super) async fn plan(call: Call, _: NoQuery, (): ()) -> Reply<Json<List<PlannedDisruption>>> {
-    listing(&call, call.provider.plan_of(&call.tenant).await)
+    listing(&call, call.tenant.plan().await)
 }
 
 fn pool(call: &Call) -> Reply<PoolId> {
-    Ok(PoolId::new(call.tenant.clone(), call.parameter("pool")?))
+    Ok(PoolId::new(call.tenant.name().clone(), call.parameter("pool")?))
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Naming {
-    /// An id that no other claim has, such as a UUID. With it you can release a claim that got no answer.
+    /// An id that no other claim has, such as a UUID. Repeating the claim then gives the same worker.
     id: Option<Name>,
 }
 
 pub(super) async fn claim(call: Call, query: Naming, (): ()) -> Reply<Json<Claim>> {
-    Ok(Json(call.provider.pools().claim_as(&pool(&call)?, query.id.unwrap_or_else(Name::random)).await?))
+    let (pools, pool) = (call.provider.pools(), pool(&call)?);
+    Ok(Json(match query.id {
+        Some(id) => pools.claim_as(&pool, id).await?,
+        None => pools.claim(&pool).await?,
+    }))
+}
+
+pub(super) async fn claims(call: Call, _: NoQuery, (): ()) -> Reply<Json<List<Claim>>> {
+    listing(&call, call.provider.pools().claims(&pool(&call)?))
+}
+
+pub(super) async fn remove_disowned(
+    call: Call,
+    _: NoQuery,
+    Json(kept): Json<Kept<Name>>,
+) -> Reply<Json<List<Claim>>> {
+    let stays = kept.into_test();
+    listing(
+        &call,
+        call.provider.pools().remove_disowned(&pool(&call)?, |claim, at| stays(&claim.id, at)).await?,
+    )
 }
 
 pub(super) async fn release(call: Call, _: NoQuery, (): ()) -> Reply<()> {

@@ -40,7 +40,7 @@ pub(super) async fn list(call: Call, query: Filter, (): ()) -> Reply<Json<List<W
     let mut filter = WorkerFilter::default();
     (filter.pool, filter.state) = (query.pool, query.state);
     (filter.reason, filter.node, filter.plugin) = (query.reason, query.node, query.plugin);
-    listing(&call, call.provider.workers_of(&call.tenant, &filter).await)
+    listing(&call, call.tenant.list(&filter).await)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -48,6 +48,9 @@ pub(super) async fn list(call: Call, query: Filter, (): ()) -> Reply<Json<List<W
 pub(super) struct Awaited {
     /// Answer once the worker is in this state, or a later one.
     until: Option<String>,
+    /// Answer once the worker has ended, and is confirmed to have stopped.
+    #[serde(default)]
+    stopped: bool,
     /// Answer after this long all the same. The default is `30s`, and the most `1h`.
     wait: Option<String>,
 }
@@ -55,16 +58,20 @@ pub(super) struct Awaited {
 pub(super) async fn get(call: Call, query: Awaited, (): ()) -> Reply<Json<Worker>> {
     let wait = parse_duration("wait", Some(query.wait.as_deref().unwrap_or("30s")))?;
     check_state(query.until.as_deref())?;
-    let handle = call.handle().await?;
-    if let Some(wanted) = &query.until {
-        let reached = call.provider.wait_until(&handle, |now| now.state.has_reached(wanted));
-        call.closing.run_until_cancelled(tokio::time::timeout(wait.min(LONGEST_WAIT), reached)).await;
+    let id = call.id()?;
+    let worker = call.tenant.worker(id).await?;
+    if query.until.is_none() && !query.stopped {
+        return Ok(Json(worker));
     }
-    Ok(Json(call.provider.worker(&handle).await?))
+    let wanted = query.until.filter(|_| !query.stopped);
+    let reached =
+        call.tenant.wait_until(id, |now| wanted.as_ref().is_some_and(|name| now.state.has_reached(name)));
+    call.closing.run_until_cancelled(tokio::time::timeout(wait.min(LONGEST_WAIT), reached)).await;
+    Ok(Json(call.tenant.worker(id).await?))
 }
 
 pub(super) async fn changes(call: Call, _: NoQuery, (): ()) -> Reply<Lines<Worker>> {
-    Ok(Lines(call.provider.changes_of(&call.tenant)))
+    Ok(Lines(call.tenant.changes()))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -86,5 +93,5 @@ pub(super) async fn logs(call: Call, part: Part, (): ()) -> Reply<Lines<LogEntry
     let mut options = LogOptions::default();
     options.container = part.container.map(|name| name.to_string());
     (options.tail, options.since, options.follow) = (part.tail, part.since, part.follow);
-    Ok(Lines(call.provider.logs(&call.handle().await?, options).await?))
+    Ok(Lines(call.tenant.logs(call.id()?, options).await?))
 }

@@ -1,8 +1,8 @@
-use hodei_k8s::{Name, Rendered, Secret, Worker, WorkerProvider, WorkerSpec};
+use hodei_k8s::{Name, Rendered, Secret, Worker, WorkerId, WorkerSpec};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
 
-use super::{other_tenant, parse_duration};
+use super::{Kept, List, listing, other_tenant, parse_duration};
 use crate::api::{Call, Input, Json, NoQuery, Reply};
 
 /// A request for a worker, and the tenant that it names, if it does.
@@ -39,17 +39,26 @@ pub(super) struct Patience {
 
 pub(super) async fn create(call: Call, query: Patience, wanted: Wanted) -> Reply<Json<Worker>> {
     let patience = parse_duration("wait", query.wait.as_deref())?;
-    let worker = call.provider.create_worker_within(&wanted.of(&call.tenant)?, patience).await?;
-    Ok(Json(call.provider.worker(&worker).await?))
+    let worker = call.provider.create_worker_within(&wanted.of(call.tenant.name())?, patience).await?;
+    // The tenant may have been loaded, or have moved, meanwhile.
+    Ok(Json(call.provider.tenant(call.tenant.name()).worker(worker.worker_id).await?))
 }
 
 pub(super) async fn render(call: Call, _: NoQuery, wanted: Wanted) -> Reply<Json<Rendered>> {
-    Ok(Json(call.provider.render(&wanted.of(&call.tenant)?).await?))
+    Ok(Json(call.provider.render(&wanted.of(call.tenant.name())?).await?))
 }
 
 pub(super) async fn destroy(call: Call, _: NoQuery, (): ()) -> Reply<()> {
-    let Some(worker) = call.find().await? else { return Ok(()) };
-    Ok(call.provider.destroy_worker(&call.provider.handle(worker.id)).await?)
+    Ok(call.tenant.destroy(call.id()?).await?)
+}
+
+pub(super) async fn remove_disowned(
+    call: Call,
+    _: NoQuery,
+    Json(kept): Json<Kept<WorkerId>>,
+) -> Reply<Json<List<WorkerId>>> {
+    let stays = kept.into_test();
+    listing(&call, call.tenant.remove_disowned(|it| it.pool.is_some() || stays(&it.id, it.created)).await?)
 }
 
 pub(super) async fn mark_busy(call: Call, _: NoQuery, (): ()) -> Reply<()> {

@@ -20,6 +20,8 @@ use super::pods;
 /// Short and constant, so that nodes are back at work as soon as a restarted API server is.
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
+const SECRET_POLL: Duration = Duration::from_millis(50);
+
 /// Runs until dropped. `writes` bounds the requests in flight.
 pub(super) async fn run(client: Client, node: String, writes: Arc<Semaphore>) {
     let config = watcher::Config::default().fields(&pods::bound_to(&node));
@@ -58,6 +60,7 @@ async fn tend(client: Client, mut latest: watch::Receiver<Pod>, writes: Arc<Sema
         let permit = writes.acquire().await;
         let pod = latest.borrow_and_update().clone();
         let patience = match lifecycle.next_step(&pod, Timestamp::now()) {
+            Step::Write(_) if pods::lacks_secret(&client, &pod).await => Some(SECRET_POLL),
             Step::Write(status) => retry_delay(&pod, pods::write_status(&client, &pod, &status).await),
             Step::Remove => retry_delay(&pod, pods::remove(&client, &pod).await),
             Step::Wait(patience) => patience,

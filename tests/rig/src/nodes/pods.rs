@@ -61,3 +61,16 @@ pub(super) async fn remove(client: &Client, pod: &Pod) -> kube::Result<()> {
         _ => Ok(()),
     }
 }
+
+/// Whether the pod is still to start, and a variable of its comes from a Secret that can't be found.
+pub(super) async fn lacks_secret(client: &Client, pod: &Pod) -> bool {
+    let is_waiting = pod.metadata.deletion_timestamp.is_none() && !super::status::is_running(pod);
+    let variables = pod.spec.iter().flat_map(|spec| &spec.containers).flat_map(|it| it.env.iter().flatten());
+    let secret = variables.filter_map(|it| it.value_from.as_ref()?.secret_key_ref.as_ref()).next();
+    let Some(secret) = secret.filter(|_| is_waiting) else { return false };
+    let secrets = Api::<k8s_openapi::api::core::v1::Secret>::namespaced(
+        client.clone(),
+        &pod.namespace().unwrap_or_default(),
+    );
+    secrets.get_metadata(&secret.name).await.is_err()
+}

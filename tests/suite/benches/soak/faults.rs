@@ -40,7 +40,8 @@ impl<'a> Faults<'a> {
     pub async fn start(world: &'a World) -> Self {
         let (proxy, through) = world.proxy().await;
         let brief = json!({"ttlSecondsAfterFinished": 10, "retention": {"time": "90s"}, "timeouts": {"nodeLost": "5s"}});
-        let settings = merged(merged(world.with_standbys("6s").await, through), brief);
+        let settings =
+            merged(merged(merged(world.with_standbys("6s").await, through), brief), world.empty_store());
         world.write_config(settings.clone(), &documents(0));
         let (victim, steady) = (world.serve(OPTIONS).await, world.serve(OPTIONS).await);
         let apis = Rc::new([victim.api.clone(), steady.api.clone()].into());
@@ -85,8 +86,14 @@ impl<'a> Faults<'a> {
             "kill" => {
                 assert!(!self.victim.log().contains("panicked"));
                 self.victim.signal(Signal::KILL);
+                if self.counts[fault].is_multiple_of(2) {
+                    self.wipe_store();
+                }
                 self.victim = self.world.serve(OPTIONS).await;
                 self.apis.borrow_mut()[0] = self.victim.api.clone();
+                // Whatever its store has, it serves the last good revision.
+                let reply = self.victim.api.call("POST default/render", json!({"image": "a"})).await;
+                assert!(reply.1["pod"]["metadata"]["labels"]["version"].is_string(), "{reply:?}");
             }
             "freeze" => {
                 self.steady.signal(Signal::STOP);
@@ -96,6 +103,20 @@ impl<'a> Faults<'a> {
             _ => cluster_ctl(&["restart-apiserver"]).await,
         }
         sleep(SPELL).await;
+    }
+
+    /// Also has the plugin's document go wrong until the next swap, so that only its history can serve.
+    fn wipe_store(&mut self) {
+        *self.counts.entry("wipe the store").or_default() += 1;
+        let mut documents = documents(0);
+        documents[1]["spec"]["settings"]["typo"] = true.into();
+        self.world.write_config(self.settings.clone(), &documents);
+        for shelf in std::fs::read_dir(self.settings["storeDir"].as_str().unwrap()).unwrap().flatten() {
+            std::fs::read_dir(shelf.path())
+                .unwrap()
+                .flatten()
+                .for_each(|file| _ = std::fs::remove_file(file.path()));
+        }
     }
 
     pub fn remove_pool(&self) {

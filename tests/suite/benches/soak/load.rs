@@ -2,7 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
     rc::Rc,
     time::{Duration, Instant},
 };
@@ -11,9 +11,11 @@ use hodei_k8s::WorkerId;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::support::*;
+use crate::{Pods, support::*};
 
 const NONE: &Value = &Value::Null;
+/// How many workers end before a request is repeated: enough for a restart, and for memory to have dropped some.
+const REPEAT_AFTER: usize = 400;
 
 pub struct Load {
     apis: Rc<RefCell<[Api; 2]>>,
@@ -21,7 +23,11 @@ pub struct Load {
     /// The reason for which each worker ended.
     ends: RefCell<HashMap<String, String>>,
     unanswered_claims: Cell<usize>,
-    missed_endings: Cell<usize>,
+    /// Requests that have ended, to be sent again much later.
+    finished: RefCell<VecDeque<Value>>,
+    repeats: Cell<usize>,
+    /// For each worker whose destroy raced with its create, the pods' resource version once that was answered.
+    cancels: RefCell<HashMap<String, u64>>,
 }
 
 impl Load {
@@ -31,7 +37,9 @@ impl Load {
             end,
             ends: RefCell::default(),
             unanswered_claims: Cell::new(0),
-            missed_endings: Cell::new(0),
+            finished: RefCell::default(),
+            repeats: Cell::new(0),
+            cancels: RefCell::default(),
         }
     }
 
@@ -65,9 +73,14 @@ impl Load {
         reply
     }
 
-    pub async fn run(&self) {
+    pub async fn run(&self, world: &World) {
         while !self.is_over() {
-            let id = if fastrand::u8(..4) == 0 { self.claim().await } else { Some(self.create().await) };
+            self.repeat().await;
+            let id = match fastrand::u8(..5) {
+                0 => self.claim().await,
+                1 => Some(self.race(world).await),
+                _ => Some(self.create().await),
+            };
             let Some(id) = id else { continue };
             let reason = self.ending(&id).await;
             assert_eq!(
@@ -82,16 +95,49 @@ impl Load {
     async fn create(&self) -> String {
         let (id, is_destroyed) = (WorkerId::random(), fastrand::bool());
         let script = json!({"sim.test/run-for-ms": if is_destroyed { "600000" } else { "500" }, "sim.test/exit-code": fastrand::u8(..2).to_string()});
-        self.must(
-            "POST default/workers",
-            &json!({"id": id, "image": "busybox", "token": "t", "annotations": script}),
-        )
-        .await;
+        let request = json!({"id": id, "image": "busybox", "token": "t", "annotations": script});
+        self.must("POST default/workers", &request).await;
+        self.finished.borrow_mut().push_back(request);
         if is_destroyed {
             sleep(Duration::from_millis(fastrand::u64(..500))).await;
             self.must(&format!("DELETE default/workers/{id}"), NONE).await;
         }
         id.to_string()
+    }
+
+    /// Sends an old request again. It must give the outcome that it had.
+    async fn repeat(&self) {
+        let is_due = self.finished.borrow().len() > REPEAT_AFTER;
+        let Some(request) = is_due.then(|| self.finished.borrow_mut().pop_front()).flatten() else { return };
+        let Some(reason) = self.ends.borrow().get(request["id"].as_str().unwrap()).cloned() else { return };
+        let reply = self.must("POST default/workers", &request).await;
+        assert_eq!((&reply["state"], &reply["reason"]), (&json!("Terminated"), &json!(reason)), "{reply}");
+        self.repeats.set(self.repeats.get() + 1);
+    }
+
+    /// A create and its destroy, in either order and on any replicas.
+    async fn race(&self, world: &World) -> String {
+        let id = WorkerId::random().to_string();
+        let request = json!({"id": id, "image": "busybox", "token": "t"});
+        let create = async {
+            sleep(Duration::from_millis(fastrand::u64(..1000))).await;
+            self.must("POST default/workers", &request).await;
+        };
+        let destroy = async {
+            sleep(Duration::from_millis(fastrand::u64(..300))).await;
+            self.must(&format!("DELETE default/workers/{id}"), NONE).await;
+            let mut version = None;
+            until("the API server", async || {
+                let list = world.call("GET", "pods?limit=1", Value::Null).await.unwrap_or_default();
+                version = list["metadata"]["resourceVersion"].as_str().map(|text| text.parse().unwrap());
+                version.is_some()
+            })
+            .await;
+            self.cancels.borrow_mut().insert(id.clone(), version.unwrap());
+        };
+        tokio::join!(create, destroy);
+        self.finished.borrow_mut().push_back(request);
+        id
     }
 
     async fn claim(&self) -> Option<String> {
@@ -107,16 +153,18 @@ impl Load {
             .await;
         }
         let name = WorkerId::random();
-        let claim = self
-            .ask(fastrand::usize(..2), &format!("POST default/pools/builders/claims?id={name}"), NONE)
-            .await;
+        let line = format!("POST default/pools/builders/claims?id={name}");
+        let claim = self.ask(fastrand::usize(..2), &line, NONE).await;
         self.unanswered_claims.set(self.unanswered_claims.get() + usize::from(claim.is_none()));
+        if let Some(claim) = &claim {
+            assert_eq!(&self.must(&line, NONE).await, claim, "a repeated claim");
+        }
         self.must(&format!("DELETE default/pools/builders/claims/{name}"), NONE).await;
         claim
             .map(|claim| claim["worker"]["workerId"].as_str().unwrap_or_else(|| panic!("{claim}")).to_owned())
     }
 
-    /// On which every replica that knows the worker agrees. One that has restarted may not know it.
+    /// On which both replicas agree.
     async fn ending(&self, id: &str) -> String {
         let (line, mut reasons) =
             (format!("GET default/workers/{id}?until=Terminated&wait=5s"), HashSet::new());
@@ -126,25 +174,33 @@ impl Load {
                 reasons.extend(
                     (reply["state"] == "Terminated").then(|| reply["reason"].as_str().unwrap().to_owned()),
                 );
-                reply["state"] == "Terminated" || reply["kind"] == "NotFound"
+                assert_ne!(reply["kind"], "NotFound", "replica {replica} doesn't know worker {id}");
+                reply["state"] == "Terminated"
             })
             .await;
-        }
-        // A replica whose watch was cut for the whole of a removal sees only that the pod has gone.
-        if reasons.len() == 2 && reasons.remove("Gone") {
-            self.missed_endings.set(self.missed_endings.get() + 1);
         }
         assert_eq!(reasons.len(), 1, "worker {id} ended as {reasons:?}");
         reasons.into_iter().collect()
     }
 
-    pub fn assert_accounted_for(&self, pods: &HashMap<String, HashSet<String>>) {
+    pub fn assert_accounted_for(&self, pods: &HashMap<String, Pods>) {
         let (ends, mut counts) = (self.ends.borrow(), BTreeMap::<_, usize>::new());
         ends.values().for_each(|reason| *counts.entry(reason.as_str()).or_default() += 1);
-        println!("workers: {}; one replica missed {} endings", json!(counts), self.missed_endings.get());
+        println!("workers: {}; {} requests were repeated later", json!(counts), self.repeats.get());
         println!("{} claims got no answer, and were released by id", self.unanswered_claims.get());
-        let doubled: Vec<_> = pods.iter().filter(|(_, uids)| uids.len() > 1).collect();
-        assert!(doubled.is_empty(), "these had two pods: {doubled:?}");
+        let doubled: Vec<_> = pods.iter().filter(|(_, pods)| pods.values().flatten().count() > 1).collect();
+        assert!(doubled.is_empty(), "these ran twice: {doubled:?}");
+        let cancels = self.cancels.borrow();
+        let began_after = |id, answered| {
+            pods.get(id).is_some_and(|pods| pods.values().flatten().any(|began| began > answered))
+        };
+        let late: Vec<_> = cancels.iter().filter(|(id, answered)| began_after(*id, *answered)).collect();
+        println!(
+            "{} destroys raced with their creates, and {} of those had a pod",
+            cancels.len(),
+            cancels.keys().filter(|id| pods.contains_key(*id)).count()
+        );
+        assert!(late.is_empty(), "these began after their destroy was answered: {late:?}");
         assert!(counts.contains_key("Completed") && !counts.contains_key("Gone"));
     }
 }

@@ -8,7 +8,7 @@ mod support;
 
 use std::{
     cell::RefCell,
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     time::{Duration, Instant},
 };
 
@@ -24,15 +24,26 @@ use self::{faults::Faults, load::Load, support::*};
 
 const CALLERS: usize = 12;
 
+/// A worker's pods by UID, each with the resource version at which it was first seen to run.
+type Pods = HashMap<String, Option<u64>>;
+
 /// Each worker's pods, as an admin sees them come.
-async fn note_pods(world: &World, seen: &RefCell<HashMap<String, HashSet<String>>>) {
+async fn note_pods(world: &World, seen: &RefCell<HashMap<String, Pods>>) {
     let pods = watcher(
         kube::Api::<Pod>::namespaced(world.admin.clone(), &world.namespace),
         watcher::Config::default(),
     );
     let note = async |pod: Result<Pod, _>| match pod {
         Ok(pod) => {
-            seen.borrow_mut().entry(pod.labels()["hodei.io/worker-id"].clone()).or_default().extend(pod.uid())
+            let mut seen = seen.borrow_mut();
+            let began = seen
+                .entry(pod.labels()["hodei.io/worker-id"].clone())
+                .or_default()
+                .entry(pod.uid().unwrap())
+                .or_default();
+            if pod.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Running")) {
+                began.get_or_insert_with(|| pod.resource_version().unwrap().parse().unwrap());
+            }
         }
         Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
     };
@@ -94,7 +105,7 @@ async fn main() {
             }
             gauges
         };
-        let (_, gauges) = tokio::join!(join_all((0..CALLERS).map(|_| load.run())), breaking);
+        let (_, gauges) = tokio::join!(join_all((0..CALLERS).map(|_| load.run(&world))), breaking);
         faults.remove_pool();
         await_nothing_left(&world, &faults.steady).await;
         gauges

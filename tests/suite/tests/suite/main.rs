@@ -9,6 +9,7 @@ mod docs;
 mod files;
 mod plugins;
 mod pools;
+mod processes;
 mod sandbox;
 mod service;
 mod stored;

@@ -117,6 +117,18 @@ impl Doctor {
                 return Ok(());
             }
         };
+        findings.push(match provider.why_alone() {
+            Some(why) => {
+                let message = format!(
+                    "only one process may run, and plugins' histories are only in its store, since {why}"
+                );
+                Finding { result: Level::Warning, ..Finding::new("several processes", Ok(message)) }
+            }
+            None => Finding::new(
+                "several processes",
+                Ok("they share a leader, quota and plugins' histories".into()),
+            ),
+        });
         for status in provider.plugins().statuses() {
             let serves = format!("revision {} serves", status.revision.unwrap_or_default());
             findings.push(Finding::new(

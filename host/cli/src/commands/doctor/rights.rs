@@ -23,13 +23,9 @@ pub(super) async fn user(cluster: &Cluster) -> Result<String, ClusterError> {
 
 /// The right, with only the verbs that are lacking.
 async fn lacking(cluster: &Cluster, mut right: Right) -> Result<Right, ClusterError> {
-    let reviews = Collection::new("authorization.k8s.io/v1", "selfsubjectaccessreviews", None);
-    let (resource, part) = right.resource.split_once('/').unwrap_or((&right.resource, ""));
     for verb in std::mem::take(&mut right.verbs) {
-        let asked = json!({"namespace": right.namespace, "group": right.group, "resource": resource, "subresource": part, "verb": verb});
-        let (reply, _) =
-            cluster.create(&reviews, &json!({"spec": {"resourceAttributes": asked}}), &[]).await?;
-        right.verbs.extend((reply["status"]["allowed"] != true).then_some(verb));
+        let is_allowed = cluster.may(right.namespace.as_ref(), &right.group, &right.resource, verb).await?;
+        right.verbs.extend((!is_allowed).then_some(verb));
     }
     Ok(right)
 }

@@ -9,7 +9,7 @@ use crate::{
 
 /// Show which revision of each plugin serves, and where its rollout stands
 ///
-/// It reads the provider's store, so run it where the provider runs, with the same configuration.
+/// Give it the provider's configuration. It reads the cluster or, without the rights, this machine's store.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hodei-k8s plugin status -c hodei.yaml")]
 pub struct Status {
@@ -19,7 +19,7 @@ pub struct Status {
 
 impl Status {
     pub async fn run(self, global: &Global) -> Result {
-        let statuses = global.plugins().await?.statuses();
+        let statuses = global.shared_plugins().await?.statuses();
         self.output.print(&statuses, || describe(&statuses))
     }
 }
@@ -29,6 +29,9 @@ fn describe(statuses: &[PluginStatus]) -> String {
         let state = match &status.rollout {
             _ if status.problem.is_some() && status.revision.is_none() => "NotLoaded".to_owned(),
             _ if status.problem.is_some() => "KeepingLastGood".to_owned(),
+            _ if !status.cut_off.is_empty() => "CutOff".to_owned(),
+            _ if !status.refused.is_empty() => "BreaksLimits".to_owned(),
+            _ if status.revision.is_none() => "NotLoaded".to_owned(),
             Some(rollout) if rollout.phase == RolloutPhase::Canary => {
                 format!("Canary ({} good, {} failed)", rollout.good, rollout.failed)
             }
@@ -52,8 +55,13 @@ fn describe(statuses: &[PluginStatus]) -> String {
             rollout.filter(|rollout| rollout.phase == RolloutPhase::Shadow).map(|r| r.comparison.to_string());
         let notes =
             [status.problem.clone(), status.warning.clone(), rollout.and_then(|r| r.reason.clone()), shadow];
-        let lines: String =
-            notes.iter().flatten().flat_map(|note| note.lines()).map(|line| format!("\n  {line}")).collect();
+        let lines: String = notes
+            .iter()
+            .flatten()
+            .chain(&status.failures())
+            .flat_map(|note| note.lines())
+            .map(|line| format!("\n  {line}"))
+            .collect();
         if !lines.is_empty() {
             text += &format!("\n\n{}:{lines}", status.plugin);
         }
@@ -63,7 +71,7 @@ fn describe(statuses: &[PluginStatus]) -> String {
 
 /// Have the revision that a plugin's document asks for serve every worker
 ///
-/// It ends a rollout, or undoes a rollback. A provider that shares the store follows within seconds.
+/// It ends a rollout, or undoes a rollback. Every running provider follows within seconds.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hodei-k8s plugin promote -c hodei.yaml acme/cache")]
 pub struct Promote {
@@ -73,7 +81,7 @@ pub struct Promote {
 
 impl Promote {
     pub async fn run(self, global: &Global) -> Result {
-        let plugins = global.plugins().await?;
+        let plugins = global.shared_plugins().await?;
         plugins.promote(&self.plugin).await?;
         report("Promoted:", &plugins, &self.plugin);
         Ok(())
@@ -82,8 +90,8 @@ impl Promote {
 
 /// End a plugin's rollout or, if it has none, go back to its previous revision
 ///
-/// The revision stays rejected until it or its document changes. A provider that shares the store
-/// follows within seconds.
+/// The revision stays rejected until it or its document changes. Every running provider follows
+/// within seconds.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hodei-k8s plugin rollback -c hodei.yaml acme/cache")]
 pub struct Rollback {
@@ -93,7 +101,7 @@ pub struct Rollback {
 
 impl Rollback {
     pub async fn run(self, global: &Global) -> Result {
-        let plugins = global.plugins().await?;
+        let plugins = global.shared_plugins().await?;
         plugins.roll_back(&self.plugin).await?;
         report("Rolled back:", &plugins, &self.plugin);
         Ok(())

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
+use hodei_k8s_core::tenant::EffectiveTenant;
 use tokio::time::Instant;
 
 use crate::{Name, WorkerId};
@@ -12,26 +13,23 @@ pub(crate) const LATEST_ARRIVAL: Duration = Duration::from_mins(2);
 struct Doubt {
     creation: String,
     namespace: Name,
+    tenant: Name,
     since: Instant,
-    /// The worker was destroyed before any pod was seen.
-    is_called_off: bool,
 }
 
 #[derive(Default)]
 pub(in crate::workers) struct Doubts(HashMap<WorkerId, Vec<Doubt>>);
 
 impl Doubts {
-    pub fn add(&mut self, id: WorkerId, creation: String, namespace: Name) {
-        self.0.entry(id).or_default().push(Doubt {
-            creation,
-            namespace,
-            since: Instant::now(),
-            is_called_off: false,
-        });
+    pub fn add(&mut self, id: WorkerId, creation: String, tenant: &EffectiveTenant) {
+        let (namespace, tenant) = (tenant.namespace.clone(), tenant.name.clone());
+        self.0.entry(id).or_default().push(Doubt { creation, namespace, tenant, since: Instant::now() });
     }
 
-    pub fn call_off(&mut self, id: WorkerId) {
-        self.0.get_mut(&id).into_iter().flatten().for_each(|doubt| doubt.is_called_off = true);
+    /// Drops those of `tenant`, or all, since their pods are no longer wanted. Says whether there were any.
+    pub(super) fn call_off(&mut self, id: WorkerId, tenant: Option<&Name>) -> bool {
+        let is_meant = |doubt: &mut Doubt| tenant.is_none_or(|name| *name == doubt.tenant);
+        self.0.get_mut(&id).is_some_and(|doubts| doubts.extract_if(.., is_meant).count() > 0)
     }
 
     fn of(&self, id: WorkerId) -> impl Iterator<Item = &Doubt> {
@@ -40,15 +38,11 @@ impl Doubts {
 
     /// Whether a pod that is still wanted may yet arrive.
     pub fn is_open(&self, id: WorkerId) -> bool {
-        self.of(id).any(|doubt| !doubt.is_called_off)
+        self.of(id).next().is_some()
     }
 
     pub(super) fn has(&self, id: WorkerId, creation: &str) -> bool {
         self.of(id).any(|doubt| doubt.creation == creation)
-    }
-
-    pub(super) fn is_called_off(&self, id: WorkerId, creation: &str) -> bool {
-        self.of(id).any(|doubt| doubt.creation == creation && doubt.is_called_off)
     }
 
     /// Drops the old doubts in namespaces that `is_watched`, and returns the ids that have none left.

@@ -1,8 +1,11 @@
 //! What is known of every worker. Older data never replaces newer.
 
 mod doubts;
+mod podless;
 mod quota;
 mod record;
+mod recorded;
+mod retention;
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
@@ -12,16 +15,20 @@ use std::{
 use hodei_k8s_cluster::ClusterError;
 use hodei_k8s_core::{
     config::Retention,
-    status::PodFacts,
+    replicas::Residences,
+    status::{PodFacts, record::Ending},
     tenant::{EffectiveTenant, Ledger, Line},
 };
 use serde_json::{Value, json};
 use tokio::{sync::oneshot, time::Instant};
 
-use self::doubts::Doubts;
 pub(crate) use self::doubts::LATEST_ARRIVAL;
-pub(super) use self::record::Record;
-use super::stream::Mailbox;
+use self::{doubts::Doubts, podless::Podless, recorded::RecordIndex, retention::Retired};
+pub(super) use self::{
+    record::Record,
+    recorded::{HEARTBEAT, PROPAGATION},
+};
+use super::{TenantScope, stream::Mailbox};
 use crate::{KubernetesConfig, Name, Outcome, Reason, WorkerId, WorkerState, WorkerStatus};
 
 /// Why a namespace's pods aren't being heard of, and since when.
@@ -30,6 +37,10 @@ pub(crate) type Staleness = Option<(ClusterError, Instant)>;
 pub(crate) struct Table {
     records: HashMap<WorkerId, Record>,
     by_tenant: HashMap<Name, HashSet<WorkerId>>,
+    podless: HashMap<WorkerId, Vec<Podless>>,
+    tickets: u64,
+    pub(super) recorded: RecordIndex,
+    pub(super) residences: Residences,
     pub ledger: Ledger,
     line: Line<oneshot::Sender<()>>,
     /// The grouping of tenants that the ledger goes by.
@@ -43,20 +54,18 @@ pub(crate) struct Table {
     pub(super) unpatchable: HashMap<Name, Instant>,
     pub(super) readers: Vec<Weak<Mailbox>>,
     retention: Retention,
-    /// Other replicas create workers too.
-    is_shared: bool,
-    /// Records whose pod is gone, oldest first: when, which, and how large.
-    retired: VecDeque<(Instant, WorkerId, String, usize)>,
+    /// What has ended and has no pod, oldest first: when, which, and how large.
+    retired: VecDeque<(Instant, WorkerId, Retired, usize)>,
     retired_bytes: usize,
 }
 
 /// What a pod turned out to be.
 pub(super) enum Sighting {
-    /// That of a worker that wasn't known.
+    /// That of a worker that has no task yet.
     New,
     /// That of a known worker.
     Known,
-    /// A late copy from a create that has since been answered, here or by another replica, or called off.
+    /// A late copy from a create that has since been answered, here or by another replica, or cancelled.
     Ghost(Arc<PodFacts>),
 }
 
@@ -74,7 +83,10 @@ impl Table {
             unpatchable: HashMap::new(),
             readers: Vec::new(),
             retention: provider.retention.clone(),
-            is_shared: provider.high_availability.is_some(),
+            podless: HashMap::new(),
+            tickets: 0,
+            recorded: RecordIndex::default(),
+            residences: Residences::new(),
             retired: VecDeque::new(),
             retired_bytes: 0,
         }
@@ -82,6 +94,16 @@ impl Table {
 
     pub fn get(&self, id: WorkerId) -> Option<&Record> {
         self.records.get(&id)
+    }
+
+    /// The same, if `scope` may see it.
+    pub(super) fn get_in(&self, id: WorkerId, scope: Option<&TenantScope>) -> Option<&Record> {
+        self.get(id).filter(|record| scope.is_none_or(|scope| scope.shows(&record.facts)))
+    }
+
+    /// Whether `scope` sees a worker with this id, with or without a pod.
+    pub(super) fn knows(&self, id: WorkerId, scope: Option<&TenantScope>) -> bool {
+        self.get_in(id, scope).is_some() || self.podless(id, scope).is_some()
     }
 
     pub(super) fn get_mut(&mut self, id: WorkerId) -> Option<&mut Record> {
@@ -100,6 +122,16 @@ impl Table {
         whole: Option<Value>,
         tenant: Option<&EffectiveTenant>,
     ) -> Sighting {
+        // Its record has overtaken its pod.
+        if let Some(record) = self
+            .records
+            .get_mut(&id)
+            .filter(|it| it.facts.is_recalled() && it.facts.uid == facts.uid && !facts.gone)
+        {
+            record.revive(facts, whole);
+            self.charge(id, tenant);
+            return Sighting::New;
+        }
         let is_ours =
             |record: &Record| record.facts.creation == facts.creation || self.doubts.has(id, &facts.creation);
         let sighting = match self.records.get(&id) {
@@ -107,14 +139,14 @@ impl Table {
             Some(record) if is_ours(record) && !facts.creation.is_empty() => {
                 return Sighting::Ghost(facts.into());
             }
-            None if self.doubts.is_called_off(id, &facts.creation) => return Sighting::Ghost(facts.into()),
+            None if self.is_cancelled(id, &facts.tenant) => return Sighting::Ghost(facts.into()),
             Some(record) if !facts.is_newer_than(&record.facts) => return Sighting::Known,
             // A live worker's id stays its own, whoever uses it in another namespace.
             Some(record) if !record.facts.gone && record.facts.namespace != facts.namespace => {
                 return Sighting::Known;
             }
             // A replica that was frozen or deaf has made what this one would have answered as a repeat.
-            Some(record) if self.is_shared && facts.repeats(&record.facts) => {
+            Some(record) if facts.repeats(&record.facts) => {
                 return Sighting::Ghost(facts.into());
             }
             _ => Sighting::New,
@@ -126,12 +158,39 @@ impl Table {
                     self.publish(id, Outcome::new(Reason::Gone, "Another pod took the worker's name").into());
                 }
                 self.forget(id);
-                self.by_tenant.entry(facts.tenant.clone()).or_default().insert(id);
-                self.records.insert(id, Record::new(id, facts, whole));
+                self.insert(Record::new(id, facts, whole));
             }
         }
         self.charge(id, tenant);
         sighting
+    }
+
+    fn insert(&mut self, record: Record) {
+        self.notify_podless(record.id);
+        self.by_tenant.entry(record.facts.tenant.clone()).or_default().insert(record.id);
+        self.records.insert(record.id, record);
+    }
+
+    /// Takes in the record of an ending, and says whether that made a new worker. One that isn't `wanted` doesn't.
+    pub(super) fn see_ending(&mut self, id: WorkerId, ending: Ending, is_wanted: bool) -> bool {
+        let Ending { pod, at, forbids_repeats } = ending;
+        match self.records.get_mut(&id) {
+            Some(record) if record.facts.uid == pod.uid && record.facts.namespace == pod.namespace => {
+                record.take_ending(pod.outcome, at)
+            }
+            // It is a late copy, and ends as the first did.
+            Some(record) if forbids_repeats && record.facts.repeats(&pod) => {
+                record.take_ending(pod.outcome, at)
+            }
+            None if is_wanted => {
+                let (outcome, mut record) = (pod.outcome.clone(), Record::new(id, pod, None));
+                record.take_ending(outcome, at);
+                self.insert(record);
+                return true;
+            }
+            _ => {}
+        }
+        false
     }
 
     /// Notes that the pod with this UID no longer exists.
@@ -153,10 +212,11 @@ impl Table {
         self.lose_each(is_missing);
     }
 
-    /// Notes that the namespace no longer exists.
+    /// Notes that the namespace is no longer watched, and has no pods.
     pub(super) fn lose_namespace(&mut self, namespace: &Name) {
         self.watches.remove(namespace);
         self.heard.remove(namespace);
+        self.recorded.forget(namespace);
         self.lose_each(|facts| facts.namespace == *namespace);
     }
 
@@ -180,32 +240,6 @@ impl Table {
         let Some(record) = self.records.get_mut(&id) else { return };
         if record.publish(status) {
             self.readers.retain(|reader| reader.upgrade().is_some_and(|reader| reader.put(record)));
-        }
-    }
-
-    /// Starts the time for which a final status outlives its pod.
-    pub(super) fn retire(&mut self, id: WorkerId) {
-        let Some(record) = self.records.get_mut(&id) else { return };
-        let Some(bytes) = record.retire() else { return };
-        self.retired.push_back((Instant::now(), id, record.facts.uid.clone(), bytes));
-        self.retired_bytes += bytes;
-        self.expire();
-    }
-
-    /// Drops the final statuses and the doubts that have been kept long enough.
-    pub(super) fn expire(&mut self) {
-        while let Some((since, ..)) = self.retired.front()
-            && (since.elapsed() >= self.retention.time || self.retired_bytes > self.retention.memory)
-            && let Some((_, id, uid, bytes)) = self.retired.pop_front()
-        {
-            self.retired_bytes -= bytes;
-            if self.get(id).is_some_and(|record| record.facts.uid == uid) {
-                self.forget(id);
-            }
-        }
-        // Only a fresh watch shows that a create left no pod.
-        for id in self.doubts.expire(|namespace| matches!(self.watches.get(namespace), Some(None))) {
-            self.release_unless_known(id);
         }
     }
 

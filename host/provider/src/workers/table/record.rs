@@ -5,15 +5,17 @@ use std::sync::Arc;
 use hodei_k8s_core::{
     config::Patience,
     pod::names,
+    rollout::JobProgress,
     status::{NodeHealth, Observation, PodEvent, PodFacts, classify},
 };
+use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
 use crate::{LogEntry, Outcome, Worker, WorkerId, WorkerState, WorkerStatus};
 
 /// About what a record takes besides its texts.
-const OVERHEAD: usize = 2048;
+pub(super) const OVERHEAD: usize = 2048;
 
 pub(crate) struct Record {
     pub id: WorkerId,
@@ -34,8 +36,17 @@ pub(crate) struct Record {
     pub(in crate::workers) is_complete: bool,
     /// Its Events have been read since it exited.
     pub(in crate::workers) has_all_events: bool,
-    /// Whether it started is known, and has been counted.
-    pub(in crate::workers) is_judged: bool,
+    /// How often its last lines have been asked for.
+    pub(in crate::workers) log_reads: u8,
+    /// What rollouts have been told of it.
+    pub(in crate::workers) job: JobProgress,
+    /// It was there when this process began, so what it had done by then has been counted.
+    pub(in crate::workers) is_inherited: bool,
+    /// The record of its ending exists, or never will.
+    pub(in crate::workers) is_recorded: bool,
+    /// That record has been looked for since its pod went.
+    pub(in crate::workers) has_sought_record: bool,
+    pub(in crate::workers) ended_at: Option<Timestamp>,
     /// The reasons and messages of the last Events that `map-state` plugins asked for.
     pub(in crate::workers) told: Vec<(String, String)>,
     is_retired: bool,
@@ -71,7 +82,12 @@ impl Record {
             published: watch::Sender::new(None),
             is_adopted: false,
             is_complete: false,
-            is_judged: false,
+            log_reads: 0,
+            job: JobProgress::default(),
+            is_inherited: false,
+            is_recorded: false,
+            has_sought_record: false,
+            ended_at: None,
             has_all_events: false,
             told: Vec::new(),
             is_retired: false,
@@ -91,6 +107,23 @@ impl Record {
             return;
         }
         self.wake.notify_one();
+    }
+
+    /// Takes in the record of its ending. An outcome that it has already stays.
+    pub(super) fn take_ending(&mut self, outcome: Option<Outcome>, at: Timestamp) {
+        if self.facts.outcome.is_none() {
+            Arc::make_mut(&mut self.facts).outcome = outcome;
+            self.wake.notify_one();
+        }
+        self.is_recorded = true;
+        self.ended_at.get_or_insert(at);
+    }
+
+    /// Takes in the pod of a worker that was known only from its record. It needs a new task.
+    pub(super) fn revive(&mut self, mut facts: PodFacts, whole: Option<Value>) {
+        facts.follow(&self.facts);
+        (self.facts, self.whole, self.is_retired) = (facts.into(), text(whole), false);
+        std::mem::take(&mut self.wake).notify_one();
     }
 
     /// How it ended, if that is settled, even if it has yet to be published.
@@ -127,6 +160,7 @@ impl Record {
             id: self.id,
             tenant: facts.tenant.clone(),
             pool: facts.marks.pool.clone(),
+            claim: facts.marks.claim.as_ref().and_then(|claim| claim.id.parse().ok()),
             status: self.status.clone(),
             drain_deadline: facts.marks.drain.as_ref().and_then(|drain| drain.deadline),
             namespace: facts.namespace.clone(),

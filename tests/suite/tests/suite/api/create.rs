@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// It stays pending, since a simulated node would start it even without its Secret.
+/// It stays pending.
 fn with_token() -> WorkerSpec {
     request(
         json!({"token": "one-time", "secretEnv": {"DB": "hunter2"}, "annotations": {(script::HOLD): "true"}}),

@@ -23,7 +23,7 @@ const WORKERS: usize = 500;
 struct Books {
     created: HashSet<WorkerId>,
     outcomes: HashMap<WorkerId, Outcome>,
-    destroying: HashSet<WorkerId>,
+
     done: HashSet<WorkerId>,
 }
 
@@ -62,13 +62,8 @@ async fn drive(provider: &KubernetesProvider, books: &Mutex<Books>, spec: &Worke
     if *reason != Reason::Destroyed && !books().outcomes.contains_key(&id) {
         note(retried(|| provider.wait(&worker)).await.unwrap());
     }
-    let is_repeat = !books().destroying.insert(id);
     retried(|| provider.destroy_worker(&worker)).await.unwrap();
-    match retried(|| provider.wait(&worker)).await {
-        Ok(outcome) => note(outcome),
-        // The process that deleted the pod died, and only a failure leaves an Event.
-        Err(error) => assert!(is_repeat && error == ProviderError::NotFound(id), "{error:?}"),
-    }
+    note(retried(|| provider.wait(&worker)).await.unwrap());
     books().done.insert(id);
 }
 

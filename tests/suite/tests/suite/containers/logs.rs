@@ -128,6 +128,45 @@ async fn following_survives_rotation() {
     assert!(provider.get_worker_logs(&worker, None).await.unwrap().len() < 1000, "the log wasn't rotated");
 }
 
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_log_that_is_lost_in_an_outage_is_said_to_be_missing() {
+    let world = World::new().await;
+    let (proxy, through) = world.proxy().await;
+    let provider = world.provider(through, &[]).await;
+    let worker = provider.create_worker(&shell("trap exit TERM; echo one; sleep 999 & wait")).await.unwrap();
+    let mut entries = open(&provider, &worker, |o| o.follow = true).await;
+    assert_eq!(texts(entries.by_ref().take(1)).await, ["one"]);
+    proxy.cut_streams();
+    // Nothing reads the stream, and so nothing connects again, until the pod has gone.
+    provider.destroy_worker(&worker).await.unwrap();
+    world.await_no_pod(worker.worker_id).await;
+    let rest: Vec<_> = soon("its end", entries.try_collect()).await.unwrap();
+    assert!(matches!(&rest[..], [LogEntry { gap: true, .. }]), "{rest:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_failed_jobs_last_lines_are_kept_through_a_bad_moment_and_outlast_its_node() {
+    let world = World::new().await;
+    let (proxy, through) = world.proxy().await;
+    let (provider, spec) = (world.provider(through, &[]).await, shell("seq 30; exit 1"));
+    let unreachable =
+        || Rule::always(Fault::refuse(500, "InternalError", "dial tcp: no route to host")).path("/log?");
+    let (rule, worker) = (proxy.add_rule(unreachable()), provider.handle(spec.id));
+    outcome(&provider, &spec).await;
+    proxy.remove_rule(rule);
+    until("its last lines", async || provider.worker(&worker).await.unwrap().last_lines.len() == 20).await;
+
+    proxy.add_rule(unreachable());
+    let entries = provider.get_worker_logs(&worker, None).await.unwrap();
+    assert!(entries[0].gap);
+    assert_eq!(
+        entries[1..].iter().map(|entry| entry.message.parse().unwrap()).collect::<Vec<u32>>(),
+        Vec::from_iter(11..=30)
+    );
+}
+
 mod restart {
     use super::*;
 

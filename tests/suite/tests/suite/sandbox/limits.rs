@@ -78,20 +78,16 @@ async fn a_flood_of_loops_stalls_neither_the_runtime_nor_another_tenant() {
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
-async fn a_plugin_that_keeps_failing_is_cut_off_for_that_tenant_alone() {
-    let renderer = shared_probe(json!({"cutOffAfter": 2, "cutOffFor": "1h"})).await;
-    for step in [
-        json!({"reject": "no"}),
-        json!({"reject": "no"}),
-        json!({"fail": "broken"}),
-        json!({"fail": "broken"}),
-    ] {
-        let error = renderer.render(&bad(json!([step]))).await.unwrap_err();
-        assert!(!error.to_string().contains("cut off"), "{error}");
+async fn a_preview_never_cuts_a_plugin_off() {
+    let failing = probe("probe", json!({"settings": {"customize": [{"fail": "broken"}]}}));
+    let renderer = renderer(json!({"sandbox": {"cutOffAfter": 2, "cutOffFor": "1h"}}), &[failing]).await;
+    for _ in 0..4 {
+        assert_eq!(
+            renderer.render(&request(json!({}))).await.unwrap_err().to_string(),
+            "plugin probe failed: broken"
+        );
     }
-    assert_has(renderer.render(&bad(json!([]))).await.unwrap_err(), &["cut off", "broken"]);
-    renderer.render(&probing("good", "customize", json!([]))).await.unwrap();
-    assert_eq!(json!(renderer.plugins().statuses()[0].cut_off), json!({"bad": "broken"}));
+    assert!(renderer.plugins().statuses()[0].cut_off.is_empty());
 }
 
 #[tokio::test]

@@ -37,8 +37,7 @@ async fn token_of(namespace: &str, account: &str, options: &[&str]) -> Option<St
 
 /// Each has a store of its own. The first leads.
 async fn replica(world: &World, settings: &Value, documents: &[Value]) -> KubernetesProvider {
-    let store = world.folder.path().join(fastrand::u32(..).to_string());
-    world.provider(merged(settings.clone(), json!({"storeDir": store})), documents).await
+    world.elsewhere(settings.clone(), documents).await
 }
 
 async fn await_lead(provider: &KubernetesProvider) {

@@ -162,14 +162,12 @@ async fn a_claim_that_got_no_answer_is_withdrawn_by_its_id_on_a_deaf_replica() {
     let deaf = replica(&world, &merged(settings, through), &pools).await;
     let claim = async |id: &str| leader.pools().claim_as(&builders(), id.parse().unwrap()).await.unwrap();
     let [lost, repeated, other] = [claim("job-1").await, claim("job-1").await, claim("job-2").await];
-    assert!(lost.was_warm);
+    assert!(lost.was_warm && repeated == lost);
 
     for _ in 0..2 {
         deaf.pools().withdraw(&builders(), &lost.id).await.unwrap();
     }
     deaf.pools().withdraw(&"testers".parse().unwrap(), &other.id).await.unwrap();
-    for claim in [lost, repeated] {
-        assert_eq!(verdict(&ending(&leader, &claim.worker).await).0, "Destroyed");
-    }
+    assert_eq!(verdict(&ending(&leader, &lost.worker).await).0, "Destroyed");
     reach(&leader, &other.worker, "Busy").await;
 }

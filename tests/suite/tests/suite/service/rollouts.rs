@@ -6,7 +6,10 @@ use super::*;
 /// A canary that labels pods with `value`.
 fn version(value: &str) -> [Value; 1] {
     let plugin = stock("patch", "default", json!({"pod": {"metadata": {"labels": {"version": value}}}}));
-    [merged(plugin, json!({"spec": {"rollout": {"mode": "canary", "percent": 100, "promoteAfter": 2}}}))]
+    [merged(
+        plugin,
+        json!({"spec": {"rollout": {"mode": "canary", "percent": 100, "promoteAfter": 2, "goodAfter": "0s"}}}),
+    )]
 }
 
 async fn ask_for(provider: &KubernetesProvider, value: &str) {
@@ -17,8 +20,8 @@ async fn ask_for(provider: &KubernetesProvider, value: &str) {
 /// Whether the entries that replicas share name `revision`.
 async fn is_published(settings: &Value, revision: &str) -> bool {
     let control = settings["controlNamespace"].as_str().unwrap();
-    let get = ["-n", control, "get", "configmap", "hodei-k8s.main.rollouts", "--ignore-not-found"];
-    kubectl(&[&get[..], &["-o", "jsonpath={.data}"]].concat(), "").await.contains(revision)
+    let get = ["-n", control, "get", "configmaps", "-l", "hodei.io/history-of"];
+    kubectl(&[&get[..], &["-o", "jsonpath={.items[*].data}"]].concat(), "").await.contains(revision)
 }
 
 fn candidate(provider: &KubernetesProvider) -> String {
@@ -50,7 +53,7 @@ impl Pair {
         ask_for(&self.standby, value).await;
         let faults = || self.proxy.fault_counts().values().sum::<usize>();
         let (before, candidate) = (faults(), candidate(&self.standby));
-        self.proxy.add_rule(Rule::always(Fault::ServerError).method("PUT").path(".rollouts"));
+        self.proxy.add_rule(Rule::always(Fault::ServerError).method("PUT").path(".history."));
         let overtake = async {
             until("the standby's write", async || faults() > before).await;
             ask_for(&self.leader, value).await;
@@ -80,18 +83,28 @@ async fn a_standbys_verdict_stands_though_the_leader_writes_first() {
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
-async fn a_verdict_waits_while_its_plugin_does_not_load_and_the_caller_is_told() {
+async fn a_verdict_stands_though_its_plugin_stops_loading_before_it_is_written() {
     let world = World::simulated(1).await;
     let pair = Pair::start(&world).await;
     let (plugins, plugin) = (pair.standby.plugins(), "default/patch".parse().unwrap());
     let spoil = plugins.update(|config| config.plugins[0].settings = json!({"pdo": {}}));
-    let error = pair.overtake("2", plugins.roll_back(&plugin), spoil).await.unwrap_err();
-    assert_has(error.to_string(), &["other replicas haven't been told", "pdo"]);
-    assert_eq!(phase(&pair.leader.plugins()), Some(RolloutPhase::Canary));
-
-    ask_for(&pair.standby, "2").await;
+    pair.overtake("2", plugins.roll_back(&plugin), spoil).await.unwrap();
     until("the leader to follow", async || phase(&pair.leader.plugins()) == Some(RolloutPhase::RolledBack))
         .await;
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_verdict_on_an_older_document_is_refused() {
+    let world = World::simulated(1).await;
+    let pair = Pair::start(&world).await;
+    ask_for(&pair.standby, "1").await;
+    ask_for(&pair.leader, "2").await;
+    assert_has(
+        pair.standby.plugins().promote(&"default/patch".parse().unwrap()).await.unwrap_err(),
+        &["another document"],
+    );
+    assert!(is_published(&pair.settings, &candidate(&pair.leader)).await);
 }
 
 #[tokio::test]

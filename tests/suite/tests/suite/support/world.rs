@@ -119,6 +119,16 @@ impl World {
         KubernetesProvider::start(self.config(provider, documents)).await.unwrap()
     }
 
+    /// A provider as on another machine, or after a restart that lost its store.
+    pub async fn elsewhere(&self, provider: Value, documents: &[Value]) -> KubernetesProvider {
+        self.provider(merged(provider, self.empty_store()), documents).await
+    }
+
+    /// The setting for a store that nothing has used.
+    pub fn empty_store(&self) -> Value {
+        json!({"storeDir": self.folder.path().join(fastrand::u32(..).to_string())})
+    }
+
     /// The command, with the configuration that was last written.
     pub fn hodei(&self, arguments: &[&str]) -> Command {
         let mut hodei = command(built("hodei-k8s"), arguments);

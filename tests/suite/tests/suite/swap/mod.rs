@@ -1,5 +1,6 @@
 //! Changing plugins and tenants under a running provider.
 
+mod failing;
 mod files;
 mod registry;
 mod replay;

@@ -58,7 +58,10 @@ async fn a_canary_gets_its_share_by_id_and_is_promoted_after_enough_good_workers
     let provider = world.provider(json!({}), &[labeller("p", "default", "old")]).await;
     let (plugins, next) = (
         provider.plugins(),
-        [with(labeller("p", "default", "new"), canary(json!({"percent": 30, "promoteAfter": 4})))],
+        [with(
+            labeller("p", "default", "new"),
+            canary(json!({"percent": 30, "promoteAfter": 4, "goodAfter": "0s"})),
+        )],
     );
     update(&plugins, &next).await;
 

@@ -164,3 +164,39 @@ async fn a_tenant_without_its_parent_takes_no_workers_and_keeps_those_it_has() {
     ));
     assert_eq!(provider.get_worker_status(&worker).await.unwrap().name(), "Ready");
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_delegate_sees_its_plugin_fail_and_rolls_it_back_and_forth_with_kubectl() {
+    let (department, provider) = acme(World::simulated(1).await).await;
+    let (home, worker) = (&department.home, || request(json!({"tenant": "acme"})));
+    department.ask(home, &labelling("p", "good"), "Serving").await;
+    let bad = with_spec(labelling("p", "bad"), json!({"settings": {"pod": {"spec": {"hostPID": true}}}}));
+    let revision = department.ask(home, &bad, "Serving").await["revision"].take();
+    for _ in 0..5 {
+        assert!(matches!(provider.create_worker(&worker()).await, Err(ProviderError::Violations(_))));
+    }
+    assert_has(await_reason(home, &bad, "BreaksLimits").await, &["for tenant acme", "spec.hostPID"]);
+
+    let annotate = async |verdict: String| {
+        department
+            .as_user(
+                home,
+                &["annotate", "--overwrite", "plugin/p", &format!("hodei.io/verdict={verdict}")],
+                "",
+            )
+            .await
+            .ok();
+    };
+    annotate("rollback:typo".into()).await;
+    until("both Events", async || {
+        let described = department.as_user(home, &["describe", "plugin/p"], "").await.ok();
+        described.contains("VerdictRefused") && described.matches("BreaksLimits").count() > 1
+    })
+    .await;
+    annotate(format!("rollback:{}", revision.as_str().unwrap())).await;
+    await_reason(home, &bad, "RolledBack").await;
+    assert_eq!(provider.render(&worker()).await.unwrap().pod["metadata"]["labels"]["p"], "good");
+    annotate(format!("promote:{}", revision.as_str().unwrap())).await;
+    until("the promotion", async || get(home, "plugin/p").await["status"]["revision"] == revision).await;
+}
