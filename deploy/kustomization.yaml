@@ -6,3 +6,4 @@ resources:
   - role.yaml
   - cluster-role.yaml
   - standbys.yaml
+  - worker-ingress.yaml

@@ -7,7 +7,7 @@ make_archive() {
   folder=$CARGO_TARGET_DIR/archive/$name
   rm -rf "$folder"
   mkdir -p "$folder/completions" dist
-  cp -RL "$binary" "${binary%/*}/plugins" wit deploy docs README.md LICENSE "$folder"
+  cp -RL "$binary" "${binary%/*}/plugins" wit deploy docs README.md CHANGELOG.md LICENSE "$folder"
   for shell in bash zsh fish; do "$binary" completions $shell >"$folder/completions/hodei-k8s.$shell"; done
   COPYFILE_DISABLE=1 tar -C "${folder%/*}" -czf "dist/$name.tar.gz" "$name"
   say "made dist/$name.tar.gz"

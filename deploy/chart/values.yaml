@@ -31,8 +31,10 @@ rights:
   # For plugins that read or write ConfigMaps.
   configMaps: false
 
-# Workers can then reach only DNS, the control plane, and `extraEgress`.
 networkPolicy:
+  # Nothing may connect to a worker, unless a policy of your own allows it.
+  denyIngress: true
+  # Workers can then reach only DNS, the control plane, and `extraEgress`.
   enabled: false
   controlPlane: {namespace: hodei-system, port: 50051}
   extraEgress: []

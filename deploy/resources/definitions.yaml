@@ -138,16 +138,29 @@ spec:
               gpu:
                 description: How GPUs are asked for.
                 properties:
+                  counted:
+                    description: "The other resources that count as GPUs, with `*` for any characters. If unset: the usual ones."
+                    items:
+                      type: string
+                    type: array
                   resource:
                     description: The extended resource. Workers with a GPU also tolerate a taint of this key.
                     type: string
                   typeLabel:
                     description: The node label that names the model.
                     type: string
+                  uncounted:
+                    description: "The resources that only describe a counted GPU, such as its memory. If unset: the usual ones."
+                    items:
+                      type: string
+                    type: array
                 type: object
               hierarchy:
                 description: If set, sub-tenants get namespaces of their own. It needs `customResources`.
                 properties:
+                  denyIngress:
+                    description: Whether each gets the NetworkPolicy that lets nothing connect to workers.
+                    type: boolean
                   networkPolicy:
                     description: >-
                       Whether each gets the NetworkPolicy that lets workers reach only DNS and the
@@ -217,7 +230,9 @@ spec:
                     type: string
                 type: object
               highAvailability:
-                description: If set, several replicas may share the provider's id, and one of them leads.
+                description: >-
+                  Processes with one id share a Lease whenever they have the rights. If this is
+                  set, they must have them.
                 properties:
                   leaseDuration:
                     description: >-
@@ -230,6 +245,16 @@ spec:
                 items:
                   type: string
                 type: array
+              inFlight:
+                description: How much memory the requests under way may hold.
+                properties:
+                  memory:
+                    description: In all.
+                    x-kubernetes-preserve-unknown-fields: true
+                  memoryPerTenant:
+                    description: For one top-level tenant with its descendants.
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
               kubeconfigPath:
                 description: "A kubeconfig file. If unset: the pod's service account, else kubectl's rules."
                 type: string
@@ -728,6 +753,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  volumeTypes:
+                    description: "Kinds of volume, such as `nfs`. If unset: any for a `privileged` tenant, else those that other limits bound."
+                    items:
+                      type: string
+                    type: array
                 type: object
               namespace:
                 description: Where its workers run, if not where its parent's do.
@@ -878,7 +908,9 @@ spec:
                 description: It runs after the others, and can't be skipped.
                 type: boolean
               grants:
-                description: Narrows the grants that it asks for.
+                description: >-
+                  Bounds the grants that it asks for. Unless it is `stock:`, list here what it
+                  needs beyond labels, annotations, resources and placement.
                 properties:
                   cluster:
                     description: The `cluster` calls that may be made.
@@ -907,9 +939,14 @@ spec:
                 description: How a new revision takes over; at once if unset.
                 properties:
                   failurePercent:
-                    description: …and for more than this share of its workers.
+                    description: >-
+                      …and for more than this share of its workers, beyond the share that fails
+                      anyway.
                     minimum: 0
                     type: integer
+                  goodAfter:
+                    description: "How long a worker must run to count towards that: 1 minute if unset."
+                    x-kubernetes-preserve-unknown-fields: true
                   mode:
                     description: How it is tried. The other fields are for a canary.
                     enum:
@@ -921,7 +958,9 @@ spec:
                     minimum: 0
                     type: integer
                   promoteAfter:
-                    description: It is promoted after this many of them have started; by hand if unset.
+                    description: >-
+                      It is promoted after this many of them have completed or run for `goodAfter`;
+                      by hand if unset.
                     minimum: 1
                     type: integer
                   rollBackAfter:

@@ -6,6 +6,14 @@ metadata:
   name: "hodei-workers"
   annotations: {helm.sh/resource-policy: keep}
 ---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: hodei-k8s-worker-ingress, namespace: "hodei-workers"}
+spec:
+  podSelector:
+    matchLabels: {app: hodei-worker, hodei.io/provider-id: "main"}
+  policyTypes: [Ingress]
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata: {name: hodei-k8s, namespace: hodei-system}
@@ -62,7 +70,7 @@ kind: Role
 metadata: {name: hodei-system-hodei-k8s-control, namespace: "hodei-system"}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, get, update]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [create, get, update]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create, get, list, watch, update, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -19,6 +19,16 @@ metadata:
   annotations: {helm.sh/resource-policy: keep}
 automountServiceAccountToken: false
 {{- end }}
+{{- if ne (toString $.Values.networkPolicy.denyIngress) "false" }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: {{ $.Release.Name }}-worker-ingress, namespace: {{ quote . }}}
+spec:
+  podSelector:
+    matchLabels: {app: hodei-worker, hodei.io/provider-id: {{ quote $.Values.providerId }}}
+  policyTypes: [Ingress]
+{{- end }}
 {{- if $.Values.networkPolicy.enabled }}
 ---
 apiVersion: networking.k8s.io/v1

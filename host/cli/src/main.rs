@@ -46,6 +46,10 @@ fn main() -> ExitCode {
         global.verbose,
         if let Command::Serve(serve) = &command { Some(serve.log_format) } else { None },
     );
+    // Each watch and each caller takes one, and container runtimes start a process with 1,024.
+    if let Err(error) = rlimit::increase_nofile_limit(1 << 20) {
+        tracing::debug!(%error, "the limit on open files wasn't raised");
+    }
     let runtime = match tokio::runtime::Runtime::new() {
         Ok(runtime) => runtime,
         Err(error) => return Failure::said(format!("can't start: {error}")).report(),

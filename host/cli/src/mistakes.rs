@@ -36,7 +36,14 @@ pub async fn all(global: &Global, mut known: Vec<String>) -> Vec<String> {
             Err(error) => known.push(error.to_string()),
         }
     }
-    let mut lines: Vec<_> = known.iter().flat_map(|problem| problem.lines()).map(str::to_owned).collect();
+    let mut lines = Vec::<String>::new();
+    for line in known.iter().flat_map(|problem| problem.lines()) {
+        // One that is indented goes on from the line before.
+        match lines.last_mut().filter(|_| line.starts_with(' ')) {
+            Some(last) => *last += &format!("\n{line}"),
+            None => lines.push(line.to_owned()),
+        }
+    }
     lines.sort_by_cached_key(|line| {
         let mut place = line.split(": ").next().unwrap_or_default().rsplitn(3, ':');
         let [column, number] = [(); 2].map(|()| place.next().and_then(|part| part.parse::<usize>().ok()));

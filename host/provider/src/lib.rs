@@ -23,8 +23,10 @@
 mod blocking;
 mod contract;
 mod files;
+mod in_flight;
 mod leader;
 mod metrics;
+mod open_files;
 mod plugins;
 mod pools;
 mod provider;
@@ -50,9 +52,11 @@ pub use hodei_k8s_core::{
     status::{Outcome, Reason, WorkerState, WorkerStatus},
     value::{InvalidValue, Name, OciRef, ProviderId, Quantity, Secret, WorkerId},
 };
+pub use in_flight::MemoryHold;
 pub use indexmap::IndexMap;
 pub use jiff::Timestamp;
 pub use kube;
+pub use open_files::OpenFiles;
 pub use plugins::{PluginStatus, Plugins, RolloutPhase, RolloutStatus};
 pub use pools::{Claim, PlannedDisruption, PoolStatus, Pools, Step};
 pub use provider::{KubernetesProvider, TenantProvider};
@@ -67,9 +71,9 @@ pub mod config {
     pub use hodei_k8s_core::{
         config::{
             ApiSettings, Budget, Cause, Ceiling, ConsolidationPolicy, Defaults, Disruption, GpuSettings,
-            GrantLimits, Hierarchy, HighAvailability, Limits, OnFailure, Operator, PodSecurity, Propagation,
-            Quota, RegistrySettings, Requirement, Retention, Rollout, RolloutMode, SandboxLimits, Selector,
-            Share, Timeouts, TokenDelivery, Toleration, WarmSchedule,
+            GrantLimits, Hierarchy, HighAvailability, InFlightLimits, Limits, OnFailure, Operator,
+            PodSecurity, Propagation, Quota, RegistrySettings, Requirement, Retention, Rollout, RolloutMode,
+            SandboxLimits, Selector, Share, Timeouts, TokenDelivery, Toleration, WarmSchedule,
         },
         draft::{ClusterGrant, Path, WriteGrant},
         value::{Schedule, SigningKey, TimeZone},

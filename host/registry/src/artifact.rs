@@ -76,8 +76,10 @@ pub async fn push(
         media_type: Some(OCI_IMAGE_MEDIA_TYPE.into()),
         ..OciImageManifest::build(&layers, &config, None)
     };
-    let reference = session.reference(None, session.artifact.tag());
-    session.in_time(session.client.push(&reference, &layers, config, &session.auth, Some(manifest))).await?;
+    let reference = session.tagged();
+    session
+        .in_time(session.client.push(&reference, &layers, config, &session.downloads.auth, Some(manifest)))
+        .await?;
     let pushed = session.resolve().await?;
     let is_ours = format!("sha256:{}", pushed.code) == layers[0].sha256_digest();
     is_ours

@@ -21,20 +21,44 @@ pub enum RegistryError {
     Other(String),
 }
 
+fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let deepest = std::iter::successors(Some(error), |error| error.source()).last();
+    text::message(&deepest.map(ToString::to_string).unwrap_or_default())
+}
+
+impl RegistryError {
+    pub(crate) fn of_status(code: u16) -> Self {
+        match code {
+            401 | 403 => Self::Unauthorized,
+            404 => Self::NotFound,
+            429 | 500.. => Self::Unreachable(format!("HTTP {code}")),
+            _ => Self::Other(format!("the registry answered HTTP {code}")),
+        }
+    }
+
+    fn of_request(error: &reqwest::Error) -> Self {
+        match cause(error) {
+            cause if cause.contains("certificate") => {
+                Self::Other(format!("{cause}: name the registry's authority in `registry.caFile`"))
+            }
+            cause => error.status().map_or(Self::Unreachable(cause), |code| Self::of_status(code.into())),
+        }
+    }
+}
+
+impl From<reqwest::Error> for RegistryError {
+    fn from(error: reqwest::Error) -> Self {
+        // A redirect's address may hold a signature.
+        Self::of_request(&error.without_url())
+    }
+}
+
 impl From<Oci> for RegistryError {
     fn from(error: Oci) -> Self {
         use OciErrorCode::{
             BlobUnknown, Denied, ManifestUnknown, NameUnknown, NotFound, Toomanyrequests, Unauthorized,
         };
-        let cause =
-            std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
-        let cause = text::message(&cause.map(ToString::to_string).unwrap_or_default());
-        let of_status = |code| match code {
-            401 | 403 => Self::Unauthorized,
-            404 => Self::NotFound,
-            429 | 500.. => Self::Unreachable(format!("HTTP {code}")),
-            _ => Self::Other(format!("the registry answered HTTP {code}")),
-        };
+        let (cause, of_status) = (cause(&error), Self::of_status);
         match &error {
             Oci::DigestError(_) => Self::Tampered,
             Oci::ImageManifestNotFoundError(_) => Self::NotFound,
@@ -52,12 +76,7 @@ impl From<Oci> for RegistryError {
                 Some(Toomanyrequests) => of_status(429),
                 _ => Self::Other(text::message(&format!("the registry refused: {envelope}"))),
             },
-            Oci::RequestError(_) if cause.contains("certificate") => {
-                Self::Other(format!("{cause}: name the registry's authority in `registry.caFile`"))
-            }
-            Oci::RequestError(error) => {
-                error.status().map_or(Self::Unreachable(cause), |code| of_status(code.into()))
-            }
+            Oci::RequestError(error) => Self::of_request(error),
             _ => Self::Other(cause),
         }
     }

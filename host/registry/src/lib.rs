@@ -4,6 +4,7 @@
 
 mod artifact;
 mod credentials;
+mod download;
 mod error;
 mod helper;
 mod session;

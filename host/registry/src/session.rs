@@ -2,7 +2,6 @@
 
 use std::{net::IpAddr, time::Duration};
 
-use futures::TryStreamExt;
 use hodei_k8s_core::{
     config::RegistrySettings,
     value::{Digest, OciRef, duration},
@@ -11,19 +10,22 @@ use oci_client::{
     Client, Reference,
     client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol},
     manifest::{IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE},
-    secrets::RegistryAuth,
 };
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::{RegistryError, credentials};
+use crate::{RegistryError, credentials, download::Downloads};
+
+/// A plugin's manifest has under 1 KiB, and an index of signatures a few hundred bytes for each.
+const MAX_MANIFEST: usize = 1 << 20;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A connection to the repository of one artifact.
 pub struct Session {
+    /// For pushing.
     pub(crate) client: Client,
-    pub(crate) auth: RegistryAuth,
+    pub(crate) downloads: Downloads,
     pub(crate) artifact: OciRef,
     began: Instant,
     timeout: Duration,
@@ -36,7 +38,11 @@ fn is_local(host: &str) -> bool {
         || name.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
-fn client(settings: &RegistrySettings, host: &str) -> Result<Client, String> {
+/// The clients for pushing and for pulling, and their scheme.
+fn clients(
+    settings: &RegistrySettings,
+    host: &str,
+) -> Result<(Client, reqwest::Client, &'static str), String> {
     let mut config = ClientConfig {
         connect_timeout: Some(CONNECT_TIMEOUT),
         user_agent: "hodei-k8s",
@@ -65,7 +71,17 @@ fn client(settings: &RegistrySettings, host: &str) -> Result<Client, String> {
             "the system has no CA certificates: install them, or name a PEM file in SSL_CERT_FILE".into()
         );
     }
-    Client::try_from(config).map_err(|error| format!("can't set up TLS: {}", RegistryError::from(error)))
+    let broken = |error: RegistryError| format!("can't set up TLS: {error}");
+    let authorities =
+        config.extra_root_certificates.iter().map(|it| reqwest::Certificate::from_pem(&it.data));
+    let puller = authorities.collect::<Result<Vec<_>, _>>().and_then(|authorities| {
+        let builder =
+            reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).user_agent(config.user_agent);
+        builder.tls_certs_merge(authorities).build()
+    });
+    let scheme = if config.protocol == ClientProtocol::Http { "http" } else { "https" };
+    let pusher = Client::try_from(config).map_err(|error| broken(error.into()))?;
+    Ok((pusher, puller.map_err(|error| broken(error.into()))?, scheme))
 }
 
 /// What rustls would choose by itself. An embedder's earlier choice stands.
@@ -82,18 +98,22 @@ impl Session {
         let (began, timeout, settings) = (Instant::now(), settings.timeout, settings.clone());
         let host = artifact.repository().split('/').next().unwrap_or_default().to_owned();
         let read = move || -> Result<_, String> {
-            Ok((client(&settings, &host)?, credentials::find(settings.docker_config, &host)?))
+            Ok((clients(&settings, &host)?, credentials::find(settings.docker_config, &host)?))
         };
         let prepare = async {
             let (client, credentials) =
                 tokio::task::spawn_blocking(read).await.map_err(|error| error.to_string())??;
             Ok((client, credentials.get().await?))
         };
-        let (client, auth) = tokio::time::timeout(timeout, prepare)
+        let ((client, puller, scheme), auth) = tokio::time::timeout(timeout, prepare)
             .await
             .unwrap_or_else(|_| Err("the credential helper didn't answer within `registry.timeout`".into()))
             .map_err(RegistryError::Other)?;
-        Ok(Self { client, auth, artifact: artifact.clone(), began, timeout })
+        let (host, name) = artifact.repository().split_once('/').unwrap_or_default();
+        let reference = Reference::with_tag(host.into(), name.into(), String::new());
+        let downloads =
+            Downloads::new(puller, &format!("{scheme}://{}", reference.resolve_registry()), name, auth);
+        Ok(Self { client, downloads, artifact: artifact.clone(), began, timeout })
     }
 
     pub(crate) async fn in_time<T, E: Into<RegistryError>>(
@@ -109,13 +129,19 @@ impl Session {
         tokio::time::timeout_at(self.began + self.timeout, work).await.map_err(late)?.map_err(Into::into)
     }
 
-    /// The manifest with this digest, or else this tag, in the artifact's repository.
-    pub(crate) fn reference(&self, digest: Option<Digest>, tag: &str) -> Reference {
+    /// The artifact, by its tag.
+    pub(crate) fn tagged(&self) -> Reference {
         let (host, name) = self.artifact.repository().split_once('/').unwrap_or_default();
-        match digest {
-            Some(digest) => Reference::with_digest(host.into(), name.into(), format!("sha256:{digest}")),
-            None => Reference::with_tag(host.into(), name.into(), tag.into()),
-        }
+        Reference::with_tag(host.into(), name.into(), self.artifact.tag().into())
+    }
+
+    /// A manifest, or an index of them.
+    pub(crate) async fn document(&self, path: &str) -> Result<Vec<u8>, RegistryError> {
+        let kinds = [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE].join(", ");
+        let too_large = || {
+            RegistryError::Other("its manifest is over 1 MiB: push it with `hodei-k8s plugin push`".into())
+        };
+        self.in_time(self.downloads.get(path, &kinds, MAX_MANIFEST)).await?.ok_or_else(too_large)
     }
 
     /// A manifest with the digest of its bytes, which is `digest` if that is given.
@@ -124,19 +150,8 @@ impl Session {
         digest: Option<Digest>,
         tag: &str,
     ) -> Result<(Value, Digest), RegistryError> {
-        let (reference, kinds) = (
-            self.reference(digest, tag),
-            [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE],
-        );
-        let pull = || self.in_time(self.client.pull_manifest_raw(&reference, &self.auth, &kinds));
-        let mut pulled = pull().await;
-        // The client hides a failure of the token service, and asks with no token.
-        if matches!(pulled, Err(RegistryError::Unauthorized)) {
-            self.in_time(self.client.auth(&reference, &self.auth, oci_client::RegistryOperation::Pull))
-                .await?;
-            pulled = pull().await;
-        }
-        let (bytes, _) = pulled?;
+        let name = digest.map_or_else(|| tag.to_owned(), |digest| format!("sha256:{digest}"));
+        let bytes = self.document(&format!("manifests/{name}")).await?;
         let found = Digest::of(&bytes);
         if digest.is_some_and(|digest| digest != found) {
             return Err(RegistryError::Tampered);
@@ -146,27 +161,8 @@ impl Session {
 
     /// The blob with this digest, which has at most `size` bytes.
     pub(crate) async fn blob(&self, digest: Digest, size: usize) -> Result<Vec<u8>, RegistryError> {
-        let (reference, name, mut bytes) =
-            (self.reference(Some(digest), ""), format!("sha256:{digest}"), Vec::new());
-        let mut chunks = self.in_time(self.client.pull_blob_stream(&reference, name.as_str())).await?.stream;
-        let read = async {
-            loop {
-                match chunks.try_next().await {
-                    Ok(Some(chunk)) if bytes.len() + chunk.len() <= size => bytes.extend_from_slice(&chunk),
-                    Err(error) if bytes.len() < size => {
-                        return Err(RegistryError::Unreachable(error.to_string()));
-                    }
-                    _ => return Ok(()),
-                }
-            }
-        };
-        let read = self.in_time(read).await;
-        match read {
-            _ if Digest::of(&bytes) == digest => Ok(bytes),
-            // A short blob ends in the client's own complaint about its digest.
-            Err(error) if !error.to_string().contains("digest") => Err(error),
-            _ => Err(RegistryError::Tampered),
-        }
+        let bytes = self.in_time(self.downloads.get(&format!("blobs/sha256:{digest}"), "*/*", size)).await?;
+        bytes.filter(|bytes| Digest::of(bytes) == digest).ok_or(RegistryError::Tampered)
     }
 }
 

@@ -81,10 +81,11 @@ impl Session {
 
     /// The descriptors of what is attached to the manifest: from the referrers API, or else from the tag that stands in for it.
     async fn referrers(&self, manifest: Digest) -> Result<Value, RegistryError> {
-        match self.in_time(self.client.pull_referrers(&self.reference(Some(manifest), ""), None)).await {
-            Ok(index) if !index.manifests.is_empty() => Ok(serde_json::json!(index.manifests)),
+        let index = self.document(&format!("referrers/sha256:{manifest}")).await;
+        match index.map(|json| serde_json::from_slice::<Value>(&json).unwrap_or_default()) {
+            Ok(index) if !index["manifests"][0].is_null() => Ok(index["manifests"].clone()),
             Err(down @ RegistryError::Unreachable(_)) => Err(down),
-            // Registries without that API refuse in many ways, and the client takes being throttled for an empty list.
+            // Registries without that API refuse in many ways.
             _ => Ok(self.manifest(None, &format!("sha256-{manifest}")).await?.0["manifests"].clone()),
         }
     }

@@ -58,8 +58,9 @@ impl Server {
         let files = options.tls_cert.clone().zip(options.tls_key.clone());
         let tls = files.map(tls::Certificate::load).transpose().map_err(StartError::Options)?;
         let tokens = tokens::Source::new(options).map_err(StartError::Options)?;
-        let gate = Gate::new(&config.provider, options).await?;
+        let mut gate = Gate::new(&config.provider, options).await?;
         let provider = KubernetesProvider::start(config).await?;
+        gate.share_connections(listener::capacity(provider.open_files()));
         let listener = match Listener::bind(options.listen, tls).await {
             Ok(listener) => listener,
             Err(why) => {
@@ -81,7 +82,9 @@ impl Server {
     /// Serves until `stop`, then hands over the lead and finishes what is under way.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let Self { service, listener, shutdown_delay } = self;
-        let mut serving = tokio::spawn(listener.serve(api::router(&service), service.closing.clone()));
+        let routers = [api::router(&service), api::spare_router(&service)];
+        let mut serving =
+            tokio::spawn(listener.serve(routers, service.provider.clone(), service.closing.clone()));
         stop.await;
         tracing::info!("shutting down");
         service.provider.resign();

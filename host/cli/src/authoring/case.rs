@@ -87,6 +87,7 @@ impl Case {
         };
         let mut own = plugin(NAME, source.clone())?;
         (own.settings, own.enforce, own.trusted) = (self.settings.clone(), self.enforce, self.trusted);
+        own.is_under_test = true;
         let mut tenants = tenants.to_vec();
         let is_known = tenants.iter().any(|tenant| tenant.name == spec.tenant);
         own.tenant = Some(spec.tenant.clone()).filter(|_| is_known || self.tenant.is_some());

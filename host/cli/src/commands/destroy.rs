@@ -1,6 +1,6 @@
 use anstyle::AnsiColor;
 use futures::{StreamExt, TryStreamExt, stream};
-use hodei_k8s::{KubernetesProvider, ProviderError, WorkerId, WorkerProvider};
+use hodei_k8s::{KubernetesProvider, WorkerId, WorkerProvider};
 
 use crate::{failure::Result, options::Global, output};
 
@@ -32,13 +32,8 @@ impl Destroy {
     async fn destroy(&self, provider: &KubernetesProvider, id: WorkerId) -> Result {
         let handle = provider.handle(id);
         provider.destroy_worker(&handle).await?;
-        match provider.wait_until(&handle, |_| !self.wait).await {
-            Ok(status) => output::progress(AnsiColor::Green, &format!("{}:", output::headline(&status)), id),
-            Err(unknown @ ProviderError::NotFound(_)) => {
-                output::progress(AnsiColor::Yellow, "note:", unknown)
-            }
-            Err(error) => return Err(error.into()),
-        }
+        let status = provider.wait_until(&handle, |_| !self.wait).await?;
+        output::progress(AnsiColor::Green, &format!("{}:", output::headline(&status)), id);
         Ok(())
     }
 }

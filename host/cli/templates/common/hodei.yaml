@@ -6,3 +6,6 @@ spec:
   tenant: default
   source: ./my-plugin.wasm
   settings: {team: platform}
+  # What it may change beside labels, annotations, resources and placement.
+  grants:
+    write: ["spec.containers[worker].env[TEAM]"]

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     resource::{API_VERSION, Kind},
-    text::{one_line, quoted},
+    text::quoted,
     value::Name,
     yaml::{self, Node, ReadError, Salvaged},
 };
@@ -63,8 +63,15 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn run(config: &mut Configuration, file: &'a Path, bytes: &[u8], is_salvaging: bool) -> Self {
-        let (Salvaged { value, errors }, is_whole) = yaml::salvage(bytes);
-        let name = one_line(&file.display().to_string(), 4096).into();
+        let (Salvaged { value, mut errors }, is_whole) = yaml::salvage(bytes);
+        // It may have been cut short, and have held limits.
+        if errors.is_empty() && value.as_ref().is_none_or(Vec::is_empty) {
+            errors.push(ReadError::new(
+                None,
+                "the file is empty, or has only comments: restore it, or remove it if that is meant",
+            ));
+        }
+        let name = Origin::file_name(file);
         let mut reader = Self { file, name, is_salvaging, is_whole, errors, notes: Vec::new() };
         value.into_iter().flatten().for_each(|document| reader.read(config, &document));
         reader

@@ -13,6 +13,8 @@ pub struct Hierarchy {
     pub service_account: Name,
     /// Whether each gets the NetworkPolicy that lets workers reach only DNS and the control plane.
     pub network_policy: bool,
+    /// Whether each gets the NetworkPolicy that lets nothing connect to workers.
+    pub deny_ingress: bool,
     /// Kinds to copy beside Roles and RoleBindings. Name one of those two to give it exceptions.
     pub propagate: Vec<Propagation>,
 }
@@ -22,6 +24,7 @@ impl Default for Hierarchy {
         Self {
             service_account: Name::known("hodei-control-plane"),
             network_policy: true,
+            deny_ingress: true,
             propagate: Vec::new(),
         }
     }

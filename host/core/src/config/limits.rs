@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     draft::{ClusterGrant, Grants, WriteGrant},
+    spec::counts,
     value::{Quantity, SigningKey, duration},
 };
 
@@ -35,6 +36,8 @@ pub struct Limits {
     pub config_maps: Option<Vec<String>>,
     /// Volume claims, their data sources, and resource claims.
     pub claims: Option<Vec<String>>,
+    /// Kinds of volume, such as `nfs`. If unset: any for a `privileged` tenant, else those that other limits bound.
+    pub volume_types: Option<Vec<String>>,
     /// Service accounts.
     pub service_accounts: Option<Vec<String>>,
     /// The keys of taints that may be tolerated.
@@ -124,6 +127,12 @@ pub struct GrantLimits {
 }
 
 impl GrantLimits {
+    /// Says so if it lists too many. `field` is what its document calls it.
+    pub(crate) fn problem(&self, field: &str) -> Option<String> {
+        let count = self.write.iter().flatten().count().max(self.cluster.iter().flatten().count());
+        Some(format!("{field}: {}", counts::excess(count, counts::PATTERNS)?))
+    }
+
     /// What is left of `grants` within this bound.
     pub(crate) fn narrow(&self, grants: Grants) -> Grants {
         fn both<T>(grants: Vec<T>, bound: Option<&Vec<T>>, intersect: fn(&T, &T) -> Option<T>) -> Vec<T> {

@@ -4,7 +4,9 @@ mod availability;
 mod disruption;
 mod documents;
 mod flaws;
+mod gpu;
 mod hierarchy;
+mod in_flight;
 mod limits;
 mod origin;
 mod plugin;
@@ -23,15 +25,15 @@ use std::fmt;
 pub use availability::HighAvailability;
 pub use disruption::{Budget, Cause, ConsolidationPolicy, Disruption, Share};
 pub use documents::{read_documents, salvage_documents};
+pub use gpu::GpuSettings;
 pub use hierarchy::{Hierarchy, Propagation};
+pub use in_flight::InFlightLimits;
 pub use limits::{Ceiling, GrantLimits, Limits, PodSecurity, Quota};
 pub(crate) use origin::Origin;
 pub(crate) use plugin::Home;
 pub use plugin::{OnFailure, Plugin, PluginId, PluginSource};
 pub use pool::{PoolId, WarmSchedule, WorkerPool};
-pub use provider::{
-    ApiSettings, GpuSettings, KubernetesConfig, RegistrySettings, Retention, TokenDelivery, Toleration,
-};
+pub use provider::{ApiSettings, KubernetesConfig, RegistrySettings, Retention, TokenDelivery, Toleration};
 pub use rights::{Right, rights};
 pub use rollout::{Rollout, RolloutMode};
 pub use sandbox::SandboxLimits;
@@ -109,6 +111,16 @@ impl Configuration {
     #[doc(hidden)]
     pub fn unreadable_plugins(&self) -> Vec<String> {
         self.plugins.iter().filter_map(|plugin| plugin.unreadable.clone()).collect()
+    }
+
+    /// Adds the tenants, plugins and pools that `other` has from `file`.
+    #[doc(hidden)]
+    pub fn keep_documents(&mut self, other: &Self, file: &std::path::Path) {
+        let name = Origin::file_name(file);
+        let is_from = |origin: &Origin| matches!(origin, Origin::File(file, _) if *file == name);
+        self.tenants.extend(other.tenants.iter().filter(|it| is_from(&it.origin)).cloned());
+        self.plugins.extend(other.plugins.iter().filter(|it| is_from(&it.origin)).cloned());
+        self.pools.extend(other.pools.iter().filter(|it| is_from(&it.origin)).cloned());
     }
 
     /// An error in the provider's own settings.

@@ -14,6 +14,10 @@ pub(crate) enum Origin {
 }
 
 impl Origin {
+    pub fn file_name(file: &std::path::Path) -> Arc<str> {
+        crate::text::one_line(&file.display().to_string(), 4096).into()
+    }
+
     /// Each line of `what` as an error in `subject`, at the field that the line begins with.
     pub fn problem(&self, subject: impl fmt::Display, what: impl fmt::Display) -> String {
         let line = |what: &str| match self {

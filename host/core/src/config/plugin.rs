@@ -41,7 +41,7 @@ pub struct Plugin {
     /// What happens to a worker when it fails.
     #[serde(default)]
     pub on_failure: OnFailure,
-    /// Narrows the grants that it asks for.
+    /// Bounds the grants that it asks for. Unless it is `stock:`, list here what it needs beyond labels, annotations, resources and placement.
     #[serde(default)]
     pub grants: GrantLimits,
     /// How a new revision takes over; at once if unset.
@@ -57,6 +57,10 @@ pub struct Plugin {
     pub(crate) unreadable: Option<String>,
     #[serde(skip)]
     pub(crate) home: Option<Home>,
+    /// Its author is trying it, so it needs no `grants`.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub is_under_test: bool,
 }
 
 /// Where a Plugin resource lives.
@@ -86,6 +90,7 @@ impl Plugin {
             origin: Origin::default(),
             unreadable: None,
             home: None,
+            is_under_test: false,
         }
     }
 

@@ -3,9 +3,8 @@ use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, time::Duration}
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Ceiling, Hierarchy, HighAvailability, SandboxLimits, Timeouts};
+use super::{Ceiling, GpuSettings, Hierarchy, HighAvailability, InFlightLimits, SandboxLimits, Timeouts};
 use crate::{
-    pod::resources::Resource,
     spec::{Architecture, Resources},
     value::{InvalidValue, Name, Quantity, duration},
 };
@@ -69,6 +68,8 @@ pub struct KubernetesConfig {
     pub retention: Retention,
     /// How the API server is called.
     pub api: ApiSettings,
+    /// How much memory the requests under way may hold.
+    pub in_flight: InFlightLimits,
     /// What plugins may use.
     pub sandbox: SandboxLimits,
     /// Whether Provider, Tenant and Plugin resources count, beside the files.
@@ -121,6 +122,7 @@ impl Default for KubernetesConfig {
             timeouts: Timeouts::default(),
             retention: Retention::default(),
             api: ApiSettings::default(),
+            in_flight: InFlightLimits::default(),
             sandbox: SandboxLimits::default(),
             custom_resources: false,
             control_namespace: Name::known("hodei-system"),
@@ -210,8 +212,9 @@ impl KubernetesConfig {
                 "highAvailability.leaseDuration: use 3s to 1h",
             ),
             (
-                !Resource::Gpus.is_named(&self.gpu.resource),
-                "gpu.resource: limits and quotas count only names that have `gpu` or begin with `nvidia.com/`: use one, or ask for other devices with a plugin",
+                self.in_flight.memory_per_tenant < 1 << 20
+                    || self.in_flight.memory < self.in_flight.memory_per_tenant,
+                "inFlight: use 1Mi or more for `memoryPerTenant`, and at least as much for `memory`",
             ),
             (
                 self.max_lifetime.is_some_and(|time| time.as_secs() == 0),
@@ -225,6 +228,7 @@ impl KubernetesConfig {
         let own = own.into_iter().filter(|(is_wrong, _)| *is_wrong).map(|(_, problem)| problem.to_owned());
         own.chain(self.timeouts.problems())
             .chain(self.sandbox.problems())
+            .chain(self.gpu.problem())
             .chain(self.hierarchy.iter().flat_map(Hierarchy::problems))
     }
 
@@ -283,23 +287,6 @@ pub struct Toleration {
     /// How long a `NoExecute` taint is tolerated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub toleration_seconds: Option<i64>,
-}
-
-/// How GPUs are asked for.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
-pub struct GpuSettings {
-    /// The extended resource. Workers with a GPU also tolerate a taint of this key.
-    pub resource: String,
-    /// The node label that names the model.
-    pub type_label: String,
-}
-
-impl Default for GpuSettings {
-    fn default() -> Self {
-        Self { resource: "nvidia.com/gpu".to_owned(), type_label: "nvidia.com/gpu.product".to_owned() }
-    }
 }
 
 /// How registries are reached.

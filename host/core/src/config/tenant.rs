@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{GrantLimits, KubernetesConfig, Limits, Origin, Quota, Timeouts, Toleration};
 use crate::{
-    spec::{InvalidSpec, Resources, check_keys},
+    spec::{InvalidSpec, Resources, check_counts, check_keys, counts},
     value::{Name, duration},
 };
 
@@ -125,6 +125,13 @@ impl Defaults {
 
     /// Takes what the document calls the labels, the annotations and the resources.
     pub(crate) fn validate(&self, [labels, annotations, resources]: [&str; 3]) -> Result<(), InvalidSpec> {
+        check_counts([
+            (labels, self.labels.len(), counts::KEYS),
+            (annotations, self.annotations.len(), counts::KEYS),
+            ("nodeSelector", self.node_selector.len(), counts::KEYS),
+            ("tolerations", self.tolerations.len(), counts::ITEMS),
+            ("imagePullSecrets", self.image_pull_secrets.len(), counts::ITEMS),
+        ])?;
         check_keys(labels, self.labels.keys())?;
         check_keys(annotations, self.annotations.keys())?;
         self.resources.validate(resources)

@@ -142,11 +142,13 @@ impl Editor {
 
     /// Whether an enforcing plugin of a higher rank has set `path`.
     pub(crate) fn is_overruled(&self, path: &Path) -> bool {
-        self.draft.pins.iter().any(|(pin, rank)| *rank > self.rank && pin.overlaps(path))
+        self.draft.pins.overlapping(path).any(|(.., rank)| *rank > self.rank)
     }
 
     /// Keeps the edits.
     pub fn commit(mut self) -> Draft {
+        let kept = &self.draft.changes[self.start.1..];
+        self.draft.changed.extend(kept.iter().map(|change| (change.path.clone(), ())));
         if self.writer.trusted && !self.draft.trusted.contains(&self.writer.id) {
             self.draft.trusted.push(self.writer.id.clone());
         }

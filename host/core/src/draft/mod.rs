@@ -3,6 +3,7 @@
 mod editor;
 mod grants;
 mod identity;
+mod index;
 mod path;
 mod recorded;
 pub(crate) mod scalars;
@@ -21,6 +22,7 @@ pub use grants::{ClusterGrant, Grants};
 pub use path::{Path, WriteGrant};
 pub use recorded::{RecordedDraft, differences};
 
+use self::index::PathIndex;
 use crate::{config::PluginId, value::Name};
 
 /// Who wrote a field of a pod.
@@ -68,10 +70,14 @@ pub struct Draft {
     pod: Value,
     size: usize,
     /// Who wrote which part of the base pod. Later entries lie on top.
-    origins: Vec<(Path, Author)>,
+    origins: PathIndex<Author>,
     changes: Vec<Change>,
+    /// The paths of the changes that were kept, each at its change's place.
+    changed: PathIndex<()>,
+    /// The request's secret variables, which aren't in the pod yet.
+    pub(crate) secret_names: Vec<String>,
     /// What enforcing plugins have set, even to the value that it had, each with the plugin's rank.
-    pins: Vec<(Path, usize)>,
+    pins: PathIndex<usize>,
     trusted: Vec<PluginId>,
 }
 
@@ -82,7 +88,7 @@ impl Draft {
     }
 
     pub(crate) fn with_origins(pod: Value, origins: Vec<(Path, Author)>) -> Self {
-        Self { size: tree::size(&pod), pod, origins, ..Self::default() }
+        Self { size: tree::size(&pod), pod, origins: origins.into_iter().collect(), ..Self::default() }
     }
 
     /// Lets `writer` edit this draft until it commits or rolls back.
@@ -123,20 +129,19 @@ impl Draft {
 
     /// Whether the request itself set `path`, something around it or something in it.
     pub fn is_requested(&self, path: &Path) -> bool {
-        self.origins.iter().any(|(origin, author)| *author == Author::Request && origin.overlaps(path))
+        self.origins.overlapping(path).any(|(.., author)| *author == Author::Request)
     }
 
     /// Who is responsible for `path` as it stands: the last to write it, or anything in it.
     pub fn author(&self, path: &Path) -> Author {
         // To reorder a keyed list is not to write its items.
-        let wrote = |changed: &Path| {
-            path.contains(changed) || (changed.contains(path) && !shape::Shape::at(&changed.0).takes_keys())
-        };
-        let plugin = self.changes.iter().rev().find(|change| wrote(&change.path));
-        let origin = || self.origins.iter().rev().find(|(origin, _)| origin.overlaps(path));
-        match plugin {
-            Some(change) => Author::Plugin(change.plugin.clone()),
-            None => origin().map_or(Author::Provider, |(_, author)| author.clone()),
+        let wrote = |steps: &[String]| steps.len() >= path.0.len() || !shape::Shape::at(steps).takes_keys();
+        let last =
+            self.changed.overlapping(path).filter(|(_, steps, ())| wrote(steps)).map(|(at, ..)| at).max();
+        let origin = || self.origins.overlapping(path).max_by_key(|(order, ..)| *order);
+        match last {
+            Some(at) => Author::Plugin(self.changes[at].plugin.clone()),
+            None => origin().map_or(Author::Provider, |(.., author)| author.clone()),
         }
     }
 
@@ -147,20 +152,19 @@ impl Draft {
         };
         let adding = self.changes.iter().rev().find(|c| c.path == *path && has(&c.after) && !has(&c.before));
         let place = path.item(item);
-        let origin = self.origins.iter().find(|(origin, _)| *origin == place);
+        let origin = self.origins.within(&place).next();
         match (adding, origin) {
             (Some(change), _) => Author::Plugin(change.plugin.clone()),
-            (None, Some((_, author))) => author.clone(),
+            (None, Some((.., author))) => author.clone(),
             (None, None) => self.author(path),
         }
     }
 
     /// The trusted plugin that alone wrote everything at `path`, if there is one.
     pub(crate) fn sole_trusted_author(&self, path: &Path) -> Option<&PluginId> {
-        let mut inside = self.changes.iter().filter(|change| path.contains(&change.path));
-        let plugin =
-            self.trusted.iter().find(|id| inside.clone().next().is_some_and(|first| first.plugin == **id))?;
-        let in_base = self.origins.iter().any(|(origin, _)| path.contains(origin));
+        let mut inside = self.changed.within(path).map(|(at, ..)| &self.changes[at]);
+        let plugin = Some(&inside.next()?.plugin).filter(|first| self.trusted.contains(first))?;
+        let in_base = self.origins.within(path).next().is_some();
         (!in_base && inside.all(|change| change.plugin == *plugin)).then_some(plugin)
     }
 }

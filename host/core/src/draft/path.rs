@@ -32,16 +32,6 @@ impl Path {
         self.join([&item.to_string()])
     }
 
-    /// Whether `other` is this place or lies within it.
-    pub(crate) fn contains(&self, other: &Self) -> bool {
-        other.0.starts_with(&self.0)
-    }
-
-    /// Whether either path lies within the other.
-    pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        self.contains(other) || other.contains(self)
-    }
-
     /// The index of the first step that names a field which the guard doesn't know.
     fn first_unknown(&self) -> Option<usize> {
         Shape::along(&self.0).position(|(shape, step)| matches!(shape.child(step), Shape::Unknown))
@@ -171,10 +161,13 @@ impl WriteGrant {
     /// What both grants allow, if that can be written as one.
     pub(crate) fn intersect(&self, other: &Self) -> Option<Self> {
         let (short, long) = if self.0.0.len() <= other.0.0.len() { (self, other) } else { (other, self) };
+        if short.0.0.iter().zip(&long.0.0).any(|(theirs, mine)| !glob(theirs, mine) && !glob(mine, theirs)) {
+            return None;
+        }
         let mut both = long.clone();
         for (mine, theirs) in both.0.0.iter_mut().zip(&short.0.0) {
             if !glob(theirs, mine) {
-                *mine = glob(mine, theirs).then(|| theirs.clone())?;
+                mine.clone_from(theirs);
             }
         }
         // The shorter grant doesn't reach an unknown field that only the longer one names.

@@ -20,11 +20,17 @@ pub struct RecordedDraft {
 
 impl From<&Draft> for RecordedDraft {
     fn from(draft: &Draft) -> Self {
-        let requested = draft.origins.iter().filter(|(_, author)| *author == Author::Request);
+        let requested =
+            draft.origins.in_order().into_iter().filter(|(.., author)| **author == Author::Request);
         Self {
             pod: draft.pod.clone(),
-            requested: requested.map(|(path, _)| path.0.clone()).collect(),
-            enforced: draft.pins.iter().map(|(path, rank)| (path.0.clone(), *rank)).collect(),
+            requested: requested.map(|(_, steps, _)| steps.to_vec()).collect(),
+            enforced: draft
+                .pins
+                .in_order()
+                .into_iter()
+                .map(|(_, steps, rank)| (steps.to_vec(), *rank))
+                .collect(),
         }
     }
 }

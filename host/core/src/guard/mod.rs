@@ -1,20 +1,22 @@
 //! Checks the final pod against its tenant's limits, whoever wrote each field.
 
+mod counts;
+mod gpus;
 mod pod_security;
 mod references;
 mod resources;
+mod secret_variables;
 #[cfg(test)]
 mod tests;
 mod values;
+mod volumes;
 
 use std::fmt;
-
-use serde_json::Value;
 
 use crate::{
     config::{KubernetesConfig, PodSecurity},
     draft::{Author, Draft, Path},
-    pod::{Container, containers, items},
+    pod::{Container, containers},
     tenant::EffectiveTenant,
     text::one_line,
 };
@@ -37,7 +39,10 @@ impl fmt::Display for Violation {
     }
 }
 
-/// Every violation in `draft`. `own_config_maps` are those that the host will make for this pod.
+/// The most violations that are listed.
+const MAX_VIOLATIONS: usize = 100;
+
+/// The violations in `draft`. `own_config_maps` are those that the host will make for this pod.
 pub fn check(
     draft: &Draft,
     provider: &KubernetesConfig,
@@ -45,10 +50,17 @@ pub fn check(
     own_config_maps: &[String],
 ) -> Vec<Violation> {
     let mut guard = Guard { draft, found: Vec::new() };
+    guard.counts();
+    if !guard.found.is_empty() {
+        return guard.found;
+    }
     guard.pod_security(tenant.policy.pod_security);
     guard.references(provider, tenant, own_config_maps);
-    guard.resources(tenant);
-    guard.quotas(tenant);
+    guard.volume_types(tenant);
+    guard.secret_variables();
+    guard.resources(&provider.gpu, tenant);
+    guard.quotas(&provider.gpu, tenant);
+    guard.uncounted_gpus(&provider.gpu, tenant);
     guard.values();
     guard.found
 }
@@ -67,7 +79,13 @@ struct Guard<'a> {
 
 impl<'a> Guard<'a> {
     fn report(&mut self, path: Path, problem: impl Into<String>) {
-        self.found.push(Violation { author: self.draft.author(&path), path, problem: problem.into() });
+        if !self.is_full() {
+            self.found.push(Violation { author: self.draft.author(&path), path, problem: problem.into() });
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.found.len() >= MAX_VIOLATIONS
     }
 
     fn is_exempt(&self, container: &Container<'_>) -> bool {
@@ -77,31 +95,5 @@ impl<'a> Guard<'a> {
     /// The containers that no trusted plugin vouches for.
     fn checked_containers(&self) -> Vec<Container<'a>> {
         containers(self.draft.pod()).filter(|container| !self.is_exempt(container)).collect()
-    }
-
-    /// Each volume with its path, and whether one trusted plugin alone wrote it and every mount of it.
-    fn volumes(&self) -> Vec<(Path, &'a Value, bool)> {
-        let pod = self.draft.pod();
-        let describe = |volume: &'a Value| {
-            let path = Path::of(["spec", "volumes", volume["name"].as_str().unwrap_or_default()]);
-            let exempt = self.draft.sole_trusted_author(&path).is_some_and(|plugin| {
-                containers(pod).all(|container| {
-                    [("volumeMounts", "mountPath"), ("volumeDevices", "devicePath")].into_iter().all(
-                        |(list, key)| {
-                            items(&container.value[list]).filter(|mount| mount["name"] == volume["name"]).all(
-                                |mount| {
-                                    let mount = container
-                                        .path()
-                                        .join([list, mount[key].as_str().unwrap_or_default()]);
-                                    self.draft.sole_trusted_author(&mount) == Some(plugin)
-                                },
-                            )
-                        },
-                    )
-                })
-            });
-            (path, volume, exempt)
-        };
-        items(&pod["spec"]["volumes"]).map(describe).collect()
     }
 }

@@ -1,5 +1,7 @@
 //! Everything that a pod names, by whichever field, against the tenant's allow-lists.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::{Guard, Violation};
@@ -111,14 +113,14 @@ impl<'a> References<'a> {
             let count = container.value["resources"]["limits"][&provider.gpu.resource].as_str();
             count.and_then(|count| count.parse::<Quantity>().ok()).is_some_and(|count| count.milli() > 0)
         });
+        let own: HashSet<_> = provider.tolerations.iter().map(|own| json!(own)).collect();
         for toleration in items(&spec["tolerations"]) {
             self.all.push(Reference {
                 list: List::Tolerations,
                 name: toleration["key"].as_str().unwrap_or_default(),
                 path: path.join(["tolerations"]),
                 item: Some(toleration),
-                exempt: (has_gpu && toleration["key"] == provider.gpu.resource)
-                    || provider.tolerations.iter().any(|own| json!(own) == *toleration),
+                exempt: (has_gpu && toleration["key"] == provider.gpu.resource) || own.contains(toleration),
             });
         }
         // A pod that names no account gets `default`, and the old spelling still works.
@@ -183,6 +185,9 @@ impl Guard<'_> {
             references.volume(&path, volume);
         }
         for reference in references.all {
+            if self.is_full() {
+                return;
+            }
             let is_own =
                 reference.list == List::ConfigMaps && own_config_maps.iter().any(|own| own == reference.name);
             if let Some(problem) = reference.problem(tenant).filter(|_| !is_own) {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{Guard, values::quantity};
 use crate::{
+    config::GpuSettings,
     draft::{Author, Path},
     pod::{
         containers, fields, names,
@@ -14,7 +15,7 @@ use crate::{
 };
 
 impl Guard<'_> {
-    pub(super) fn resources(&mut self, tenant: &EffectiveTenant) {
+    pub(super) fn resources(&mut self, gpu: &GpuSettings, tenant: &EffectiveTenant) {
         let pod = self.draft.pod();
         let shared = (Path::of(["spec", "resources"]), &pod["spec"]["resources"]);
         let each = containers(pod)
@@ -35,7 +36,7 @@ impl Guard<'_> {
             }
         }
 
-        for what in Resource::ALL {
+        for what in Resource::IMPLICIT.into_iter().chain([Resource::Gpus(gpu)]) {
             let (name, Some(bound)) = what.bound(&tenant.policy.ceiling) else { continue };
             let limit = format!("`limits.resources.{name}` of tenant {} ({bound})", tenant.name);
             if total(pod, what, Side::Limit, |container| !self.is_exempt(container)) > bound.milli() {
@@ -77,18 +78,18 @@ impl Guard<'_> {
     }
 
     /// Refuses a pod that a quota would never have room for, or wouldn't count.
-    pub(super) fn quotas(&mut self, tenant: &EffectiveTenant) {
+    pub(super) fn quotas(&mut self, gpu: &GpuSettings, tenant: &EffectiveTenant) {
         for (owner, quota) in &tenant.lineage {
             let gpus = quota.gpus.map(Quantity::from);
             for (what, name, bound) in [
                 (Resource::Cpu, "cpu", &quota.cpu),
                 (Resource::Memory, "memory", &quota.memory),
-                (Resource::Gpus, "gpus", &gpus),
+                (Resource::Gpus(gpu), "gpus", &gpus),
             ] {
                 let Some(bound) = bound else { continue };
                 let quota = format!("`quota.{name}` of tenant {owner} ({bound})");
                 let problem = match total(self.draft.pod(), what, Side::Request, |_| true) {
-                    0 if what != Resource::Gpus => {
+                    0 if what.key().is_some() => {
                         format!("the {quota} counts requests: give one, here or in the tenant's `defaults`")
                     }
                     requested if requested > bound.milli() => {

@@ -1,10 +1,16 @@
 //! The pod before any plugin: the provider's defaults, the tenants', then the request.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 
-use super::names::{self, TOKEN_VAR, WORKER};
+use super::{
+    expansion::literal,
+    names::{self, TOKEN_VAR, WORKER},
+};
 use crate::{
     config::{Defaults, KubernetesConfig, PodSecurity},
     draft::{Author, Draft, Path},
@@ -15,11 +21,6 @@ use crate::{
 
 /// The user of a `restricted` worker whose tenant names none.
 const NON_ROOT: u32 = 65532;
-
-/// Keeps the kubelet from expanding `$(NAME)` and `$$` in `text`.
-pub(super) fn literal(text: &str) -> String {
-    text.replace('$', "$$")
-}
 
 /// Checks `spec` and drafts its pod. The draft holds no secret.
 pub fn base(
@@ -55,7 +56,8 @@ pub fn base(
     base.lifetimes(tenant)?;
     base.security(tenant.policy.pod_security);
 
-    let draft = Draft::with_origins(base.pod, base.origins);
+    let mut draft = Draft::with_origins(base.pod, base.origins);
+    draft.secret_names = spec.secret_env.keys().cloned().collect();
     match provider.sandbox.pod_size {
         limit if draft.size() <= limit => Ok(draft),
         limit => Err(InvalidSpec::new(
@@ -114,7 +116,6 @@ fn skeleton(
 
 fn push(list: &mut Value, item: Value) {
     match list {
-        Value::Array(items) if items.contains(&item) => {}
         Value::Array(items) => items.push(item),
         _ => *list = json!([item]),
     }
@@ -156,18 +157,23 @@ impl<'a> Base<'a> {
     }
 
     fn layered_fields(&mut self) {
+        let mut listed = HashSet::new();
         for (author, layer) in self.layers.clone() {
             self.map(["metadata", "labels"], &layer.labels, author);
             self.map(["metadata", "annotations"], &layer.annotations, author);
             self.map(["spec", "nodeSelector"], &layer.node_selector, author);
-            for toleration in &layer.tolerations {
-                self.origins
-                    .push((Path::of(["spec", "tolerations"]).item(&json!(toleration)), author.clone()));
-                push(&mut self.pod["spec"]["tolerations"], json!(toleration));
-            }
-            for name in &layer.image_pull_secrets {
-                self.origins.push((Path::of(["spec", "imagePullSecrets", name]), author.clone()));
-                push(&mut self.pod["spec"]["imagePullSecrets"], json!({"name": name}));
+            let tolerations = layer.tolerations.iter().map(|toleration| {
+                let item = json!(toleration);
+                ("tolerations", Path::of(["spec", "tolerations"]).item(&item), item)
+            });
+            let secrets = layer.image_pull_secrets.iter().map(|name| {
+                ("imagePullSecrets", Path::of(["spec", "imagePullSecrets", name]), json!({"name": name}))
+            });
+            for (list, path, item) in tolerations.chain(secrets) {
+                if listed.insert(path.clone()) {
+                    push(&mut self.pod["spec"][list], item);
+                }
+                self.origins.push((path, author.clone()));
             }
             if let Some(account) = &layer.service_account {
                 *self.field(["spec", "serviceAccountName"], author) = account.as_str().into();
@@ -241,7 +247,9 @@ impl<'a> Base<'a> {
         *self.worker_field(["resources", "limits", &provider.gpu.resource], author) =
             gpu.count.to_string().into();
         let toleration = json!({"key": provider.gpu.resource, "operator": "Exists", "effect": "NoSchedule"});
-        push(&mut self.pod["spec"]["tolerations"], toleration);
+        if !super::items(&self.pod["spec"]["tolerations"]).any(|other| *other == toleration) {
+            push(&mut self.pod["spec"]["tolerations"], toleration);
+        }
         if let Some(kind) = &gpu.kind {
             *self.field(["spec", "nodeSelector", &provider.gpu.type_label], author) = kind.as_str().into();
         }

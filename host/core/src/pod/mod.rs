@@ -1,6 +1,7 @@
 //! From a request to the pod that is written: the steps that the host itself takes.
 
 mod base;
+mod expansion;
 pub mod names;
 mod placement;
 pub(crate) mod resources;
@@ -12,6 +13,7 @@ mod tests;
 use serde_json::Value;
 
 pub use base::base;
+pub(crate) use expansion::references;
 pub use placement::Placement;
 pub use resources::fill_limits;
 pub use seal::{Seal, Sealed, redact, request_hash, secret_data};
@@ -66,4 +68,19 @@ pub fn is_deleting(object: &Value) -> bool {
 /// The values of a map such as a Secret's data.
 pub fn texts(map: &Value) -> Vec<String> {
     fields(map).filter_map(|(_, value)| Some(value.as_str()?.to_owned())).collect()
+}
+
+/// About how many bytes of memory `value` takes. An object's room comes in nodes of a B-tree.
+pub fn footprint(value: &Value) -> usize {
+    const NODE: usize = 640;
+    const ALLOCATION: usize = 32;
+    match value {
+        Value::String(text) => ALLOCATION + text.len(),
+        Value::Array(items) => items.iter().map(|item| size_of::<Value>() + footprint(item)).sum(),
+        Value::Object(fields) => {
+            let inner = fields.iter().map(|(name, value)| ALLOCATION + name.len() + footprint(value));
+            NODE * fields.len().div_ceil(6) + inner.sum::<usize>()
+        }
+        _ => 0,
+    }
 }

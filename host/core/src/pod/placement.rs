@@ -153,6 +153,10 @@ fn both(existing: Option<&Value>, added: &[Vec<Rule>]) -> Result<Value, &'static
     if added.iter().any(Vec::is_empty) {
         return Err("each required alternative needs a rule");
     }
+    let inherited = items(terms).map(|term| items(&term["matchExpressions"]).count()).max();
+    if added.iter().any(|rules| rules.len() + inherited.unwrap_or_default() > MAX_ITEMS) {
+        return Err("an alternative has at most 256 rules");
+    }
     if items(terms).count() * added.len() > MAX_TERMS {
         return Err("the requirements come to more than 64 alternatives");
     }

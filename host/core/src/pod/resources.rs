@@ -3,14 +3,19 @@
 use serde_json::Value;
 
 use super::{Container, containers, fields, items};
-use crate::{config::Ceiling, draft::Draft, tenant::EffectiveTenant, value::Quantity};
+use crate::{
+    config::{Ceiling, GpuSettings},
+    draft::Draft,
+    tenant::EffectiveTenant,
+    value::Quantity,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Resource {
+pub(crate) enum Resource<'a> {
     Cpu,
     Memory,
     Disk,
-    Gpus,
+    Gpus(&'a GpuSettings),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,8 +24,9 @@ pub(crate) enum Side {
     Limit,
 }
 
-impl Resource {
-    pub const ALL: [Self; 4] = [Self::Cpu, Self::Memory, Self::Disk, Self::Gpus];
+impl Resource<'_> {
+    /// Those that a container gets even if it asks for none.
+    pub const IMPLICIT: [Self; 3] = [Self::Cpu, Self::Memory, Self::Disk];
 
     /// Its name in a tenant's limits, and its bound there.
     pub fn bound(self, ceiling: &Ceiling) -> (&'static str, Option<&Quantity>) {
@@ -28,7 +34,7 @@ impl Resource {
             Self::Cpu => ("cpu", ceiling.cpu.as_ref()),
             Self::Memory => ("memory", ceiling.memory.as_ref()),
             Self::Disk => ("disk", ceiling.disk.as_ref()),
-            Self::Gpus => ("gpus", ceiling.gpus.as_ref()),
+            Self::Gpus(_) => ("gpus", ceiling.gpus.as_ref()),
         }
     }
 
@@ -38,27 +44,28 @@ impl Resource {
             Self::Cpu => Some("cpu"),
             Self::Memory => Some("memory"),
             Self::Disk => Some("ephemeral-storage"),
-            Self::Gpus => None,
+            Self::Gpus(_) => None,
         }
     }
 
     pub fn is_named(self, name: &str) -> bool {
-        self.key().map_or_else(|| name.contains("gpu") || name.starts_with("nvidia.com/"), |key| key == name)
+        match self {
+            Self::Gpus(gpu) => gpu.counts(name),
+            _ => self.key() == Some(name),
+        }
     }
 
     /// The amount in a `resources` object, in thousandths. As in Kubernetes, one side stands in for the other.
     pub fn amount(self, resources: &Value, side: Side) -> u128 {
-        let of = |side: &str| {
-            let named = fields(&resources[side]).filter(|(name, _)| self.is_named(name));
-            named
-                .filter_map(|(_, text)| Some(text.as_str()?.parse::<Quantity>().ok()?.milli()))
-                .reduce(|a, b| a + b)
+        let of =
+            |side: &str, name: &str| Some(resources[side][name].as_str()?.parse::<Quantity>().ok()?.milli());
+        let limited = fields(&resources["limits"]).filter(|(name, _)| resources["requests"][name].is_null());
+        let names = fields(&resources["requests"]).chain(limited).filter(|(name, _)| self.is_named(name));
+        let amount = |name: &str| match side {
+            Side::Request => of("requests", name).or_else(|| of("limits", name)),
+            Side::Limit => of("limits", name).max(of("requests", name)),
         };
-        match side {
-            Side::Request => of("requests").or_else(|| of("limits")),
-            Side::Limit => of("limits").max(of("requests")),
-        }
-        .unwrap_or(0)
+        names.filter_map(|(name, _)| amount(name)).sum()
     }
 }
 
@@ -71,7 +78,7 @@ impl Container<'_> {
 /// The most of `what` that the `counted` containers take at any one time, in thousandths.
 pub(crate) fn total(
     pod: &Value,
-    what: Resource,
+    what: Resource<'_>,
     side: Side,
     counted: impl Fn(&Container<'_>) -> bool,
 ) -> u128 {
@@ -79,7 +86,7 @@ pub(crate) fn total(
 }
 
 /// As [`total`], leaving out what the pod states for itself.
-fn peak(pod: &Value, what: Resource, side: Side, counted: impl Fn(&Container<'_>) -> bool) -> u128 {
+fn peak(pod: &Value, what: Resource<'_>, side: Side, counted: impl Fn(&Container<'_>) -> bool) -> u128 {
     let (mut lasting, mut peak) = (0, 0);
     for container in containers(pod).filter(counted) {
         let amount = what.amount(&container.value["resources"], side);
@@ -93,7 +100,7 @@ fn peak(pod: &Value, what: Resource, side: Side, counted: impl Fn(&Container<'_>
 ///
 /// Without this, leaving a limit out would be a way round the ceiling. If nothing is left, the guard refuses the pod.
 pub fn fill_limits(draft: &mut Draft, tenant: &EffectiveTenant) {
-    for what in Resource::ALL {
+    for what in Resource::IMPLICIT {
         let Some((key, bound)) = what.key().zip(what.bound(&tenant.policy.ceiling).1) else { continue };
         let counted = |container: &Container<'_>| draft.sole_trusted_author(&container.path()).is_none();
         let open: Vec<_> = containers(draft.pod())

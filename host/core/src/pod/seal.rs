@@ -1,8 +1,10 @@
 //! The last step before a pod is written: secrets go in, and a record of how it was made.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
-use super::{base::literal, items, names};
+use super::{expansion::literal, items, names};
 use crate::{
     config::TokenDelivery,
     spec::WorkerSpec,
@@ -52,7 +54,8 @@ impl Seal<'_> {
             }
         });
         if let Some(env) = worker_env(&mut pod) {
-            env.retain(|variable| !secrets.iter().any(|(name, _)| variable["name"] == *name));
+            let secret_names: HashSet<_> = secrets.iter().map(|(name, _)| Some(*name)).collect();
+            env.retain(|variable| !secret_names.contains(&variable["name"].as_str()));
             // Ahead of what the request and plugins set, so that `$(NAME)` there can refer to them.
             let own = env
                 .iter()
@@ -116,7 +119,8 @@ pub fn request_hash(spec: &WorkerSpec) -> String {
 /// Removes the token and secret environment from a pod, in any container that a webhook copied them to.
 pub fn redact(pod: &mut Value) {
     let listed = pod["metadata"]["annotations"][names::SECRET_ENV].as_str().unwrap_or_default().to_owned();
-    let is_secret = |name: &Value| name == names::TOKEN_VAR || listed.split(',').any(|secret| name == secret);
+    let secrets: HashSet<_> = listed.split(',').chain([names::TOKEN_VAR]).map(Some).collect();
+    let is_secret = |name: &Value| secrets.contains(&name.as_str());
     for list in crate::draft::shape::CONTAINER_LISTS {
         let containers = pod.get_mut("spec").and_then(|spec| spec.get_mut(list)?.as_array_mut());
         let variables =

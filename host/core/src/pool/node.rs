@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::{
+    config::GpuSettings,
     pod::{fields, items, names},
     tenant::Usage,
     text::{glob, message},
@@ -34,7 +35,7 @@ pub struct Site {
 
 impl Site {
     /// Reads a Node as the API server sends it.
-    pub fn read(node: &Value) -> Self {
+    pub fn read(node: &Value, gpu: &GpuSettings) -> Self {
         let (name, spec) = (message(node["metadata"]["name"].as_str().unwrap_or_default()), &node["spec"]);
         let mut keys = items(&spec["taints"]).filter_map(|taint| taint["key"].as_str());
         let tainted = keys.find(|key| DEPARTURES.iter().any(|pattern| glob(pattern, key)));
@@ -46,7 +47,7 @@ impl Site {
             name,
             labels: node["metadata"]["labels"].clone(),
             taints: spec["taints"].clone(),
-            room: Usage::offered(&node["status"]["allocatable"]),
+            room: Usage::offered(&node["status"]["allocatable"], gpu),
             is_ready: items(&node["status"]["conditions"])
                 .any(|c| c["type"] == "Ready" && c["status"] == "True"),
         }
@@ -93,7 +94,7 @@ impl Guests {
     pub const FULL: Self = Self { usage: Usage::VAST, keep_it: true };
 
     /// Counts a node's pods.
-    pub fn of(pods: &[Value], provider: &ProviderId) -> Self {
+    pub fn of(pods: &[Value], provider: &ProviderId, gpu: &GpuSettings) -> Self {
         let is_guest = |pod: &&Value| {
             pod["metadata"]["labels"][names::PROVIDER_ID] != provider.as_str()
                 && !matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed"))
@@ -103,7 +104,7 @@ impl Guests {
                 .any(|owner| owner["kind"] == "DaemonSet" || owner["kind"] == "Node")
         };
         pods.iter().filter(is_guest).fold(Self::default(), |all, pod| Self {
-            usage: all.usage + Usage::of(pod),
+            usage: all.usage + Usage::of(pod, gpu),
             keep_it: all.keep_it || !goes_with_node(pod),
         })
     }
@@ -122,12 +123,12 @@ pub struct Needs {
 
 impl Needs {
     /// Reads a rendered pod.
-    pub fn of(pod: &Value) -> Self {
+    pub fn of(pod: &Value, gpu: &GpuSettings) -> Self {
         let (spec, affinity) = (&pod["spec"], &pod["spec"]["affinity"]);
         let ties =
             [&affinity["podAffinity"], &affinity["podAntiAffinity"], &spec["topologySpreadConstraints"][0]];
         Self {
-            usage: Usage::of(pod),
+            usage: Usage::of(pod, gpu),
             selector: spec["nodeSelector"].clone(),
             affinity: affinity["nodeAffinity"].clone(),
             tolerations: spec["tolerations"].clone(),

@@ -11,7 +11,7 @@ use crate::{status::PodFacts, tenant::EffectiveTenant, value::Name};
 pub struct Residence {
     /// The namespace.
     pub namespace: Name,
-    /// The tenant, after its ancestors. It is empty for the provider's own namespace, which any tenant may use.
+    /// The tenant, after its ancestors.
     pub path: Vec<Name>,
 }
 
@@ -19,17 +19,29 @@ pub struct Residence {
 pub type Residences = BTreeSet<Residence>;
 
 impl Residence {
-    fn new(namespace: &Name, path: Vec<Name>, shared: &Name) -> Self {
-        Self { namespace: namespace.clone(), path: if namespace == shared { Vec::new() } else { path } }
-    }
-
-    /// Where the tenant's new workers go. `shared` is the provider's own namespace.
-    pub fn of_tenant(tenant: &EffectiveTenant, shared: &Name) -> Self {
-        Self::new(&tenant.namespace, tenant.path().cloned().collect(), shared)
+    /// Where the tenant's new workers go.
+    pub fn of_tenant(tenant: &EffectiveTenant) -> Self {
+        Self { namespace: tenant.namespace.clone(), path: tenant.path().cloned().collect() }
     }
 
     /// The one that the pod claims.
-    pub fn of_pod(pod: &PodFacts, shared: &Name) -> Self {
-        Self::new(&pod.namespace, pod.tenant_path.clone(), shared)
+    pub fn of_pod(pod: &PodFacts) -> Self {
+        Self { namespace: pod.namespace.clone(), path: pod.tenant_path.clone() }
     }
+}
+
+/// Whether a pod that is labelled as the tenant's is its own: it is where the tenant's workers run or ran.
+///
+/// A tenant with another namespace and other ancestors only had the same name.
+pub fn belongs_to(pod: &PodFacts, tenant: &EffectiveTenant, known: &Residences) -> bool {
+    tenant.namespace == pod.namespace
+        || (tenant.path().eq(&pod.tenant_path) && known.contains(&Residence::of_pod(pod)))
+}
+
+/// As much of the path that a pod claims as its namespace bears out. Whoever can write there can claim any.
+pub fn proven_path(pod: &PodFacts, known: &Residences) -> Vec<Name> {
+    let mut claimed = Residence::of_pod(pod);
+    claimed.path.truncate(crate::tenant::MAX_DEPTH);
+    while !known.contains(&claimed) && claimed.path.pop().is_some() {}
+    claimed.path
 }

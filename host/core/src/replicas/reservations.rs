@@ -91,8 +91,14 @@ mod tests {
     #[test]
     fn each_worker_counts_once_whether_it_is_reserved_or_known() {
         let tenant = World::new("", &[("acme", "quota: {workers: 3}")]).tenant;
-        let [a, b, c, d] = [(); 4]
-            .map(|()| Reservation::new(WorkerId::random(), &tenant, Usage::of(&json!({})), Timestamp::MAX));
+        let [a, b, c, d] = [(); 4].map(|()| {
+            Reservation::new(
+                WorkerId::random(),
+                &tenant,
+                Usage::of(&json!({}), &Default::default()),
+                Timestamp::MAX,
+            )
+        });
         let (mut shared, mut here, mut there) = <(Reservations, Ledger, Ledger)>::default();
         let admit = |shared: &mut Reservations, ledger: &mut Ledger, asks: &[(&str, &Reservation)]| {
             let verdicts = shared.admit(ledger, asks.iter().map(|(name, ask)| (*name, *ask, &*tenant)));

@@ -94,5 +94,14 @@ pub fn furnishings(config: &Configuration, hierarchy: &Hierarchy) -> Vec<(&'stat
         },
     });
     let policy = hierarchy.network_policy.then_some(("networkpolicies", policy));
-    [("serviceaccounts", account), ("rolebindings", binding)].into_iter().chain(policy).collect()
+    let ingress = json!({
+        "metadata": {"name": "hodei-worker-ingress"},
+        "spec": {"podSelector": {"matchLabels": {"app": "hodei-worker"}}, "policyTypes": ["Ingress"]},
+    });
+    let ingress = hierarchy.deny_ingress.then_some(("networkpolicies", ingress));
+    [("serviceaccounts", account), ("rolebindings", binding)]
+        .into_iter()
+        .chain(policy)
+        .chain(ingress)
+        .collect()
 }

@@ -154,7 +154,7 @@ fn waiting_tenants_take_turns() {
         line.join(
             forest.get(&caller[..1].parse().unwrap()).unwrap(),
             WorkerId::random(),
-            Usage::of(&json!({})),
+            Usage::of(&json!({}), &Default::default()),
             caller,
         );
     }
@@ -238,7 +238,7 @@ fn a_namespace_that_is_made_lets_workers_reach_the_servers_port() {
     let port = |address: &str| {
         let config = configuration(&format!("serverAddress: {address}"), &[]);
         let made = namespace::furnishings(&config, &yaml(""));
-        made.last().unwrap().1["spec"]["egress"][1]["ports"][0]["port"].clone()
+        made[2].1["spec"]["egress"][1]["ports"][0]["port"].clone()
     };
     assert_eq!(["'http://a.b:7000/c'", "'https://[::1]'", "'a:9'", "null"].map(port), [7000, 443, 9, 50051]);
 }

@@ -1,5 +1,6 @@
 //! What a control plane asks for.
 
+pub(crate) mod counts;
 mod env;
 mod resources;
 mod template;
@@ -14,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use resources::{Amounts, Gpu, Resources};
 pub use template::WorkerTemplate;
 pub use validate::InvalidSpec;
-pub(crate) use validate::check_keys;
+pub(crate) use validate::{check_counts, check_keys};
 pub use volume::{Volume, VolumeSource};
 
 use crate::{
@@ -135,6 +136,19 @@ impl WorkerSpec {
         next.env.shift_remove(TOKEN_VAR);
         next.secret_env.shift_remove(TOKEN_VAR);
         next
+    }
+
+    /// About how many bytes of memory it takes.
+    pub fn footprint(&self) -> usize {
+        const ITEM: usize = 64;
+        let pairs = self.env.iter().chain(&self.labels).chain(&self.annotations);
+        let texts = pairs.flat_map(|(key, value)| [key, value]).chain(&self.command).chain(&self.args);
+        let texts = texts.chain([&self.image]).chain(&self.server_address).map(String::as_str);
+        let secrets = self.secrets().into_iter().flat_map(|(name, value)| [name, value]);
+        let rest = serde_json::to_vec(&(&self.volumes, &self.resources, &self.previous_outcome));
+        size_of::<Self>()
+            + texts.chain(secrets).map(|text| ITEM + text.len()).sum::<usize>()
+            + rest.map_or(0, |json| 2 * json.len())
     }
 
     /// Every secret variable, the token first, wherever in the request it was given.

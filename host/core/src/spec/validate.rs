@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Amounts, Resources, WorkerSpec};
+use super::{Amounts, Resources, WorkerSpec, counts};
 use crate::{
     pod::names::{self, TOKEN_VAR},
     text::{one_line, quoted},
@@ -31,6 +31,12 @@ fn require(holds: bool, field: &str, fix: &str) -> Result<(), InvalidSpec> {
     if holds { Ok(()) } else { Err(InvalidSpec::new(field, fix)) }
 }
 
+/// Refuses the first field that has more items than it may.
+pub(crate) fn check_counts<const N: usize>(fields: [(&str, usize, usize); N]) -> Result<(), InvalidSpec> {
+    let excess = |(field, count, most)| Some(InvalidSpec::new(field, counts::excess(count, most)?));
+    fields.into_iter().find_map(excess).map_or(Ok(()), Err)
+}
+
 const NO_NUL: &str = "a process can't be given a NUL byte: encode the value, as base64 for one";
 
 impl WorkerSpec {
@@ -40,6 +46,19 @@ impl WorkerSpec {
         let mut read = document.salvage::<Self>();
         read.errors.extend(read.value.iter().flat_map(Self::flaws).map(|flaw| document.blame(flaw)));
         read.whole()
+    }
+
+    /// The checks that cost nothing, however large the request is.
+    pub fn check_counts(&self) -> Result<(), InvalidSpec> {
+        check_counts([
+            ("env", self.env.len(), counts::VARIABLES),
+            ("secretEnv", self.env.len() + self.secret_env.len(), counts::VARIABLES),
+            ("volumes", self.volumes.len(), counts::VOLUMES),
+            ("labels", self.labels.len(), counts::KEYS),
+            ("annotations", self.annotations.len(), counts::KEYS),
+            ("command", self.command.len(), counts::WORDS),
+            ("args", self.args.len(), counts::WORDS),
+        ])
     }
 
     pub(crate) fn validate(&self) -> Result<(), InvalidSpec> {
@@ -56,6 +75,7 @@ impl WorkerSpec {
         };
         let is_image = !self.image.is_empty() && self.image.trim() == self.image;
         let checks = [
+            self.check_counts(),
             require(is_image, "image", "name an image, with no spaces around it"),
             require(self.attempt > 0, "attempt", "attempts count from 1"),
             words("command", &self.command),

@@ -188,7 +188,7 @@ impl PodFacts {
                 .filter(|(key, _)| !names::is_reserved_key(key))
                 .map(|(key, value)| (key.clone(), text(value)))
                 .collect(),
-            usage: Usage::of(pod),
+            usage: Usage::of(pod, &Default::default()),
             request_hash: note(names::REQUEST_HASH).to_owned(),
             creation: note(names::CREATION).to_owned(),
             plugins: list(names::PLUGINS),

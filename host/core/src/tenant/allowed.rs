@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use crate::{
     config::Limits,
-    text::{glob, quoted},
+    draft::{Path, shape::Shape},
+    spec::counts,
+    text::{glob, nearest, quoted},
     value::ImageRef,
 };
 
@@ -18,6 +20,17 @@ const STEERING_KEYS: &[&str] = &[
     "!*.cni.cncf.io/*", "!*.multus-cni.io/*", "!cni.projectcalico.org/*",
 ];
 
+/// Volumes that belong to the pod, or whose source is bound by another limit.
+const BOUNDED_VOLUMES: &[&str] = &[
+    "emptyDir",
+    "downwardAPI",
+    "ephemeral",
+    "projected",
+    "configMap",
+    "secret",
+    "persistentVolumeClaim",
+    "image",
+];
 const RESERVED_TAINTS: &[&str] =
     &["!node-role.kubernetes.io/control-plane", "!node-role.kubernetes.io/master", "!CriticalAddonsOnly"];
 
@@ -35,10 +48,11 @@ pub(crate) enum List {
     PriorityClasses,
     RuntimeClasses,
     Registries,
+    VolumeTypes,
 }
 
 impl List {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Images,
         Self::Labels,
         Self::Annotations,
@@ -50,6 +64,7 @@ impl List {
         Self::PriorityClasses,
         Self::RuntimeClasses,
         Self::Registries,
+        Self::VolumeTypes,
     ];
 
     /// The list's field in `limits`, and what one of its entries is called.
@@ -66,6 +81,7 @@ impl List {
             Self::PriorityClasses => ("priorityClasses", "priority class"),
             Self::RuntimeClasses => ("runtimeClasses", "runtime class"),
             Self::Registries => ("registries", "registry"),
+            Self::VolumeTypes => ("volumeTypes", "volume type"),
         }
     }
 
@@ -76,6 +92,24 @@ impl List {
 
     /// The list as `limits` gives it, if it does.
     pub(super) fn given(self, limits: &Limits) -> Option<Level> {
+        Some(self.level(self.patterns(limits)?.iter().map(String::as_str)))
+    }
+
+    /// What is wrong with the list as `limits` gives it.
+    pub(super) fn problem(self, limits: &Limits) -> Option<String> {
+        let (patterns, kinds) =
+            (self.patterns(limits)?, Shape::at(&Path::of(["spec", "volumes", "any"]).0).fields());
+        let mut names = patterns.iter().map(|pattern| pattern.trim_start_matches('!'));
+        let misspelt = |name: &str| {
+            let meant = nearest(name, kinds.clone()).filter(|meant| *meant != name && !name.contains('*'))?;
+            Some(format!("there is no volume type {}; did you mean `{meant}`?", quoted(name)))
+        };
+        let problem = counts::excess(patterns.len(), counts::PATTERNS)
+            .or_else(|| if self == Self::VolumeTypes { names.find_map(misspelt) } else { None })?;
+        Some(format!("limits.{}: {problem}", self.names().0))
+    }
+
+    fn patterns(self, limits: &Limits) -> Option<&Vec<String>> {
         let patterns = match self {
             Self::Images => &limits.images,
             Self::Labels => &limits.labels,
@@ -88,8 +122,9 @@ impl List {
             Self::PriorityClasses => &limits.priority_classes,
             Self::RuntimeClasses => &limits.runtime_classes,
             Self::Registries => &limits.registries,
+            Self::VolumeTypes => &limits.volume_types,
         };
-        Some(self.level(patterns.as_ref()?.iter().map(String::as_str)))
+        patterns.as_ref()
     }
 
     /// The list of a top-level tenant that doesn't give it.
@@ -102,6 +137,7 @@ impl List {
             Self::Images | Self::Registries => &["*"],
             Self::Labels | Self::Annotations => STEERING_KEYS,
             Self::Tolerations => RESERVED_TAINTS,
+            Self::VolumeTypes => BOUNDED_VOLUMES,
             _ => &[],
         }
     }
@@ -169,6 +205,10 @@ impl Allowed {
         self.0
             .iter()
             .all(|level| level.excluded.is_empty() && level.included.iter().any(|pattern| pattern == "*"))
+    }
+
+    pub(super) fn is_unset(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(super) fn push(&mut self, level: Arc<Level>) {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::EffectiveTenant;
 use crate::{
-    config::Quota,
+    config::{GpuSettings, Quota},
     pod::resources::{Resource, Side, total},
     value::{Name, Quantity, WorkerId},
 };
@@ -22,18 +22,18 @@ impl Usage {
     pub(crate) const VAST: Self = Self([u64::MAX as u128; 4]);
 
     /// What `pod` requests.
-    pub fn of(pod: &Value) -> Self {
-        let [cpu, memory, gpus] = [Resource::Cpu, Resource::Memory, Resource::Gpus]
+    pub fn of(pod: &Value, gpu: &GpuSettings) -> Self {
+        let [cpu, memory, gpus] = [Resource::Cpu, Resource::Memory, Resource::Gpus(gpu)]
             .map(|what| total(pod, what, Side::Request, |_| true));
         Self([1000, cpu, memory, gpus])
     }
 
     /// What a node offers, from its `allocatable`.
-    pub(crate) fn offered(allocatable: &Value) -> Self {
+    pub(crate) fn offered(allocatable: &Value, gpu: &GpuSettings) -> Self {
         let pods = allocatable["pods"].as_str().and_then(|text| text.parse::<Quantity>().ok());
         let offer = json!({"requests": allocatable});
-        let [cpu, memory, gpus] =
-            [Resource::Cpu, Resource::Memory, Resource::Gpus].map(|what| what.amount(&offer, Side::Request));
+        let [cpu, memory, gpus] = [Resource::Cpu, Resource::Memory, Resource::Gpus(gpu)]
+            .map(|what| what.amount(&offer, Side::Request));
         Self([pods.map_or(0, |pods| pods.milli()), cpu, memory, gpus])
     }
 

@@ -1,6 +1,7 @@
 //! The forest of tenants, and what each inherits.
 
 mod allowed;
+mod basic_grants;
 mod forest;
 mod ledger;
 mod line;
@@ -56,11 +57,6 @@ impl EffectiveTenant {
     /// The top-level tenant, with which this one shares the sandbox.
     pub fn top(&self) -> &Name {
         self.path().next().unwrap_or(&self.name)
-    }
-
-    /// Whether a pod with its name is its own. A tenant with another namespace and other ancestors only had the same name.
-    pub fn is_tenant_of(&self, pod: &crate::status::PodFacts) -> bool {
-        self.namespace == pod.namespace || self.path().eq(&pod.tenant_path)
     }
 
     fn child(&self, tenant: &Tenant, owns_namespace: bool, problems: &mut Vec<String>) -> Self {

@@ -2,13 +2,17 @@
 
 use std::collections::HashSet;
 
-use super::{EffectiveTenant, Forest, List, MAX_DEPTH, Policy};
+use super::{EffectiveTenant, Forest, List, MAX_DEPTH, Policy, basic_grants};
 use crate::{
     config::{GrantLimits, OnFailure, Plugin, PluginId, PluginSource},
     draft::Grants,
     rollout::Provenance,
+    spec::counts,
     value::{Name, SigningKey},
 };
+
+/// The most grants of one kind that a plugin may ask for.
+const MAX_ASKED: usize = 4096;
 
 impl Forest {
     /// The plugin's tenant with its policy, unless it is provider-wide.
@@ -31,6 +35,7 @@ impl Forest {
                 );
             }
             plugin.selector.check()?;
+            plugin.grants.problem("grants").map_or(Ok(()), Err)?;
             Ok(plugin.rollout.iter().try_for_each(|rollout| rollout.check())?)
         };
         let flaw = |plugin: &'a Plugin| {
@@ -40,11 +45,36 @@ impl Forest {
         plugins.iter().filter_map(flaw).collect()
     }
 
-    /// The grants that `plugin` gets: those that it asks for, narrowed by `narrowing`.
+    /// The grants that a revision of `plugin` gets: those that it asks for, within those that are `listed`.
     ///
-    /// It is an error if its tenant's `grantable` doesn't cover them.
-    pub fn grant(&self, plugin: &Plugin, narrowing: &GrantLimits, asked: Grants) -> Result<Grants, String> {
-        let grants = narrowing.narrow(asked);
+    /// A revision that `has_loaded` before goes by the list of its own time. It is an error if code that isn't stock
+    /// asks for more than its document allows, or if its tenant's `grantable` doesn't cover the result.
+    pub fn grant(
+        &self,
+        plugin: &Plugin,
+        (provenance, has_loaded): (&Provenance, bool),
+        listed: &GrantLimits,
+        asked: Grants,
+    ) -> Result<Grants, String> {
+        let count = asked.write.len().max(asked.cluster.len());
+        if let Some(excess) = counts::excess(count, MAX_ASKED) {
+            return Err(format!("settings: it asks for too many grants: {excess}"));
+        }
+        let grants = if *provenance == Provenance::Stock || plugin.is_under_test {
+            listed.narrow(asked)
+        } else if has_loaded {
+            let grants = basic_grants::bound(listed).narrow(asked);
+            // What has since been struck from the list is taken from it too.
+            let is_comparable =
+                plugin.unreadable.is_none() && !matches!(plugin.source, PluginSource::Stock(_));
+            if is_comparable && plugin.grants != *listed {
+                basic_grants::check(&grants, &plugin.grants)?;
+            }
+            grants
+        } else {
+            basic_grants::check(&asked, listed)?;
+            basic_grants::bound(listed).narrow(asked)
+        };
         let Some((name, policy)) = self.policy_of(plugin)? else { return Ok(grants) };
         match &grants.beyond(&policy.grantable)[..] {
             [] => Ok(grants),

@@ -35,7 +35,7 @@ impl Policy {
             max_lifetime: provider.max_lifetime,
             grantable: Grants {
                 write: write.map(WriteGrant).into(),
-                cluster: ["nodes", "workers", "events"].map(|name| ClusterGrant(name.to_owned())).into(),
+                cluster: super::basic_grants::CLUSTER.map(|name| ClusterGrant(name.to_owned())).into(),
             },
             signers: Vec::new(),
             has_registries: false,
@@ -51,6 +51,11 @@ impl Policy {
     /// The policy of `tenant`, whose parent has this one, and each way in which it tries to loosen it.
     pub(super) fn tighten(&self, tenant: &Tenant, owns_namespace: bool) -> (Self, Vec<String>) {
         let limits = &tenant.limits;
+        let too_long = List::ALL.into_iter().filter_map(|list| list.problem(limits));
+        let problems: Vec<_> = too_long.chain(tenant.grantable.problem("grantable")).collect();
+        if !problems.is_empty() {
+            return (self.clone(), problems);
+        }
         let is_top = tenant.parent.is_none();
         let above =
             tenant.parent.as_ref().map_or_else(|| "the provider".to_owned(), |name| format!("tenant {name}"));
@@ -86,7 +91,14 @@ impl Policy {
             policy.lists.clone_from(&self.shared_lists);
         }
         for list in List::ALL {
-            let Some(level) = list.given(limits).or_else(|| is_top.then(|| list.default_level())) else {
+            let takes_default = match list {
+                List::VolumeTypes => {
+                    policy.pod_security > PodSecurity::Privileged && self.list(list).is_unset()
+                }
+                _ => is_top,
+            };
+            let Some(level) = list.given(limits).or_else(|| takes_default.then(|| list.default_level()))
+            else {
                 continue;
             };
             let index = list as usize;

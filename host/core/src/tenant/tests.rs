@@ -143,7 +143,7 @@ fn a_plugin_gets_what_it_asks_narrowed_by_its_document_and_within_grantable() {
     let forest = Forest::resolve(&configuration("", &tenants)).unwrap();
     let grant = |document: &str, asked: &str| {
         let plugin = plugin("p", document);
-        forest.grant(&plugin, &plugin.grants, yaml(asked))
+        forest.grant(&plugin, (&crate::rollout::Provenance::Stock, false), &plugin.grants, yaml(asked))
     };
     for (document, asked, granted) in [
         ("", "write: [spec.novel], cluster: [logs]", "write: [spec.novel], cluster: [logs]"),
@@ -196,7 +196,7 @@ fn plugins_run_down_the_tree_and_enforcing_ones_back_up() {
 }
 
 fn usage(resources: &str) -> Usage {
-    Usage::of(World::limited("").draft(&format!("resources: {{{resources}}}")).pod())
+    Usage::of(World::limited("").draft(&format!("resources: {{{resources}}}")).pod(), &Default::default())
 }
 
 #[test]
@@ -236,9 +236,7 @@ fn a_quota_that_is_passed_already_refuses_only_what_adds_to_it() {
 
 #[test]
 fn a_time_of_zero_and_a_gpu_that_no_quota_counts_are_refused() {
-    for field in
-        ["maxLifetime: 0", "timeouts: {start: 0s}", "api: {timeout: 0}", "gpu: {resource: google.com/tpu}"]
-    {
+    for field in ["maxLifetime: 0", "timeouts: {start: 0s}", "api: {timeout: 0}", "gpu: {resource: cpu}"] {
         assert_has(problems(&configuration(field, &[])), field.split(':').next().unwrap());
     }
     for field in ["defaults: {idleTimeout: 0}", "limits: {maxLifetime: 0}", "timeouts: {nodeLost: 0}"] {

@@ -20,14 +20,16 @@ use super::{
     Asked, Chain, Heard, Recall, memory::Memory, publish::ToldOfEach, slot::Slot, trial::Court, upkeep,
 };
 use crate::{
-    Configuration, KubernetesConfig, Name, PluginId, ProviderError, ProviderId, blocking::blocking,
-    leader::Sharing, metrics::Metrics, replay::Recorder, rollout::SharedHistories,
+    Configuration, KubernetesConfig, MemoryHold, Name, PluginId, ProviderError, ProviderId,
+    blocking::blocking, in_flight::InFlight, leader::Sharing, metrics::Metrics, replay::Recorder,
+    rollout::SharedHistories,
 };
 
 pub(crate) struct Host {
     pub id: ProviderId,
     pub provider: KubernetesConfig,
     pub sandbox: Sandbox,
+    pub in_flight: Arc<InFlight>,
     pub metrics: Metrics,
     /// For code in ConfigMaps.
     pub(super) cluster: Option<Cluster>,
@@ -140,6 +142,7 @@ impl Host {
         asked.recall(said.unwrap_or_default(), &mut histories);
         let (slots, file_problems, stop) = (BTreeMap::new(), Vec::new(), CancellationToken::new());
         let host = Arc::new(Self {
+            in_flight: InFlight::new(provider.in_flight.clone()),
             recorder: Recorder::start(store.clone(), memory.scope.clone(), provider.recording_size),
             state: Mutex::new(State {
                 asked: asked.into(),
@@ -185,6 +188,20 @@ impl Host {
     /// The tenant with its plugins, as they are at this moment.
     pub fn chain(&self, tenant: &Name) -> Option<Arc<Chain>> {
         self.chains.read().get(tenant).cloned()
+    }
+
+    /// Counts `bytes` against the tenant's share of memory.
+    pub fn hold(&self, tenant: &Name, bytes: usize) -> Result<MemoryHold, ProviderError> {
+        self.in_flight.hold(self.chain(tenant).as_ref().map(|chain| chain.tenant.top()), bytes)
+    }
+
+    /// Runs `work` on the sandbox's threads, in the turn of the top-level tenant `owner`.
+    pub async fn in_turn<T: Send + 'static>(
+        &self,
+        owner: &Name,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T, ProviderError> {
+        self.sandbox.run(owner, work).await.map_err(|error| ProviderError::Overloaded(error.to_string()))
     }
 
     pub fn unknown_tenant(&self, tenant: &Name) -> ProviderError {

@@ -54,6 +54,8 @@ pub(super) struct Parts<'a> {
     pub fetched: Fetched,
     pub settings: &'a Value,
     pub grants: &'a GrantLimits,
+    /// They are those of a revision that has loaded before.
+    pub has_loaded: bool,
 }
 
 impl<'a> From<&'a Pin> for Parts<'a> {
@@ -68,6 +70,7 @@ impl<'a> From<&'a Pin> for Parts<'a> {
             },
             settings,
             grants,
+            has_loaded: true,
         }
     }
 }
@@ -80,7 +83,7 @@ impl Revision {
         host: &Host,
         forest: &Forest,
         document: &Plugin,
-        Parts { fetched, settings, grants: narrowing }: Parts<'_>,
+        Parts { fetched, settings, grants: narrowing, has_loaded }: Parts<'_>,
         known: &[Arc<Self>],
     ) -> Result<Arc<Self>, String> {
         forest.admit(document, &fetched.provenance)?;
@@ -99,7 +102,7 @@ impl Revision {
                 (code, checked.map_err(|error| error.to_string())?.map_err(|failure| failure.to_string())?)
             }
         };
-        let grants = forest.grant(document, narrowing, asked.clone())?;
+        let grants = forest.grant(document, (&fetched.provenance, has_loaded), narrowing, asked.clone())?;
         let revision =
             Digest::of_json(&json!({"code": fetched.code, "settings": settings, "grants": grants})).short();
         let pin = Pin {

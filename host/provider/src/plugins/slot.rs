@@ -208,7 +208,7 @@ impl Load<'_> {
                 fetched.map_err(|why| format!("source: {why}"))?
             }
         };
-        Ok(Parts { fetched, settings: &document.settings, grants: &document.grants })
+        Ok(Parts { fetched, settings: &document.settings, grants: &document.grants, has_loaded: false })
     }
 
     /// The trial that is under way, or a new one that goes on from what the store has of it.

@@ -3,7 +3,7 @@
 //! It polls, through links, so an editor's rename and a mounted ConfigMap's switch look like any other change.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
     sync::{Arc, Weak},
@@ -43,7 +43,7 @@ fn marks(path: &Path, config: &Configuration) -> Marks {
 }
 
 pub(super) async fn follow(host: Weak<Host>, path: PathBuf) {
-    let mut reader = Reader { path: path.clone(), last_good: HashMap::new(), provider: None };
+    let mut reader = Reader { path: path.clone(), provider: None };
     let (mut applied, mut seen) = (None::<Marks>, Marks::new());
     let (mut changed_at, mut waiting_since) = (Instant::now(), None);
     loop {
@@ -74,9 +74,10 @@ pub(super) async fn follow(host: Weak<Host>, path: PathBuf) {
     }
 }
 
-fn apply(host: &Arc<Host>, read: Option<Configuration>, mut problems: Vec<String>) {
-    let wanted = read.map(|read| {
+fn apply(host: &Arc<Host>, read: Option<Read>, mut problems: Vec<String>) {
+    let wanted = read.map(|Read { config: mut read, wrong }| {
         host.want(|config| {
+            wrong.iter().for_each(|file| read.keep_documents(config, file));
             (config.tenants, config.plugins, config.pools) = (read.tenants, read.plugins, read.pools)
         })
     });
@@ -91,52 +92,47 @@ fn apply(host: &Arc<Host>, read: Option<Configuration>, mut problems: Vec<String
     host.spawn(async move { own.reload(false).await });
 }
 
+/// What the files that are right say, and the others, which keep their last good content.
+#[derive(Default)]
+struct Read {
+    config: Configuration,
+    wrong: Vec<PathBuf>,
+}
+
 struct Reader {
     path: PathBuf,
-    last_good: HashMap<PathBuf, Vec<u8>>,
     /// The Provider document as it was first read.
     provider: Option<(crate::ProviderId, KubernetesConfig)>,
 }
 
 impl Reader {
-    /// The configuration, unless a file is wrong that has never been right, and what is wrong. This blocks.
-    fn read(&mut self) -> (Option<Configuration>, Vec<String>) {
+    /// The files, unless they can't be gone by at all, and what is wrong. This blocks.
+    fn read(&mut self) -> (Option<Read>, Vec<String>) {
         let files = match files::files_at(&self.path) {
             Ok(files) => files,
             Err(ConfigErrors(problems)) => return (None, problems),
         };
-        let is_first = self.provider.is_none();
-        let (mut config, mut problems) = (Configuration::default(), Vec::new());
-        self.last_good.retain(|file, _| files.contains(file));
+        let (mut read, mut problems) = (Read::default(), Vec::new());
         for file in files {
-            let check = |bytes: Vec<u8>| {
-                // A file that is being written is empty at first.
-                if bytes.trim_ascii().is_empty()
-                    && self.last_good.get(&file).is_some_and(|old| !old.trim_ascii().is_empty())
-                {
-                    return Err(ConfigErrors(vec![format!(
-                        "{}: the file is empty: remove it, if that is meant",
-                        file.display()
-                    )]));
-                }
-                read_documents(&mut Configuration::default(), &file, &bytes).map(|_| bytes)
-            };
+            let check =
+                |bytes: Vec<u8>| read_documents(&mut Configuration::default(), &file, &bytes).map(|_| bytes);
             match files::read(&file).and_then(check) {
-                Ok(bytes) => _ = self.last_good.insert(file.clone(), bytes),
-                Err(errors) => problems.extend(errors.0),
-            }
-            match self.last_good.get(&file).map(|bytes| read_documents(&mut config, &file, bytes)) {
-                Some(Ok(_)) => {}
-                Some(Err(errors)) => return (None, [problems, errors.0].concat()),
-                // It may have been right at the start, and hold plugins that serve.
-                None if is_first => return (None, problems),
-                None => {}
+                Ok(bytes) => {
+                    if let Err(errors) = read_documents(&mut read.config, &file, &bytes) {
+                        return (None, [problems, errors.0].concat());
+                    }
+                }
+                Err(errors) => {
+                    problems.extend(errors.0);
+                    read.wrong.push(file);
+                }
             }
         }
-        let provider = (config.id.clone(), config.provider.clone());
-        if *self.provider.get_or_insert_with(|| provider.clone()) != provider {
+        let provider = (read.config.id.clone(), read.config.provider.clone());
+        let is_known = read.wrong.is_empty() || read.config.has_provider_document();
+        if is_known && *self.provider.get_or_insert_with(|| provider.clone()) != provider {
             problems.push("the Provider document has changed, which takes effect at a restart".into());
         }
-        (Some(config), problems)
+        (Some(read), problems)
     }
 }

@@ -133,7 +133,7 @@ impl Keeper {
             let needs = prepared
                 .ok()
                 .filter(|prepared| prepared.skipped.is_empty())
-                .map(|prepared| Needs::of(&prepared.pod));
+                .map(|prepared| Needs::of(&prepared.pod, &self.fleet.plugins.provider.gpu));
             if let Some(pool) = self.memory.lock().pools.get_mut(id).filter(|pool| pool.inputs == inputs) {
                 pool.needs = Some((needs, Instant::now() + SHELF_LIFE));
             }
@@ -145,7 +145,7 @@ impl Keeper {
         let count = async |node: String| {
             let pods = Collection::new("v1", "pods", None).with_fields(format!("spec.nodeName={node}"));
             let guests = match self.fleet.cluster.retrying_for(Duration::ZERO).cached_list(&pods).await {
-                Ok(pods) => Guests::of(&pods, &self.fleet.plugins.id),
+                Ok(pods) => Guests::of(&pods, &self.fleet.plugins.id, &self.fleet.plugins.provider.gpu),
                 Err(error) if error.kind() == ClusterErrorKind::Rbac => Guests::default(),
                 Err(_) => return false,
             };

@@ -182,7 +182,7 @@ impl Keeper {
                 .table
                 .lock()
                 .ledger
-                .admits(request.id, &prepared.tenant, prepared.usage())
+                .admits(request.id, &prepared.tenant, prepared.usage)
                 .err()
                 .map(|why| why.to_string()),
             Err(error) => Some(hodei_k8s_core::text::message(&error.to_string())),

@@ -28,6 +28,7 @@ impl KubernetesProvider {
             );
         }
         reasons.extend(self.fleet.plugins.file_problems());
+        reasons.extend(self.open_files().problem());
         reasons.extend(self.fleet.plugins.history_problem.clone());
         reasons.extend(self.resources.upgrade().iter().flat_map(|resources| resources.problems()));
         reasons.extend(self.fleet.plugins.asked().forest.doubts().values().cloned());
@@ -122,6 +123,14 @@ impl KubernetesProvider {
         gauges.sum("leader", "1 while this process runs the loops that act", [leader]);
         let tasks = ([("provider", self.fleet.plugins.id.to_string())], self.fleet.tasks.len());
         gauges.sum("tasks", "Background tasks, of which each worker has one", [tasks]);
+        let own = || [("provider", self.fleet.plugins.id.to_string())];
+        let held = (own(), self.fleet.plugins.in_flight.total());
+        gauges.sum("in_flight_bytes", "Memory that requests under way hold", [held]);
+        gauges.sum(
+            "config_map_watches",
+            "ConfigMaps watched for plugins",
+            [(own(), self.fleet.config_maps.lock().len())],
+        );
         self.measure_pools(&mut gauges);
         self.fleet.plugins.metrics.encode(&gauges)
     }

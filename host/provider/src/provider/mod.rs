@@ -5,6 +5,7 @@ mod tenant;
 mod worker_provider;
 
 use std::{
+    collections::HashSet,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -18,8 +19,8 @@ use tracing::{Instrument, info_span};
 
 pub use self::tenant::TenantProvider;
 use crate::{
-    Configuration, LogEntry, LogOptions, Name, Outcome, Plugins, Pools, ProviderCapabilities, ProviderError,
-    Rendered, Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
+    Configuration, LogEntry, LogOptions, Name, OpenFiles, Outcome, Plugins, Pools, ProviderCapabilities,
+    ProviderError, Rendered, Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
     leader::Sharing,
     metrics::Metrics,
     plugins::{Host, Recall, Surroundings},
@@ -100,6 +101,11 @@ impl KubernetesProvider {
             Surroundings { metrics, cluster: Some(cluster.clone()), heard, sharing },
         )
         .await?;
+        let files = OpenFiles::for_namespaces(plugins.namespaces().into_iter().collect::<HashSet<_>>().len());
+        match files.problem() {
+            Some(problem) if files.is_hopeless() => return Err(ProviderError::InvalidConfig(vec![problem])),
+            problem => problem.iter().filter(|_| duty == Duty::All).for_each(|why| tracing::warn!("{why}")),
+        }
         let fleet = Fleet::new(plugins, cluster, duty);
         let stop = Arc::new(fleet.stop.clone().drop_guard());
         // The Lease comes first, so that what is listed needn't be listed again.
@@ -152,6 +158,11 @@ impl KubernetesProvider {
     /// Whether this process runs the loops that act. One that runs alone always does.
     pub fn is_leader(&self) -> bool {
         self.fleet.leads() && !self.fleet.stop.is_cancelled()
+    }
+
+    /// The process's limit on open files, and how much of it this provider needs now.
+    pub fn open_files(&self) -> OpenFiles {
+        OpenFiles::for_namespaces(self.fleet.table.lock().watches.len())
     }
 
     /// Why it shares no Lease, quota or histories with other processes, if it doesn't.

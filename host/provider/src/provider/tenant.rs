@@ -3,8 +3,8 @@
 use futures::{StreamExt, stream::BoxStream};
 
 use crate::{
-    KubernetesProvider, LogEntry, LogOptions, Name, PlannedDisruption, PoolStatus, ProviderError, Worker,
-    WorkerFilter, WorkerHandle, WorkerId, WorkerStatus, workers::TenantScope,
+    KubernetesProvider, LogEntry, LogOptions, MemoryHold, Name, PlannedDisruption, PoolStatus, ProviderError,
+    Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerStatus, workers::TenantScope,
 };
 
 /// One tenant's part of a provider. Another tenant's worker is answered as an unknown one is, and is never changed.
@@ -27,6 +27,21 @@ impl TenantProvider {
     /// The tenant's name.
     pub fn name(&self) -> &Name {
         &self.scope.name
+    }
+
+    /// Counts `bytes` that you hold for one of its requests against its `inFlight` limit, or refuses them.
+    pub fn hold(&self, bytes: usize) -> Result<MemoryHold, ProviderError> {
+        self.provider.fleet.plugins.hold(self.name(), bytes)
+    }
+
+    /// Runs `work`, such as parsing a large request, on the sandbox's threads. Tenants take turns at those.
+    pub async fn in_turn<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, ProviderError> {
+        let host = &self.provider.fleet.plugins;
+        let owner = host.chain(self.name()).map(|chain| chain.tenant.top().clone()).unwrap_or_default();
+        host.in_turn(&owner, async move { work() }).await
     }
 
     /// The handle of a worker of this tenant's that has or had a pod, for the provider's own calls.

@@ -21,7 +21,7 @@ use tracing::{Instrument, info_span};
 pub(crate) use self::{
     call::Purpose,
     hooks::Reach,
-    prepare::{Prepared, fingerprint_again, prepare, signature, stages_for},
+    prepare::{Prepared, fingerprint_again, hold_request, prepare, signature, stages_for},
     states::{Refined, Subject, refine},
 };
 use crate::{

@@ -19,9 +19,12 @@ use super::{
     hooks::{Reach, Shaped},
 };
 use crate::{
-    Author, Change, Plugin, PluginId, ProviderError, WorkerSpec,
+    Author, Change, MemoryHold, Plugin, PluginId, ProviderError, WorkerSpec,
     plugins::{Chain, Host, Stage, Trial},
 };
+
+/// The memory of a change without its values, in bytes.
+const CHANGE_SIZE: usize = 512;
 
 /// A pod that lacks only its seal.
 pub(crate) struct Prepared {
@@ -33,7 +36,9 @@ pub(crate) struct Prepared {
     pub pod: Value,
     /// `plugin@revision` for each plugin that made it.
     pub revisions: Vec<String>,
+    pub usage: Usage,
     changes: Vec<Change>,
+    _memory: MemoryHold,
 }
 
 fn config_maps(effects: &[Effect]) -> Vec<String> {
@@ -44,6 +49,12 @@ fn config_maps(effects: &[Effect]) -> Vec<String> {
     effects.iter().filter_map(name).collect()
 }
 
+/// Refuses a request that has too many items, and counts its memory. That comes before any work on it.
+pub(crate) fn hold_request(host: &Host, spec: &WorkerSpec) -> Result<MemoryHold, ProviderError> {
+    spec.check_counts().map_err(|error| ProviderError::InvalidRequest(error.to_string()))?;
+    host.hold(&spec.tenant, spec.footprint())
+}
+
 /// A canary's failure never reaches the worker: it is made again without it.
 pub(crate) async fn prepare(
     host: &Arc<Host>,
@@ -52,6 +63,8 @@ pub(crate) async fn prepare(
     how: (Purpose, Reach),
 ) -> Result<Prepared, ProviderError> {
     let chain = host.chain(&spec.tenant).ok_or_else(|| host.unknown_tenant(&spec.tenant))?;
+    let _memory = hold_request(host, spec)?;
+    let spec = &Arc::new(spec.clone());
     let applies = |plugin: &Plugin| plugin.selector.matches(&spec.labels);
     let stages = chain.stages(applies, |trial| trial.takes(spec.id));
     let canaries: Vec<Arc<Trial>> = stages.iter().filter_map(|stage| stage.canary.clone()).collect();
@@ -101,8 +114,9 @@ pub(crate) async fn fingerprint_again(
     view: impl Fn(&Arc<EffectiveTenant>) -> Arc<dyn ClusterView>,
 ) -> Result<Fingerprint, ProviderError> {
     let stages = stages_for(chain, &spec.labels, &facts.plugins);
-    let mut shaped =
-        shape(host, &chain.tenant, stages, (spec, at), view, (Purpose::Preview, Reach::Draft)).await?;
+    let (tenant, how) = (&chain.tenant, (Purpose::Preview, Reach::Draft));
+    let shaping = shape(host.clone(), tenant.clone(), stages, (spec.clone().into(), at), view(tenant), how);
+    let mut shaped = host.in_turn(tenant.top(), shaping).await??;
     match shaped.skipped.pop() {
         // A passing failure must not pass for a difference.
         Some(Skipped { plugin, message }) => Err(ProviderError::PluginFailed { plugin, message }),
@@ -111,44 +125,56 @@ pub(crate) async fn fingerprint_again(
 }
 
 async fn shape(
-    host: &Arc<Host>,
-    tenant: &Arc<EffectiveTenant>,
+    host: Arc<Host>,
+    tenant: Arc<EffectiveTenant>,
     stages: Vec<Stage>,
-    (spec, now): (&WorkerSpec, Timestamp),
-    view: impl Fn(&Arc<EffectiveTenant>) -> Arc<dyn ClusterView>,
+    (spec, now): (Arc<WorkerSpec>, Timestamp),
+    cluster: Arc<dyn ClusterView>,
     (purpose, reach): (Purpose, Reach),
 ) -> Result<Shaped, ProviderError> {
-    let draft = pod::base(&host.id, &host.provider, tenant, spec);
+    let draft = pod::base(&host.id, &host.provider, &tenant, &spec);
     let shaped = Shaped::new(draft.map_err(|error| ProviderError::InvalidRequest(error.to_string()))?);
     if stages.is_empty() {
         return Ok(shaped);
     }
     let context = Arc::new(Context {
         worker: spec.id,
-        request: serde_json::to_string(spec).unwrap_or_default(),
+        request: serde_json::to_string(&*spec).unwrap_or_default(),
         tenant_path: tenant.path().cloned().collect(),
         now,
         attempt: spec.attempt,
         previous: spec.previous_outcome.clone(),
-        cluster: view(tenant),
+        cluster,
     });
-    let caller = Caller { host: host.clone(), context, tenant: tenant.name.clone(), purpose };
-    let run = host.sandbox.run(tenant.top(), shaped.through(stages, caller, reach)).await;
-    run.map_err(|error| ProviderError::Overloaded(error.to_string()))?
+    shaped.through(stages, Caller { host, context, tenant: tenant.name.clone(), purpose }, reach).await
 }
 
+/// All of the work is done in the tenant's turn, and none on the embedder's threads.
 async fn attempt(
     host: &Arc<Host>,
     tenant: &Arc<EffectiveTenant>,
     stages: Vec<Stage>,
-    spec: &WorkerSpec,
+    spec: &Arc<WorkerSpec>,
     view: impl Fn(&Arc<EffectiveTenant>) -> Arc<dyn ClusterView>,
     how: (Purpose, Reach),
 ) -> Result<Prepared, ProviderError> {
+    let work = shape_and_guard(host.clone(), tenant.clone(), stages, spec.clone(), view(tenant), how);
+    host.in_turn(tenant.top(), work).await?
+}
+
+async fn shape_and_guard(
+    host: Arc<Host>,
+    tenant: Arc<EffectiveTenant>,
+    stages: Vec<Stage>,
+    spec: Arc<WorkerSpec>,
+    cluster: Arc<dyn ClusterView>,
+    how: (Purpose, Reach),
+) -> Result<Prepared, ProviderError> {
+    let tenant = &tenant;
     let (at, signature) = (Timestamp::now(), (how.1 == Reach::PodAndDraft).then(|| signature(&stages)));
     let counted: Vec<_> =
         stages.iter().filter(|_| how.0 == Purpose::Real).filter_map(|stage| stage.revision.clone()).collect();
-    let mut shaped = shape(host, tenant, stages, (spec, at), view, how).await?;
+    let mut shaped = shape(host.clone(), tenant.clone(), stages, (spec, at), cluster, how).await?;
     let making = signature.map(|signature| (Making::new(at, shaped.fingerprint(tenant)), signature));
     let Shaped { mut draft, effects, skipped, revisions, .. } = shaped;
     pod::fill_limits(&mut draft, tenant);
@@ -163,14 +189,17 @@ async fn attempt(
         return Err(ProviderError::Violations(violations));
     }
     let (pod, changes) = draft.into_parts();
-    Ok(Prepared { tenant: tenant.clone(), effects, skipped, making, pod, changes, revisions })
+    let values = changes.iter().flat_map(|change| change.before.iter().chain(&change.after)).chain([&pod]);
+    let data = effects.iter().map(|effect| match effect {
+        Effect::ConfigMap { data, .. } => data.iter().map(|(key, value)| key.len() + value.len()).sum(),
+        Effect::Event { message, .. } => message.len(),
+    });
+    let bytes = values.map(pod::footprint).chain(data).sum::<usize>() + changes.len() * CHANGE_SIZE;
+    let (_memory, usage) = (host.hold(&tenant.name, bytes)?, Usage::of(&pod, &host.provider.gpu));
+    Ok(Prepared { tenant: tenant.clone(), effects, skipped, making, pod, changes, revisions, usage, _memory })
 }
 
 impl Prepared {
-    pub fn usage(&self) -> Usage {
-        Usage::of(&self.pod)
-    }
-
     /// Takes the pod out, sealed.
     pub fn seal(&mut self, host: &Host, spec: &WorkerSpec, creation: &str) -> Sealed {
         let (delivery, config_maps) = (host.provider.token_delivery, &config_maps(&self.effects));

@@ -50,8 +50,7 @@ impl ClusterView for LiveView {
         Box::pin(async move {
             let value = match query {
                 Query::ConfigMap(name) => {
-                    return config_maps::fetch(&self.fleet, self.tenant.top(), &self.tenant.namespace, name)
-                        .await;
+                    return config_maps::fetch(&self.fleet, &self.tenant, name).await;
                 }
                 Query::Namespace => self.namespace().await?,
                 Query::LogTail(lines) => self.log_tail(lines).await?,

@@ -6,4 +6,8 @@ mod live;
 mod nodes;
 
 pub use self::fixtures::ClusterFixture;
-pub(crate) use self::{config_maps::ConfigMaps, live::LiveView, nodes::Nodes};
+pub(crate) use self::{
+    config_maps::{ConfigMaps, MAX_WATCHED},
+    live::LiveView,
+    nodes::Nodes,
+};

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use hodei_k8s_cluster::Change;
 use hodei_k8s_core::{
+    config::GpuSettings,
     pod::{fields, items},
     pool::Site,
     status::{NodeEvidence, NodeHealth, timestamp},
@@ -34,7 +35,7 @@ pub(super) fn map(object: &Value) -> Map<String, Value> {
     fields(object).map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
-fn read(node: &Value) -> (String, Node) {
+fn read(node: &Value, gpu: &GpuSettings) -> (String, Node) {
     let name = node["metadata"]["name"].as_str().unwrap_or_default();
     let ready = items(&node["status"]["conditions"]).find(|condition| condition["type"] == "Ready");
     let health = match ready {
@@ -59,12 +60,15 @@ fn read(node: &Value) -> (String, Node) {
         "ready": ready.is_some_and(|ready| ready["status"] == "True"),
         "unschedulable": node["spec"]["unschedulable"] == true,
     });
-    (name.to_owned(), Node { health, evidence, summary: summary.to_string(), site: Site::read(node).into() })
+    (
+        name.to_owned(),
+        Node { health, evidence, summary: summary.to_string(), site: Site::read(node, gpu).into() },
+    )
 }
 
 impl Nodes {
     /// Takes in a change, and says whether any node's health or departure may now read differently.
-    pub fn apply(&mut self, change: Change) -> bool {
+    pub fn apply(&mut self, change: Change, gpu: &GpuSettings) -> bool {
         match change {
             Change::Listing => self.listing = Some(BTreeMap::new()),
             Change::Listed(_) => {
@@ -72,7 +76,7 @@ impl Nodes {
                 return true;
             }
             Change::Applied(node) => {
-                let (name, node) = read(&node);
+                let (name, node) = read(&node, gpu);
                 let is_listing = self.listing.is_some();
                 let Some(nodes) = self.listing.as_mut().or(self.known.as_mut()) else { return false };
                 if nodes.get(&name) != Some(&node) {
@@ -84,7 +88,7 @@ impl Nodes {
             }
             Change::Deleted(node) => {
                 self.answer = None;
-                return self.known.as_mut().and_then(|nodes| nodes.remove(&read(&node).0)).is_some();
+                return self.known.as_mut().and_then(|nodes| nodes.remove(&read(&node, gpu).0)).is_some();
             }
             Change::Connecting => {}
             Change::Stale(error) => return self.problem.replace(error.to_string()).is_none(),

@@ -48,13 +48,15 @@ impl Fleet {
         self.check_running()?;
         let held = self.locks.lock(spec.id).await;
         self.catch_up_records(spec.id, &spec.tenant, has_waited).await?;
-        let (fleet, request) = (self.clone(), spec.clone());
+        let fleet = self.clone();
         if self.is_decided(spec) {
+            let request = spec.clone();
             return self.finish(async move { fleet.complete(&held, &request, None).await }).await;
         }
         let prepared = preparing.await?;
         let turn = self.turn(&prepared.tenant).await?;
         self.store_residence(&prepared.tenant).await?;
+        let request = spec.clone();
         self.finish(async move {
             let _turn = turn;
             fleet.write(&held, &request, prepared).await
@@ -68,8 +70,8 @@ impl Fleet {
         table.get(spec.id).is_some() || table.is_cancelled(spec.id, &spec.tenant)
     }
 
-    /// Creates in flight are bounded for each top-level tenant, so that a Secret never queues behind a burst.
-    async fn turn(&self, tenant: &EffectiveTenant) -> Result<OwnedSemaphorePermit, ProviderError> {
+    /// Calls in flight are bounded for each top-level tenant, so that neither a Secret nor another tenant queues behind a burst.
+    pub(super) async fn turn(&self, tenant: &EffectiveTenant) -> Result<OwnedSemaphorePermit, ProviderError> {
         let api = &self.plugins.provider.api;
         let new = || Arc::new(Semaphore::new(api.concurrent_creates.get() as usize));
         let turns = self.turns.lock().entry(tenant.top().clone()).or_insert_with(new).clone();
@@ -78,7 +80,7 @@ impl Fleet {
         turn.ok().and_then(Result::ok).ok_or_else(|| {
             let tenant = tenant.top();
             ProviderError::Overloaded(format!(
-                "tenant {tenant} has too many creates waiting: slow down, or raise `api.qps`"
+                "tenant {tenant} has too many calls waiting: slow down, or raise `api.qps`"
             ))
         })
     }
@@ -96,7 +98,7 @@ impl Fleet {
             table.follow_tenants(&self.plugins);
             let is_new = table.get(id).is_none() && !table.is_cancelled(id, &spec.tenant);
             if is_new {
-                let reserved = table.ledger.reserve(id, &tenant, prepared.usage());
+                let reserved = table.ledger.reserve(id, &tenant, prepared.usage);
                 reserved.map_err(|error| ProviderError::OverQuota(error.to_string()))?;
             }
             is_new
@@ -105,7 +107,7 @@ impl Fleet {
             return self.complete(held, spec, None).await;
         }
         let creation = uuid::Uuid::new_v4().simple().to_string()[..10].to_owned();
-        let promised = self.promise((id, &creation), &tenant, prepared.usage()).await;
+        let promised = self.promise((id, &creation), &tenant, prepared.usage).await;
         let _promise: Option<Promise> =
             promised.inspect_err(|_| self.table.lock().release_unless_known(id))?;
         let sealed = prepared.seal(&self.plugins, spec, &creation);

@@ -18,10 +18,12 @@ impl Fleet {
         id: WorkerId,
         scope: Option<&TenantScope>,
     ) -> Result<(), ProviderError> {
+        let turn = self.turn_of(scope).await?;
         let (fleet, scope) = (self.clone(), scope.cloned());
         self.finish(async move {
             let scope = scope.as_ref();
             fleet.search(id, scope).await?;
+            drop(turn);
             if fleet.facts_in(id, scope).is_none() {
                 fleet.cancel(id, scope).await?;
             }

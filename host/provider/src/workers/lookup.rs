@@ -79,6 +79,7 @@ impl Fleet {
     ) -> Result<(), ProviderError> {
         self.check_running()?;
         if !self.table.lock().knows(id, scope) {
+            let _turn = self.turn_of(scope).await?;
             self.search(id, scope).await?;
         }
         Ok(())

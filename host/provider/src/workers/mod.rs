@@ -26,7 +26,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use hodei_k8s_cluster::{Cluster, Collection};
 use hodei_k8s_core::{pod::names, replicas::Residences, status::PodFacts};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -68,6 +68,8 @@ pub(crate) struct Fleet {
     pub tasks: TaskTracker,
     /// Each top-level tenant's side of the shared quota.
     pub desks: Mutex<HashMap<Name, Arc<Desk>>>,
+    /// Where tenants' workers run or ran. Nothing else is locked while this is.
+    residences: Arc<RwLock<Residences>>,
     /// Those that the shared ConfigMap had when it was last read.
     stored_residences: Mutex<Residences>,
     duty: Duty,
@@ -84,11 +86,13 @@ pub(crate) struct Fleet {
 
 impl Fleet {
     pub fn new(plugins: Arc<Host>, cluster: Cluster, duty: Duty) -> Arc<Self> {
+        let residences = Arc::<RwLock<Residences>>::default();
         Arc::new(Self {
             cluster,
             waiting: Mutex::default(),
             watching: Mutex::default(),
-            table: Mutex::new(Table::new(&plugins.provider)),
+            table: Mutex::new(Table::new(&plugins.provider, residences.clone())),
+            residences,
             desks: Mutex::default(),
             stored_residences: Mutex::default(),
             plugins,

@@ -17,16 +17,14 @@ const INTERVAL: Duration = Duration::from_secs(5);
 
 impl Fleet {
     fn configured_residences(&self) -> Residences {
-        let (asked, shared) = (self.plugins.asked(), &self.plugins.provider.namespace);
-        asked.forest.iter().map(|tenant| Residence::of_tenant(tenant, shared)).collect()
+        self.plugins.asked().forest.iter().map(|tenant| Residence::of_tenant(tenant)).collect()
     }
 
     pub(super) fn namespaces_to_watch(&self) -> BTreeSet<Name> {
         let (asked, configured) = (self.plugins.asked(), self.configured_residences());
         let mut namespaces: BTreeSet<_> = self.plugins.namespaces().into_iter().collect();
-        let mut table = self.table.lock();
-        table.residences.extend(configured);
-        namespaces.extend(table.residences.iter().map(|residence| residence.namespace.clone()));
+        self.residences.write().extend(configured);
+        namespaces.extend(self.residences.read().iter().map(|residence| residence.namespace.clone()));
         namespaces
             .retain(|namespace| *namespace == asked.config.provider.namespace || !asked.lacks(namespace));
         namespaces
@@ -34,11 +32,12 @@ impl Fleet {
 
     /// Makes sure that a later process will look where this tenant's next pod goes.
     pub(super) async fn store_residence(&self, tenant: &EffectiveTenant) -> Result<(), ClusterError> {
-        let residence = Residence::of_tenant(tenant, &self.plugins.provider.namespace);
+        let residence = Residence::of_tenant(tenant);
+        self.residences.write().insert(residence.clone());
         if self.shared().is_none() || self.stored_residences.lock().contains(&residence) {
             return Ok(());
         }
-        self.table.lock().residences.insert(residence);
+
         self.merge_residences(&Residences::new(), true).await
     }
 
@@ -50,7 +49,7 @@ impl Fleet {
     async fn merge_residences(&self, vacant: &Residences, may_write: bool) -> Result<(), ClusterError> {
         let configured = self.configured_residences();
         let own = {
-            let known = &mut self.table.lock().residences;
+            let known = &mut *self.residences.write();
             known.retain(|residence| !vacant.contains(residence));
             known.extend(configured);
             known.clone()
@@ -80,15 +79,15 @@ impl Fleet {
             }
             stored => stored?,
         };
-        self.table.lock().residences.extend(stored.iter().cloned());
+        self.table.lock().learn_residences(&stored, &self.plugins);
         *self.stored_residences.lock() = stored;
         Ok(())
     }
 
     /// The residences that no tenant has any more, and in which no worker is known to be left.
     async fn vacant_residences(&self) -> Residences {
-        let (configured, shared) = (self.configured_residences(), &self.plugins.provider.namespace);
-        let former: Residences = self.table.lock().residences.difference(&configured).cloned().collect();
+        let configured = self.configured_residences();
+        let former: Residences = self.residences.read().difference(&configured).cloned().collect();
         let mut vacant = Residences::new();
         for residence in former {
             let namespace = &residence.namespace;
@@ -102,7 +101,7 @@ impl Fleet {
                     .records()
                     .filter(|it| it.facts.namespace == *namespace && !(it.facts.gone && is_forbidden));
                 let is_known = table.heard.contains_key(namespace) && (stale.is_none() || is_forbidden);
-                (is_known && !left.any(|it| Residence::of_pod(&it.facts, shared) == residence), is_forbidden)
+                (is_known && !left.any(|it| Residence::of_pod(&it.facts) == residence), is_forbidden)
             };
             let all = Collection::new("v1", "namespaces", None);
             if is_empty

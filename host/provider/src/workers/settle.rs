@@ -203,8 +203,9 @@ impl Fleet {
             self.table.lock().get_mut(held.id).into_iter().for_each(|record| record.has_sought_record = true);
             return Ok(true);
         }
-        if seen.is_cancelled && seen.records && !facts.has_ended_itself() {
-            return self.commit(held, facts, &destroyed(), true).await.map(|()| true);
+        // Another replica may have removed the pod already, for that very reason.
+        if seen.is_cancelled && seen.records && !(facts.has_ended_itself() && facts.has_started()) {
+            return self.commit(held, facts, &destroyed(), !facts.has_ended_itself()).await.map(|()| true);
         }
         Ok(facts.may_hide_eviction() && self.catch_up_events(held.id, facts).await?)
     }

@@ -58,6 +58,7 @@ impl Fleet {
         if patience > LONGEST_WAIT {
             return Err(ProviderError::InvalidRequest("a create waits for at most 24h: ask for less".into()));
         }
+        let _memory = crate::render::hold_request(&self.plugins, spec)?;
         let (deadline, mut place, mut counted, mut shown) = (Instant::now() + patience, None, None, None);
         loop {
             let tried = self.create_from(spec, self.prepare(spec, Purpose::Real), shown.is_some()).await;
@@ -129,7 +130,8 @@ impl Fleet {
         // Made before the channel, and so dropped after it: nothing is reserved once this is given back.
         let place = Place(self.clone(), spec.id);
         let (caller, served) = oneshot::channel();
-        self.table.lock().join_line(&prepared.tenant, spec.id, prepared.usage(), caller);
+        self.table.lock().join_line(&prepared.tenant, spec.id, prepared.usage, caller);
+        drop(prepared);
         served.await.ok().map(|()| place)
     }
 }

@@ -10,6 +10,7 @@ use hodei_k8s_core::{
         PodEvent, PodFacts,
         record::{Cancellation, SOURCE},
     },
+    tenant::Usage,
 };
 use serde_json::Value;
 use tokio::{sync::oneshot, time::Instant};
@@ -29,7 +30,7 @@ impl Fleet {
         let mut regrouped = self.plugins.regrouped.subscribe();
         self.exchange_residences(&Default::default()).await?;
         let nodes = self.watch(Collection::new("v1", "nodes", None), self.stop.clone(), |fleet, change| {
-            if fleet.nodes.lock().apply(change) {
+            if fleet.nodes.lock().apply(change, &fleet.plugins.provider.gpu) {
                 fleet.wake(|facts| facts.node.is_some());
                 fleet.stirred.notify_one();
             }
@@ -178,6 +179,7 @@ impl Fleet {
         let mut facts = PodFacts::read(&pod);
         let id = facts.id.filter(|_| facts.provider == self.plugins.id.as_str())?;
         facts.gone = gone;
+        facts.usage = Usage::of(&pod, &self.plugins.provider.gpu);
         let chain = self.plugins.chain(&facts.tenant);
         let whole = chain.as_ref().is_some_and(|chain| chain.maps_states).then(|| {
             pod::redact(&mut pod);

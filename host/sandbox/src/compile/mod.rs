@@ -2,6 +2,7 @@
 
 mod cache;
 mod child;
+mod estimate;
 
 use std::{borrow::Cow, path::PathBuf, sync::Arc};
 
@@ -72,7 +73,16 @@ impl Compiler {
             match &self.binary {
                 Some(binary) => child::compile(binary, &wasm, limits).await,
                 // Only the operator's own code gets here, since a thread can't be stopped or limited.
-                None => blocking(move || precompile(&engine, &wasm).map_err(LoadError::NotAPlugin)).await,
+                None => {
+                    let most = limits.compile_memory;
+                    blocking(move || match estimate::memory(&wasm) {
+                        needed if needed > most as u64 => Err(LoadError::Compile(format!(
+                            "it might take more than `sandbox.compileMemory` ({most} bytes): set the provider's `compiler` to the hodei-k8s binary, which can be held to that"
+                        ))),
+                        _ => precompile(&engine, &wasm).map_err(LoadError::NotAPlugin),
+                    })
+                    .await
+                }
             }
         };
         let too_slow = |_| {

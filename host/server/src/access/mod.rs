@@ -84,6 +84,14 @@ impl Gate {
         })
     }
 
+    /// Keeps one caller from taking more than half of the connections that fit.
+    pub fn share_connections(&mut self, capacity: usize) {
+        if self.cluster.is_some() && self.max_open > capacity / 2 {
+            self.max_open = capacity / 2;
+            tracing::warn!("the limit on open files lowers --max-open to {}", self.max_open);
+        }
+    }
+
     /// Lets a request in. It counts as open until the permit is dropped.
     pub async fn admit(
         &self,

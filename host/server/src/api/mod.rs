@@ -22,6 +22,7 @@ use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
 pub use self::document::openapi;
+use self::payload::Recipient;
 pub(crate) use self::payload::{Input, Json, Lines, NoQuery, Output};
 use crate::{Service, access::Right, operations, problem::Problem};
 
@@ -80,6 +81,7 @@ impl Operation {
         Out: Output,
         F: Future<Output = Reply<Out>> + Send + 'static,
     {
+        let may_refuse = method == Method::GET || path == "/render";
         let handler = move |call: Call, request: Request, max_body| {
             async move {
                 let query = serde_urlencoded::from_str(request.uri().query().unwrap_or_default());
@@ -89,9 +91,9 @@ impl Operation {
                         hodei_k8s_core::text::message(&why.to_string())
                     ))
                 })?;
-                let (input, closing) =
-                    (In::read(&payload::body(request, max_body).await?)?, call.closing.clone());
-                Ok(handler(call, query, input).await?.respond(closing))
+                let input = payload::input(request, max_body, &call.tenant).await?;
+                let to = Recipient { tenant: call.tenant.clone(), closing: call.closing.clone(), may_refuse };
+                handler(call, query, input).await?.respond(to)
             }
             .boxed()
         };
@@ -126,6 +128,12 @@ impl Operation {
         // A stream stays open for as long as its body.
         Ok(response.map(|body| axum::body::Body::new(body.map_err(move |error| (error, &permit).0))))
     }
+}
+
+/// What a connection gets once there is no room for more: the probes, and a refusal of all else.
+pub(crate) fn spare_router(service: &Arc<Service>) -> Router {
+    let why = "the service has no room for more connections: close some, or raise its limit on open files";
+    probes::liveness(service).fallback(async move || Problem::overloaded(why))
 }
 
 pub(crate) fn router(service: &Arc<Service>) -> Router {

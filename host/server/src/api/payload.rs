@@ -3,17 +3,20 @@
 use std::{convert::Infallible, time::Duration};
 
 use axum::{
-    body::{Body, Bytes},
+    body::{Body, Bytes, HttpBody},
     extract::Request,
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
 use futures::{StreamExt, stream::BoxStream};
-use hodei_k8s::ProviderError;
+use hodei_k8s::{MemoryHold, ProviderError, TenantProvider};
 use hodei_k8s_core::yaml;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use schemars::{JsonSchema, SchemaGenerator};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -23,6 +26,10 @@ use crate::problem::Problem;
 
 const JSON: &str = "application/json";
 const LINES: &str = "application/x-ndjson";
+/// A body of up to this many bytes is too quick to parse, and too small, to be worth a turn or a count.
+const SMALL: usize = 8 << 10;
+/// The memory of one key or value while a body is parsed, in bytes.
+const PARSED_VALUE: usize = 256;
 const BODY_TIME: Duration = Duration::from_secs(30);
 /// After this a stream's caller has to show its rights again.
 const STREAM_TIME: Duration = Duration::from_hours(1);
@@ -36,15 +43,72 @@ pub(crate) struct Json<T>(pub T);
 /// One JSON value a line.
 pub(crate) struct Lines<T>(pub BoxStream<'static, Result<T, ProviderError>>);
 
-pub(super) async fn body(request: Request, limit: usize) -> Reply<Bytes> {
-    match timeout(BODY_TIME, Limited::new(request.into_body(), limit).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
+/// Reads and parses a request's body, within the tenant's share of memory and of the processor.
+pub(super) async fn input<In: Input + Send + 'static>(
+    request: Request,
+    limit: usize,
+    tenant: &TenantProvider,
+) -> Reply<In> {
+    let declared = request.body().size_hint().upper().and_then(|size| usize::try_from(size).ok());
+    let size = declared.unwrap_or(limit).min(limit);
+    let held = (size > 0).then(|| tenant.hold(size)).transpose();
+    let (mut body, mut bytes) = (Limited::new(request.into_body(), limit), Vec::new());
+    bytes.reserve_exact(if held.is_ok() { size } else { 0 });
+    // A body that is refused is still read, since most clients hear no reply until they have sent it.
+    let read = async {
+        while let Some(frame) = body.frame().await {
+            frame?.data_ref().filter(|_| held.is_ok()).inspect(|data| bytes.extend_from_slice(data));
+        }
+        Ok::<_, axum::BoxError>(())
+    };
+    match timeout(BODY_TIME, read).await {
+        Ok(Ok(())) => {}
         Ok(Err(error)) if error.is::<LengthLimitError>() => {
             let why = format!("the body is over {limit} bytes: send less, or raise --max-body");
-            Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "InvalidRequest", why))
+            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "InvalidRequest", why));
         }
-        _ => Err(Problem::malformed("the body broke off, or took over 30s")),
+        _ => return Err(Problem::malformed("the body broke off, or took over 30s")),
     }
+    let _held = held?;
+    if bytes.len() <= SMALL {
+        return In::read(&bytes);
+    }
+    let own = tenant.clone();
+    let parse = move || {
+        let _held = own.hold(3 * bytes.len() + PARSED_VALUE * count_values(&bytes))?;
+        In::read(&bytes)
+    };
+    tenant.in_turn(parse).await?
+}
+
+/// About how many keys and values the JSON has, told without building them.
+fn count_values(json: &[u8]) -> usize {
+    let (mut count, mut in_text, mut is_escaped) = (1, false, false);
+    for byte in json {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => in_text = !in_text,
+            b',' | b':' | b'[' | b'{' if !in_text => count += 1,
+            _ => {}
+        }
+    }
+    count
+}
+
+/// Counts a reply against the tenant's memory until its caller has read it.
+fn held_reply(json: Vec<u8>, tenant: &TenantProvider, may_refuse: bool) -> Reply<Bytes> {
+    struct Held(Vec<u8>, #[expect(dead_code, reason = "it is held")] Option<MemoryHold>);
+    impl AsRef<[u8]> for Held {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    let hold = match (json.len() > SMALL).then(|| tenant.hold(json.capacity())).transpose() {
+        Err(error) if may_refuse && error.is_retryable() => return Err(error.into()),
+        hold => hold.unwrap_or_default(),
+    };
+    Ok(Bytes::from_owner(Held(json, hold)))
 }
 
 pub(crate) trait Input: Sized {
@@ -67,15 +131,13 @@ impl Input for () {
 impl<T: DeserializeOwned + JsonSchema> Input for Json<T> {
     /// serde_json's own messages quote values, which may be secrets.
     fn read(body: &[u8]) -> Reply<Self> {
-        let strict = serde_json::from_slice(body).map_err(|error| {
-            let why = if error.is_data() { "a value has the wrong type" } else { "the body isn't JSON" };
-            (error.is_data(), format!("line {}, column {}: {why}", error.line(), error.column()))
-        });
-        match (strict, yaml::read::<T>(body)) {
-            (Ok(value), Ok(_)) => Ok(Self(value)),
-            (Ok(_) | Err((true, _)), Err(error)) => Err(Problem::malformed(error)),
-            (Err((_, why)), _) => Err(Problem::malformed(why)),
-        }
+        let place = |error: serde_json::Error, why| {
+            Problem::malformed(format!("line {}, column {}: {why}", error.line(), error.column()))
+        };
+        // This comes first, so that YAML's aliases can't make a small body large.
+        serde_json::from_slice::<IgnoredAny>(body).map_err(|error| place(error, "the body isn't JSON"))?;
+        yaml::read::<T>(body).map_err(Problem::malformed)?;
+        serde_json::from_slice(body).map(Self).map_err(|error| place(error, "a value has the wrong type"))
     }
 
     fn describe(schemas: &mut SchemaGenerator) -> Option<Value> {
@@ -83,16 +145,24 @@ impl<T: DeserializeOwned + JsonSchema> Input for Json<T> {
     }
 }
 
+/// Whom a reply is for.
+pub(crate) struct Recipient {
+    pub tenant: TenantProvider,
+    pub closing: CancellationToken,
+    /// The call has changed nothing, so its reply can be refused for its size.
+    pub may_refuse: bool,
+}
+
 pub(crate) trait Output {
-    fn respond(self, closing: CancellationToken) -> Response;
+    fn respond(self, to: Recipient) -> Reply<Response>;
 
     /// As OpenAPI's responses.
     fn describe(schemas: &mut SchemaGenerator) -> Value;
 }
 
 impl Output for () {
-    fn respond(self, _: CancellationToken) -> Response {
-        StatusCode::NO_CONTENT.into_response()
+    fn respond(self, _: Recipient) -> Reply<Response> {
+        Ok(StatusCode::NO_CONTENT.into_response())
     }
 
     fn describe(_: &mut SchemaGenerator) -> Value {
@@ -101,8 +171,9 @@ impl Output for () {
 }
 
 impl<T: Serialize + JsonSchema> Output for Json<T> {
-    fn respond(self, _: CancellationToken) -> Response {
-        ([(header::CONTENT_TYPE, JSON)], json!(self.0).to_string()).into_response()
+    fn respond(self, to: Recipient) -> Reply<Response> {
+        let body = held_reply(serde_json::to_vec(&self.0).unwrap_or_default(), &to.tenant, to.may_refuse)?;
+        Ok(([(header::CONTENT_TYPE, JSON)], body).into_response())
     }
 
     fn describe(schemas: &mut SchemaGenerator) -> Value {
@@ -111,7 +182,7 @@ impl<T: Serialize + JsonSchema> Output for Json<T> {
 }
 
 impl<T: Serialize + JsonSchema + 'static> Output for Lines<T> {
-    fn respond(self, closing: CancellationToken) -> Response {
+    fn respond(self, Recipient { closing, .. }: Recipient) -> Reply<Response> {
         let line = |item: Result<T, ProviderError>| {
             let value =
                 item.map_or_else(|error| json!({"problem": Problem::from(error)}), |item| json!(item));
@@ -133,7 +204,7 @@ impl<T: Serialize + JsonSchema + 'static> Output for Lines<T> {
                     Some((line(item), rest))
                 }
             });
-        ([(header::CONTENT_TYPE, LINES)], Body::from_stream(lines)).into_response()
+        Ok(([(header::CONTENT_TYPE, LINES)], Body::from_stream(lines)).into_response())
     }
 
     fn describe(schemas: &mut SchemaGenerator) -> Value {

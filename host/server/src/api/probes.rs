@@ -17,15 +17,21 @@ use crate::{Service, access::Right, problem::Problem};
 
 const JSON: [(header::HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/json")];
 
-pub(super) fn router(service: &Arc<Service>) -> Router {
-    let document = axum::body::Bytes::from(openapi().to_string());
+pub(super) fn liveness(service: &Arc<Service>) -> Router {
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
+        .with_state(service.clone())
+}
+
+pub(super) fn router(service: &Arc<Service>) -> Router {
+    let document = axum::body::Bytes::from(openapi().to_string());
+    Router::new()
         .route("/metrics", get(metrics))
         .route("/v1/status", get(status))
         .route("/openapi.json", get(move || async move { (JSON, document) }))
         .with_state(service.clone())
+        .merge(liveness(service))
 }
 
 async fn readiness(State(service): State<Arc<Service>>) -> Reply<&'static str> {

@@ -5,6 +5,8 @@
 mod call;
 mod claim;
 mod creates;
+mod flood;
+mod growth;
 mod memory;
 mod neighbour;
 mod scale;
@@ -77,6 +79,8 @@ async fn main() -> ExitCode {
         ("neighbour", Place::Alone, neighbour::measure().boxed_local()),
         ("swap", Place::Alone, swap::measure().boxed_local()),
         ("tenants", Place::Alone, tenants::measure().boxed_local()),
+        ("growth", Place::Alone, growth::measure().boxed_local()),
+        ("flood", Place::Cluster, flood::measure().boxed_local()),
         ("claim", Place::Cluster, claim::measure().boxed_local()),
         ("takeover", Place::Cluster, takeover::measure().boxed_local()),
         ("scale", Place::Cluster, scale::measure().boxed_local()),

@@ -102,6 +102,9 @@ impl Doctor {
         let config = provider.as_ref().map_or(config, |provider| provider.plugins().configuration());
         let named = config.tenants.iter().filter_map(|tenant| tenant.namespace.clone());
         let namespaces: BTreeSet<Name> = named.chain([config.provider.namespace.clone()]).collect();
+        let files = hodei_k8s::OpenFiles::for_namespaces(namespaces.len());
+        let enough = format!("the limit of {} is enough", files.limit);
+        findings.push(Finding::new("open files", files.problem().map_or(Ok(enough), Err)));
         findings.extend(
             rights::examine(
                 &cluster,

@@ -50,8 +50,9 @@ fn routes() -> impl Iterator<Item = (&'static str, String)> {
 #[test]
 fn an_object_is_reachable_only_if_listed() {
     for (list, spec) in routes() {
-        let (limits, naming) = (format!("{list}: ['ci-*']"), |name| spec.replace("NAME", name));
-        assert_eq!(refused("", &naming("ci-a")).len(), 1, "{spec}");
+        let (limits, naming) =
+            (format!("volumeTypes: ['*'], {list}: ['ci-*']"), |name| spec.replace("NAME", name));
+        assert_eq!(refused("volumeTypes: ['*']", &naming("ci-a")).len(), 1, "{spec}");
         assert_eq!(refused(&limits, &naming("other")).len(), 1, "{spec}");
         assert_eq!(refused(&limits, &naming("ci-a")), NONE, "{spec}");
     }
@@ -60,7 +61,7 @@ fn an_object_is_reachable_only_if_listed() {
 #[test]
 fn no_limit_reaches_another_workers_objects() {
     for (list, spec) in routes().filter(|(list, _)| ["secrets", "configMaps", "claims"].contains(list)) {
-        let limits = format!("{list}: ['*']");
+        let limits = format!("volumeTypes: ['*'], {list}: ['*']");
         assert_eq!(
             refused(&limits, &spec.replace("NAME", &format!("hodei-worker-{ID}-x"))).len(),
             1,

@@ -38,14 +38,17 @@ fn pod(mut spec: Value) -> Value {
 }
 
 fn site(name: &str, cores: u32, spec: Value) -> Site {
-    Site::read(&json!({
-        "metadata": {"name": name, "labels": {"name": name}},
-        "spec": spec,
-        "status": {
-            "allocatable": {"cpu": cores.to_string(), "pods": "110"},
-            "conditions": [{"type": "Ready", "status": "True"}],
-        },
-    }))
+    Site::read(
+        &json!({
+            "metadata": {"name": name, "labels": {"name": name}},
+            "spec": spec,
+            "status": {
+                "allocatable": {"cpu": cores.to_string(), "pods": "110"},
+                "conditions": [{"type": "Ready", "status": "True"}],
+            },
+        }),
+        &Default::default(),
+    )
 }
 
 /// One pool on some nodes.
@@ -71,7 +74,7 @@ impl Stage {
             sites: names.map(|name| site(name, 100, json!({}))).into(),
             guests: names.map(|name| (name.to_owned(), Guests::default())).into(),
             trouble: None,
-            needs: Needs::of(&pod(json!({}))),
+            needs: Needs::of(&pod(json!({})), &Default::default()),
             made: 0,
         }
     }
@@ -80,7 +83,7 @@ impl Stage {
         self.members.push(Member {
             is_healthy: phase != Phase::Starting,
             node: Some(node.to_owned()),
-            usage: Usage::of(&pod(json!({}))),
+            usage: Usage::of(&pod(json!({})), &Default::default()),
             drifted: Some(Vec::new()),
             ..Member::coming(id(self.made), self.pool.id(), phase, None, created)
         });

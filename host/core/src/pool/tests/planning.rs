@@ -99,8 +99,10 @@ fn nothing_moves_unless_all_of_it_fits_and_the_node_is_then_empty() {
     let changes: [fn(&mut Stage); 5] = [
         |stage| stage.sites[0] = site("a", 4, json!({})),
         |stage| stage.sites[0] = site("a", 100, json!({"taints": [{"key": "k", "effect": "NoSchedule"}]})),
-        |stage| stage.needs = Needs::of(&pod(json!({"nodeSelector": {"name": "c"}}))),
-        |stage| stage.needs = Needs::of(&pod(json!({"topologySpreadConstraints": [{}]}))),
+        |stage| stage.needs = Needs::of(&pod(json!({"nodeSelector": {"name": "c"}})), &Default::default()),
+        |stage| {
+            stage.needs = Needs::of(&pod(json!({"topologySpreadConstraints": [{}]})), &Default::default())
+        },
         |stage| stage.members[4].is_protected = true,
     ];
     for (index, change) in changes.into_iter().enumerate() {
@@ -109,7 +111,9 @@ fn nothing_moves_unless_all_of_it_fits_and_the_node_is_then_empty() {
         assert_eq!(stage.step(), "", "change {index}");
     }
     let mut stage = scattered("");
-    stage.guests.insert("b".into(), Guests::of(&[pod(json!({}))], &"main".parse().unwrap()));
+    stage
+        .guests
+        .insert("b".into(), Guests::of(&[pod(json!({}))], &"main".parse().unwrap(), &Default::default()));
     assert_has(stage.step(), "Create on b, Create on b, Create on b");
 }
 
@@ -119,7 +123,7 @@ fn a_worker_moves_to_a_node_that_it_now_prefers() {
     let rule = json!({"matchExpressions": [{"key": "name", "operator": "In", "values": ["b"]}]});
     let liking =
         json!({"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "preference": rule}]});
-    stage.needs = Needs::of(&pod(json!({"affinity": {"nodeAffinity": liking}})));
+    stage.needs = Needs::of(&pod(json!({"affinity": {"nodeAffinity": liking}})), &Default::default());
     assert_eq!(stage.step(), "Drain 0 Underutilized, Create on b");
     stage.members[1].is_unschedulable = true;
     stage.now += Duration::from_secs(30);

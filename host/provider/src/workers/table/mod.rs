@@ -19,6 +19,7 @@ use hodei_k8s_core::{
     status::{PodFacts, record::Ending},
     tenant::{EffectiveTenant, Ledger, Line},
 };
+use parking_lot::RwLock;
 use serde_json::{Value, json};
 use tokio::{sync::oneshot, time::Instant};
 
@@ -40,7 +41,8 @@ pub(crate) struct Table {
     podless: HashMap<WorkerId, Vec<Podless>>,
     tickets: u64,
     pub(super) recorded: RecordIndex,
-    pub(super) residences: Residences,
+
+    residences: Arc<RwLock<Residences>>,
     pub ledger: Ledger,
     line: Line<oneshot::Sender<()>>,
     /// The grouping of tenants that the ledger goes by.
@@ -70,7 +72,7 @@ pub(super) enum Sighting {
 }
 
 impl Table {
-    pub(super) fn new(provider: &KubernetesConfig) -> Self {
+    pub(super) fn new(provider: &KubernetesConfig, residences: Arc<RwLock<Residences>>) -> Self {
         Self {
             records: HashMap::new(),
             by_tenant: HashMap::new(),
@@ -86,7 +88,7 @@ impl Table {
             podless: HashMap::new(),
             tickets: 0,
             recorded: RecordIndex::default(),
-            residences: Residences::new(),
+            residences,
             retired: VecDeque::new(),
             retired_bytes: 0,
         }

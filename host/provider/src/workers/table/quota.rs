@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hodei_k8s_core::{
+    replicas::{Residences, belongs_to, proven_path},
     status::PodFacts,
     tenant::{EffectiveTenant, Usage},
 };
@@ -20,12 +21,23 @@ impl Table {
     pub(super) fn charge(&mut self, id: WorkerId, tenant: Option<&EffectiveTenant>) {
         match self.records.get(&id).map(|record| &record.facts) {
             Some(facts) if counts(facts) => {
-                let path = tenant
-                    .filter(|tenant| tenant.is_tenant_of(facts))
-                    .map_or_else(|| facts.tenant_path.clone(), |tenant| tenant.path().cloned().collect());
+                let known = self.residences.read();
+                let path = match tenant.filter(|tenant| belongs_to(facts, tenant, &known)) {
+                    Some(tenant) => tenant.path().cloned().collect(),
+                    None => proven_path(facts, &known),
+                };
                 self.ledger.charge(id, path, facts.usage);
             }
             _ => self.release(id),
+        }
+    }
+
+    /// Takes in where workers ran by the word of another process, which may make a pod somebody's.
+    pub(in crate::workers) fn learn_residences(&mut self, stored: &Residences, host: &Host) {
+        if !stored.is_subset(&self.residences.read()) {
+            self.residences.write().extend(stored.iter().cloned());
+            self.grouping = u64::MAX;
+            self.follow_tenants(host);
         }
     }
 

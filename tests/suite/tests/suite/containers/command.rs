@@ -78,15 +78,23 @@ async fn create_wait_status_logs_list_and_destroy_work_together() {
     assert_has(hodei(&["list"]).await.ok(), &["STATE", id]);
     assert_has(hodei(&["list", "--tenant", "other"]).await.stderr, &["No workers match, of the 1 "]);
     let same = worker.replacen('{', &format!("{{id: {id}, "), 1);
-    assert_has(run(&mut world.hodei(&["run", "-f", "-"]), &same).await.stderr, &["still has a pod"]);
+    assert_has(
+        run(&mut world.hodei(&["run", "-f", "-"]), &same).await.stderr,
+        &["exists, or has run already"],
+    );
     assert_has(hodei(&["status", id]).await.ok(), &["Ready"]);
     assert_has(hodei(&["list", "-n", "kube-public"]).await.stderr, &["lacks the right to list pods"]);
 
     assert_has(hodei(&["destroy", id]).await.stderr, &["Terminated (Destroyed)"]);
     await_no_pods(&world).await;
     hodei(&["destroy", id]).await.ok();
-    let gone = hodei(&["status", id]).await;
-    assert_eq!((gone.code, gone.stderr), (Some(1), format!("error: this provider has no worker {id}\n")));
+    assert_has(hodei(&["status", id]).await.ok(), &["Destroyed"]);
+    let id = hodei_k8s::WorkerId::random().to_string();
+    let unknown = hodei(&["status", &id]).await;
+    assert_eq!(
+        (unknown.code, unknown.stderr),
+        (Some(1), format!("error: this provider has no worker {id}\n"))
+    );
 }
 
 #[tokio::test]

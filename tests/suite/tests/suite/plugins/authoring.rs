@@ -69,7 +69,11 @@ async fn a_typed_edit_loses_no_unknown_field() {
     let novel = json!({"pod": {"spec": {"novel": 1, "containers": [{"name": "worker", "novel": 2}]}}});
     let documents = [
         document("Plugin", "a", json!({"source": "stock:patch", "settings": novel})),
-        document("Plugin", "b", json!({"source": built("test-guests/typed.wasm")})),
+        document(
+            "Plugin",
+            "b",
+            json!({"source": built("test-guests/typed.wasm"), "grants": {"write": ["spec"]}}),
+        ),
     ];
     let spec = &renderer(json!({}), &documents).await.render(&request(json!({}))).await.unwrap().pod["spec"];
     assert_eq!(

@@ -38,7 +38,8 @@ async fn the_plain_manifests_follow_from_the_chart_and_are_valid() {
     )
     .await;
     assert_has(anyone.stderr, &["allTenants"]);
-    for unasked in ["hodei.io]", "NetworkPolicy", "configmaps], verbs: [create, get, list"] {
+    assert_has(&text, &["policyTypes: [Ingress]"]);
+    for unasked in ["hodei.io]", "Egress", "configmaps], verbs: [create, get, list, watch]"] {
         assert!(!text.contains(unasked), "{unasked}");
     }
 }

@@ -58,13 +58,19 @@ async fn rbac_says_which_tenants_a_caller_may_use_and_no_route_shows_another() {
         acme.refusal("POST acme/workers", merged(worker(), json!({"tenant": "beta"}))).await,
         "422 InvalidRequest"
     );
-    for list in ["workers", "pools", "plan"] {
+    // It sees its own cancellation of that id, and nothing of the other's worker.
+    let own = acme.ok("GET acme/workers", NONE).await;
+    assert_eq!([&own["items"][0]["hasPod"], &own["items"][1]], [&json!(false), &NONE]);
+    for list in ["pools", "plan"] {
         assert_eq!(acme.ok(&format!("GET acme/{list}"), NONE).await, json!({"items": []}));
     }
     let mut changes = acme.request("GET acme/changes", &NONE).send().await.unwrap();
     let mine = acme.ok("POST acme/workers", worker()).await;
-    let first = String::from_utf8(soon("a change", changes.chunk()).await.unwrap().unwrap().into()).unwrap();
-    assert_has(first.lines().next().unwrap(), &[mine["id"].as_str().unwrap()]);
+    let mut heard = String::new();
+    while !heard.contains(mine["id"].as_str().unwrap()) {
+        heard += str::from_utf8(&soon("a change", changes.chunk()).await.unwrap().unwrap()).unwrap();
+    }
+    assert!(!heard.contains("beta"), "{heard}");
     assert_eq!(
         beta.ok(&format!("GET {}?until=Ready&wait=2m", path("beta", &theirs)), NONE).await["state"],
         "Ready"

@@ -16,9 +16,14 @@ pub fn tenant(name: &str, spec: Value) -> Value {
     document("Tenant", name, spec)
 }
 
-/// A Plugin document for the test guest `probe`, with more fields from `spec`.
+/// A Plugin document for the test guest `probe`, with more fields from `spec`. It lists what the probe asks for.
 pub fn probe(name: &str, spec: Value) -> Value {
-    document("Plugin", name, merged(json!({"source": built("test-guests/probe.wasm")}), spec))
+    let grants = json!({"write": spec["settings"]["write"], "cluster": spec["settings"]["cluster"]});
+    document(
+        "Plugin",
+        name,
+        merged(json!({"source": built("test-guests/probe.wasm"), "grants": grants}), spec),
+    )
 }
 
 pub fn stock(name: &str, tenant: &str, settings: Value) -> Value {

@@ -8,8 +8,16 @@ pub struct Process(pub u32);
 
 impl Process {
     pub fn megabytes(&self) -> f64 {
+        self.memory("VmRSS:")
+    }
+
+    pub fn peak_megabytes(&self) -> f64 {
+        self.memory("VmHWM:")
+    }
+
+    fn memory(&self, field: &str) -> f64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0)).expect("this needs Linux");
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
         line.trim_end_matches("kB").trim().parse::<f64>().unwrap() * 1024e-6
     }
 

@@ -6,10 +6,10 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
-    process::Child,
+    process::{Child, Command},
 };
 
-use super::{World, kubectl, soon, source, until};
+use super::{World, built, command, kubectl, soon, source, until};
 
 pub struct Served {
     pub api: Api,
@@ -43,7 +43,18 @@ impl World {
 
     /// Serves the configuration that was last written.
     pub async fn serve(&self, options: &[&str]) -> Served {
-        let mut serve = self.hodei(&["serve", "--listen=127.0.0.1:0", "--log-format=json"]);
+        self.serve_under("", options).await
+    }
+
+    /// The command, under the limits that these lines of shell set.
+    pub fn hodei_under(&self, limits: &str, arguments: &[&str]) -> Command {
+        let mut shell = command("sh", &["-ec", &format!("{limits}\nexec \"$0\" \"$@\" -c hodei.yaml")]);
+        shell.arg(built("hodei-k8s")).args(arguments).current_dir(self.folder.path());
+        shell
+    }
+
+    pub async fn serve_under(&self, limits: &str, options: &[&str]) -> Served {
+        let mut serve = self.hodei_under(limits, &["serve", "--listen=127.0.0.1:0", "--log-format=json"]);
         let mut process = serve.args(options).spawn().unwrap();
         let (mut lines, log) =
             (BufReader::new(process.stderr.take().unwrap()).lines(), Arc::<Mutex<String>>::default());
@@ -87,6 +98,12 @@ impl Served {
         })
         .await;
     }
+}
+
+/// The first sample of a metric, given without its prefix.
+pub fn gauge(metrics: &str, name: &str) -> f64 {
+    let line = metrics.lines().find(|line| !line.starts_with('#') && line.contains(&format!("_{name}{{")));
+    line.and_then(|line| line.rsplit(' ').next()?.parse().ok()).expect(name)
 }
 
 impl Api {

@@ -66,7 +66,7 @@ async fn neither_previews_nor_odd_requests_stop_good_ones() {
     let provider = world
         .provider(json!({}), &[stock("proxy-ca", "default", json!({"httpProxy": "http://proxy:3128"}))])
         .await;
-    let odd = || request(json!({"env": {"NO_PROXY": "a,".repeat(150_000)}}));
+    let odd = || request(json!({"env": {"NO_PROXY": "a".repeat(300_000)}}));
     // First with no good request to go by, then with one.
     for _ in 0..2 {
         for _ in 0..6 {

@@ -48,11 +48,13 @@ async fn sub_tenants_get_namespaces_that_follow_their_ancestors_until_a_cascade(
     let keys =
         ["acme.tree.hodei.io/depth", "vision.tree.hodei.io/depth", "pod-security.kubernetes.io/enforce"];
     assert_eq!(keys.map(|key| labels[key].clone()), ["2", "0", "restricted"]);
-    let policy = std::fs::read(source("deploy/network-policy.yaml")).unwrap();
-    assert_eq!(
-        get(&low, "networkpolicy/hodei-worker-egress").await["spec"],
-        hodei_k8s_core::yaml::read::<Value>(&policy).unwrap()["spec"]
-    );
+    for (file, name) in [("network-policy", "egress"), ("worker-ingress", "ingress")] {
+        let policy = std::fs::read(source(&format!("deploy/{file}.yaml"))).unwrap();
+        assert_eq!(
+            get(&low, &format!("networkpolicy/hodei-worker-{name}")).await["spec"],
+            hodei_k8s_core::yaml::read::<Value>(&policy).unwrap()["spec"]
+        );
+    }
     let worker = ready(&provider, &request(json!({"tenant": "vision"}))).await;
 
     apply(&low, &role("mine", json!({}), "watch")).await;
