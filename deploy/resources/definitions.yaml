@@ -67,6 +67,11 @@ spec:
                   - arm64
                   type: string
                 type: array
+              assignedUsers:
+                description: >-
+                  Whether the cluster gives each pod a user of its own choice, as OpenShift does.
+                  If unset, the cluster is asked.
+                type: boolean
               baseAnnotations:
                 additionalProperties:
                   type: string
@@ -256,7 +261,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
               kubeconfigPath:
-                description: "A kubeconfig file. If unset: the pod's service account, else kubectl's rules."
+                description: "A kubeconfig file. If unset, as for kubectl: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account."
                 type: string
               maxLifetime:
                 description: The longest that any worker may live.

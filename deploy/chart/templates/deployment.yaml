@@ -31,9 +31,12 @@ spec:
               {{- include "hodei.labels" . | nindent 14 }}
       securityContext:
         runAsNonRoot: true
+        {{- /* OpenShift fills these in from the namespace's range, and refuses others. */}}
+        {{- if not (or .Values.provider.assignedUsers (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
         runAsUser: 65532
         runAsGroup: 65532
         fsGroup: 65532
+        {{- end }}
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: hodei-k8s

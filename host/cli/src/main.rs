@@ -10,6 +10,7 @@ mod mistakes;
 mod options;
 mod output;
 mod spinner;
+mod trial_renders;
 
 use std::process::ExitCode;
 

@@ -1,8 +1,10 @@
 //! Tells the API server's refusals apart. For most of them only the message does.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
-use hodei_k8s_core::text;
+use hodei_k8s_core::{config::PluginId, text, value::Quantity};
+
+const CHANGE_RESOURCES: &str = "change the worker's resources";
 
 /// Why a Kubernetes call failed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,7 +24,7 @@ pub enum ClusterErrorKind {
     Rbac,
     /// A ResourceQuota is used up.
     Quota,
-    /// A LimitRange refused the pod, or a ResourceQuota needs it to state its resources.
+    /// A LimitRange refused the pod, or a ResourceQuota needs it to state its resources or could never hold it.
     LimitRange,
     /// The namespace's Pod Security level refused the pod.
     PodSecurity,
@@ -68,6 +70,7 @@ impl ClusterErrorKind {
             401 => Self::Unauthorized,
             403 if says("\" cannot ") && says(" resource \"") => Self::Rbac,
             403 if says("violates PodSecurity") => Self::PodSecurity,
+            403 if says("exceeded quota") && can_never_fit(message) => Self::LimitRange,
             403 if says("exceeded quota") || says("status unknown for quota") => Self::Quota,
             403 if says("failed quota") || says(" usage per ") || says("limit to request ratio") => {
                 Self::LimitRange
@@ -89,13 +92,26 @@ impl ClusterErrorKind {
         Some(match self {
             Self::Unauthorized => "renew the credentials",
             Self::Quota => "wait for pods to end, or raise the ResourceQuota",
-            Self::LimitRange => "change the worker's resources",
+            Self::LimitRange => CHANGE_RESOURCES,
             Self::PodSecurity => "set the tenant's `limits.podSecurity` to the namespace's level",
             Self::Namespace => "create the namespace, or name another",
             Self::ServiceAccount => "create the service account, or name another in `serviceAccount`",
             _ => return None,
         })
     }
+}
+
+/// Whether an exceeded ResourceQuota is asked for more than the whole of it.
+fn can_never_fit(message: &str) -> bool {
+    let amounts = |lead: &str| {
+        let list = message.split_once(lead).and_then(|(_, rest)| rest.split(' ').next()).unwrap_or_default();
+        let pairs = list.split(',').filter_map(|pair| pair.split_once('='));
+        pairs
+            .filter_map(|(name, amount)| Some((name, amount.parse::<Quantity>().ok()?.milli())))
+            .collect::<HashMap<_, _>>()
+    };
+    let limited = amounts(" limited: ");
+    amounts(" requested: ").iter().any(|(name, amount)| limited.get(name).is_some_and(|whole| amount > whole))
 }
 
 /// A failed Kubernetes call.
@@ -121,10 +137,42 @@ impl ClusterError {
         let said = text::message(&scrub(said, secrets));
         let message = match (kind, kind.advice()) {
             (ClusterErrorKind::Rbac, _) => format!("the provider's role lacks the right to {action}: {said}"),
+            (ClusterErrorKind::LimitRange, _) if said.contains("exceeded quota") => {
+                format!(
+                    "can't {action}: {said}; that is more than the whole ResourceQuota, so raise it or {CHANGE_RESOURCES}"
+                )
+            }
             (_, Some(advice)) => format!("can't {action}: {said}; {advice}"),
             (_, None) => format!("can't {action}: {said}"),
         };
         Self::new(kind, message)
+    }
+
+    /// If it is about a pod's resources, names the plugins behind those of the `added` containers that it may mean.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn blaming<'a>(mut self, added: impl Iterator<Item = (&'a str, &'a PluginId)>) -> Self {
+        let Some(said) = self.message.strip_suffix(CHANGE_RESOURCES) else { return self };
+        // As in "must specify limits.cpu for: a,b; limits.memory for: a".
+        let named: Vec<_> = said
+            .split(" for: ")
+            .skip(1)
+            .flat_map(|rest| rest.split(';').next().unwrap_or_default().split(','))
+            .collect();
+        let meant = added.filter(|(container, _)| named.is_empty() || named.contains(container)).take(10);
+        let mut fixes: Vec<_> = meant
+            .map(|(name, plugin)| {
+                format!("container {} in plugin {plugin}, which added it", text::quoted(name))
+            })
+            .collect();
+        if !fixes.is_empty() {
+            fixes.extend((named.is_empty() || named.contains(&"worker")).then(|| "the worker".to_owned()));
+            self.message = format!(
+                "{said}set the resources of {}",
+                fixes.join(if named.is_empty() { ", or of " } else { ", and of " })
+            );
+        }
+        self
     }
 
     /// What kind of failure it is.
@@ -167,15 +215,19 @@ fn scrub(message: String, secrets: &[String]) -> String {
 /// A failure to renew them comes wrapped as a service's.
 pub(crate) fn is_of_credentials(error: &kube::Error) -> bool {
     match error {
-        kube::Error::Service(inner) => inner.is::<kube::client::AuthError>(),
+        kube::Error::Service(inner) => {
+            inner.is::<kube::client::AuthError>() || inner.is::<crate::credential_helper::HelperError>()
+        }
         other => matches!(other, kube::Error::Auth(_)),
     }
 }
 
 /// A transport error's root cause.
 pub(crate) fn describe(error: &kube::Error) -> String {
-    // A credential helper's error quotes its output.
-    if is_of_credentials(error) {
+    // kube's own errors about credentials may quote them.
+    let is_ours =
+        matches!(error, kube::Error::Service(inner) if inner.is::<crate::credential_helper::HelperError>());
+    if is_of_credentials(error) && !is_ours {
         return "the kubeconfig's credentials couldn't be had: `kubectl get pods` shows why".to_owned();
     }
     let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());

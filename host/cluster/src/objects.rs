@@ -167,6 +167,17 @@ impl Cluster {
         Ok(self.json(&Request { uri: "/version".into(), ..collection.request("get", "", &[]) }).await?.0)
     }
 
+    /// Whether the API server serves this API group.
+    pub async fn has_group(&self, group: &str) -> Result<bool, ClusterError> {
+        let collection = Collection::new("v1", "apigroups", None);
+        match self.json(&Request { uri: "/apis".into(), ..collection.request("get", "", &[]) }).await {
+            Err(error) if !error.kind().is_transient() => Ok(false),
+            reply => {
+                Ok(hodei_k8s_core::pod::items(&reply?.0["groups"]).any(|served| served["name"] == group))
+            }
+        }
+    }
+
     /// Replaces the object. Its `metadata.resourceVersion` is a precondition.
     pub async fn replace(
         &self,

@@ -27,6 +27,7 @@ mod in_flight;
 mod leader;
 mod metrics;
 mod open_files;
+mod platform;
 mod plugins;
 mod pools;
 mod provider;
@@ -39,8 +40,8 @@ mod view;
 mod workers;
 
 pub use contract::{
-    HealthStatus, LogEntry, LogLevel, LogOptions, ProviderCapabilities, ProviderError, ProviderType, Worker,
-    WorkerFilter, WorkerHandle, WorkerProvider,
+    Assessment, Feasibility, HealthStatus, LogEntry, LogLevel, LogOptions, ProviderCapabilities,
+    ProviderError, ProviderType, Worker, WorkerFilter, WorkerHandle, WorkerProvider,
 };
 pub use files::{load, salvage};
 pub use hodei_k8s_cluster::{ClusterError, ClusterErrorKind};

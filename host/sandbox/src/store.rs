@@ -63,7 +63,7 @@ impl Store {
     pub fn open(provider: &KubernetesConfig) -> Self {
         let open = |path: PathBuf| {
             let shelves: io::Result<_> =
-                Shelf::ALL.iter().map(|shelf| open_private(&path.join(shelf.folder()))).collect();
+                Shelf::ALL.iter().map(|shelf| open_private(&path.join(shelf.folder()), *shelf)).collect();
             shelves.map_err(|error| {
                 format!("the store {} can't be used: {error}; name another in `storeDir`", path.display())
             })
@@ -182,21 +182,33 @@ impl Store {
 
 /// Opens the folder, unless someone else could put native code in it.
 #[cfg(unix)]
-fn open_private(path: &Path) -> io::Result<Dir> {
+fn open_private(path: &Path, shelf: Shelf) -> io::Result<Dir> {
     use std::os::unix::fs::DirBuilderExt;
 
     use cap_std::fs::MetadataExt;
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
     let folder = Dir::open_ambient_dir(path, ambient_authority())?;
     let metadata = folder.dir_metadata()?;
-    if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
+    let is_own = metadata.uid() == rustix::process::geteuid().as_raw();
+    // This is how a volume is handed to a pod with an `fsGroup`, each time that it is mounted.
+    let groups = rustix::process::getgroups()?.into_iter().chain([rustix::process::getegid()]);
+    let is_pods = metadata.mode() & 0o2002 == 0o2000
+        && groups.map(|group| group.as_raw()).any(|group| group == metadata.gid());
+    if !is_own || (metadata.mode() & 0o022 != 0 && !is_pods) {
         return Err(io::Error::other("other users can write to the folder"));
+    }
+    if metadata.mode() & 0o020 != 0 {
+        // Native code can't be checked, and is only a cache.
+        if shelf == Shelf::Compiled {
+            folder.entries()?.try_for_each(|entry| entry?.remove_file())?;
+        }
+        std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
     }
     Ok(folder)
 }
 
 #[cfg(not(unix))]
-fn open_private(path: &Path) -> io::Result<Dir> {
+fn open_private(path: &Path, _: Shelf) -> io::Result<Dir> {
     std::fs::create_dir_all(path)?;
     Dir::open_ambient_dir(path, ambient_authority())
 }

@@ -1,11 +1,14 @@
-//! Merges a fragment into every pod, lists by key.
+//! Merges a fragment, or another tool's pod template, into every pod, lists by key.
 
-use hodei_plugin_sdk::{Context, Error, Grants, Plugin, Pod, Result, Value, export, flatten};
+mod template;
+
+use hodei_plugin_sdk::{Context, Error, Grants, Plugin, Pod, Result, Value, export, flatten, key};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 const WORKER: &str = "spec.containers[worker]";
-
+const ARGS: &str = "spec.containers[worker].args";
+const DEADLINE: &str = "spec.activeDeadlineSeconds";
 /// Lists without keys whose items stand alone. They are added to, where other such lists are replaced.
 const SETS: [&str; 5] =
     [".tolerations", ".topologySpreadConstraints", ".readinessGates", ".envFrom", ".ports"];
@@ -13,8 +16,10 @@ const SETS: [&str; 5] =
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Patch {
-    /// The fragment. `null` removes a field.
+    /// The fragment, or a whole Pod. `null` removes a field.
     pod: Value,
+    /// The template's name for the worker's container. Its image is then a placeholder.
+    container: Option<String>,
     /// Whether it also replaces what the request set. An enforcing patch always does.
     #[serde(default)]
     overwrite: bool,
@@ -22,19 +27,26 @@ struct Patch {
 
 impl Patch {
     fn leaves(&self) -> Result<Vec<(String, Value)>> {
-        let mut fields = self.pod.as_object().into_iter().flat_map(|fields| fields.keys());
-        if let Some(stray) =
-            fields.find(|name| !["apiVersion", "kind", "metadata", "spec"].contains(&name.as_str()))
-        {
-            return Err(Error::fail(format!("settings: pod: put `{stray}` under `metadata` or `spec`")));
-        }
-        let mut leaves = flatten(&self.pod).map_err(|why| Error::fail(format!("settings: pod: {why}")))?;
+        let fragment = template::fragment(&self.pod, self.container.as_deref())?;
+        let mut leaves = flatten(&fragment).map_err(|why| Error::fail(format!("settings.pod: {why}")))?;
         // These say what the fragment is about, and change nothing.
-        leaves.retain(|(path, _)| {
-            path != "apiVersion" && path != "kind" && path.strip_prefix(WORKER) != Some(".name")
-        });
+        let is_hollow = |path: &str, value: &Value| {
+            ["metadata", "metadata.labels", "spec"].contains(&path)
+                && value.as_object().is_some_and(|it| it.is_empty())
+        };
+        leaves.retain(|(path, value)| path.strip_prefix(WORKER) != Some(".name") && !is_hollow(path, value));
         Ok(leaves)
     }
+}
+
+/// Makes `deletion` of all at `path` that the request didn't set.
+fn delete_unrequested(pod: &Pod, path: &str, deletion: &Value) -> Result {
+    if !pod.is_requested(path)? {
+        return pod.set(path, deletion);
+    }
+    pod.keys(path)?
+        .iter()
+        .try_for_each(|name| delete_unrequested(pod, &format!("{path}{}", key(name)), deletion))
 }
 
 impl Plugin for Patch {
@@ -43,13 +55,27 @@ impl Plugin for Patch {
     }
 
     fn customize(&self, context: &Context, pod: &Pod) -> Result {
-        let overwrite = self.overwrite || context.is_enforcing();
-        for (path, value) in self.leaves()? {
-            // Every request sets the image, so naming it can only mean replacing it.
-            if !overwrite && path.strip_prefix(WORKER) != Some(".image") && pod.is_requested(&path)? {
+        let (overwrite, leaves) = (self.overwrite || context.is_enforcing(), self.leaves()?);
+        let has_args = leaves.iter().any(|(path, value)| path == ARGS && !value[0].is_null());
+        for (path, value) in leaves {
+            if value["$patch"] == "delete" {
+                if overwrite { pod.set(&path, value) } else { delete_unrequested(pod, &path, &value) }?;
                 continue;
             }
+            let is_taken = match path.strip_prefix(WORKER) {
+                _ if overwrite => false,
+                // Every request sets the image, so naming it can only mean replacing it.
+                Some(".image") => false,
+                // A command makes no sense without its own arguments.
+                Some(".command") if has_args => pod.is_requested(ARGS)?,
+                _ => pod.is_requested(&path)?,
+            };
             match value {
+                _ if is_taken => {}
+                // A deadline can only be lowered.
+                Value::Number(seconds)
+                    if path == DEADLINE
+                        && pod.get::<u64>(DEADLINE)?.is_some_and(|old| Some(old) < seconds.as_u64()) => {}
                 Value::Array(items) if SETS.iter().any(|set| path.ends_with(set)) => {
                     items.into_iter().try_for_each(|item| pod.append(&path, item))?;
                 }

@@ -5,10 +5,10 @@ expect:
   fields:
     spec.containers[worker].env[HTTPS_PROXY].value: "http://proxy:3128"
     spec.containers[worker].env[HTTP_PROXY].value: "http://proxy:3128"
-    spec.containers[worker].env[NO_PROXY].value: "mine.example,localhost,corp.example,127.0.0.1,.svc,.cluster.local,plane.hodei-system"
+    spec.containers[worker].env[NO_PROXY].value: "mine.example,localhost,corp.example,127.0.0.1,.svc,.cluster.local,$(KUBERNETES_SERVICE_HOST),plane.hodei-system"
     spec.containers[worker].env[http_proxy].value: "http://proxy:3128"
     spec.containers[worker].env[https_proxy].value: "http://proxy:3128"
-    spec.containers[worker].env[no_proxy].value: "mine.example,localhost,corp.example,127.0.0.1,.svc,.cluster.local,plane.hodei-system"
+    spec.containers[worker].env[no_proxy].value: "mine.example,localhost,corp.example,127.0.0.1,.svc,.cluster.local,$(KUBERNETES_SERVICE_HOST),plane.hodei-system"
 ---
 name: the request's own proxy stays, in either spelling and as a secret
 settings: {httpProxy: "http://proxy:3128"}

@@ -1,5 +1,7 @@
 //! Points every container at a proxy, and gives it a bundle of certificate authorities.
 
+use std::collections::BTreeSet;
+
 use hodei_plugin_sdk::{Container, Context, Error, Grants, Plugin, Pod, Result, export, json};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,7 +11,9 @@ const FOLDER: &str = "/etc/ca-bundle";
 /// OpenSSL and Go, curl, Python's requests, Node.js and git each look at their own.
 const CA_VARIABLES: [&str; 5] =
     ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO"];
-const NEVER_PROXIED: [&str; 4] = ["localhost", "127.0.0.1", ".svc", ".cluster.local"];
+/// Clients in a pod dial the API server by its address, which the kubelet fills in.
+const NEVER_PROXIED: [&str; 5] =
+    ["localhost", "127.0.0.1", ".svc", ".cluster.local", "$(KUBERNETES_SERVICE_HOST)"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -18,7 +22,7 @@ struct ProxyCa {
     http_proxy: Option<String>,
     /// The proxy for HTTPS, if it is another.
     https_proxy: Option<String>,
-    /// Hosts to reach directly, beside the pod itself, the cluster's services and the control plane.
+    /// Hosts to reach directly, beside the pod itself, the cluster's services, its API server and the control plane.
     #[serde(default)]
     no_proxy: Vec<String>,
     /// Every authority to trust, the public ones included.
@@ -53,7 +57,9 @@ impl ProxyCa {
             .collect()
     }
 
-    fn set_proxies(&self, container: &Container, server: Option<&str>) -> Result {
+    fn set_proxies(&self, pod: &Pod, container: &Container, server: Option<&str>) -> Result {
+        // As it is written, so that `$(NAME)` stays a reference and `$$` stays escaped.
+        let written = |name: &str| container.field(&format!("env[{name}].value"));
         for (name, url) in self.proxies() {
             let [upper, lower] = spellings(name);
             if !(container.has_env(&upper)? || container.has_env(&lower)?) {
@@ -63,14 +69,14 @@ impl ProxyCa {
         }
         let (names, mut own) = (spellings("NO_PROXY"), String::new());
         for name in &names {
-            match container.env(name)? {
+            match pod.get::<String>(&written(name))? {
                 Some(hosts) => own = format!("{own},{hosts}"),
                 // It comes from a Secret or a ConfigMap, and can't be added to.
                 None if container.has_env(name)? => return Ok(()),
                 None => {}
             }
         }
-        let mut hosts = Vec::new();
+        let (mut hosts, mut seen) = (Vec::new(), BTreeSet::new());
         for host in own
             .split(',')
             .map(str::trim)
@@ -78,13 +84,13 @@ impl ProxyCa {
             .chain(NEVER_PROXIED)
             .chain(server)
         {
-            if !host.is_empty() && !hosts.contains(&host) {
+            if !host.is_empty() && seen.insert(host) {
                 hosts.push(host);
             }
         }
         // A star means every host only if it stands alone.
         let merged = if hosts.contains(&"*") { "*".to_owned() } else { hosts.join(",") };
-        names.iter().try_for_each(|name| container.set_env(name, &merged))
+        names.iter().try_for_each(|name| pod.set(&written(name), &merged))
     }
 }
 
@@ -108,10 +114,10 @@ impl Plugin for ProxyCa {
     }
 
     fn customize(&self, _: &Context, pod: &Pod) -> Result {
-        let server = pod.worker().env("HODEI_SERVER_ADDRESS")?;
+        let server = pod.get::<String>(&pod.worker().field("env[HODEI_SERVER_ADDRESS].value"))?;
         for container in pod.containers()? {
             if !self.proxies().is_empty() {
-                self.set_proxies(&container, server.as_deref().and_then(host))?;
+                self.set_proxies(pod, &container, server.as_deref().and_then(host))?;
             }
             let Some(Bundle { config_map, key }) = &self.ca_bundle else { continue };
             let items = json!([{"key": key.as_deref().unwrap_or("ca.crt"), "path": "ca.crt"}]);

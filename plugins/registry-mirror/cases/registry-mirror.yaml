@@ -18,3 +18,12 @@ settings: {mirrors: {docker.io: m.example}}
 tenant: {limits: {images: ["docker.io/*"]}}
 expect:
   refusal: "guard: spec.containers[worker].image: image `m.example/library/busybox:1.35` isn't in the `limits.images` of tenant default"
+---
+name: every name of Docker Hub, and image volumes
+settings: {mirrors: {index.docker.io: mirror.example}}
+pod: {spec: {volumes: [{name: model, image: {reference: "registry.hub.docker.com/team/model:1"}}]}}
+worker: {image: "registry-1.docker.io/busybox:1.35"}
+expect:
+  fields:
+    spec.containers[worker].image: "mirror.example/library/busybox:1.35"
+    spec.volumes[model].image.reference: "mirror.example/team/model:1"

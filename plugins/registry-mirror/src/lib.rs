@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hodei_plugin_sdk::{Context, Error, Grants, Plugin, Pod, Result, export};
+use hodei_plugin_sdk::{Context, Error, Grants, Plugin, Pod, Result, export, key};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -13,15 +13,26 @@ struct Mirror {
     mirrors: BTreeMap<String, String>,
 }
 
+/// `name`, which begins with a registry, with that in lower case and by its usual name.
+fn with_usual_host(name: &str) -> String {
+    let (host, rest) = name.split_at(name.find('/').unwrap_or(name.len()));
+    match host.to_ascii_lowercase().as_str() {
+        "index.docker.io" | "registry-1.docker.io" | "registry.hub.docker.com" | "registry.docker.io" => {
+            format!("docker.io{rest}")
+        }
+        host => format!("{host}{rest}"),
+    }
+}
+
 /// `image` with the registry that it implies.
 fn qualified(image: &str) -> String {
-    let (registry, path) = match image.split_once('/') {
-        Some(("index.docker.io", path)) => ("docker.io", path),
-        Some((host, path)) if host == "localhost" || host.contains(['.', ':']) => (host, path),
-        _ => ("docker.io", image),
-    };
-    let library = if registry == "docker.io" && !path.contains('/') { "library/" } else { "" };
-    format!("{}/{library}{path}", registry.to_ascii_lowercase())
+    let has_host =
+        image.split_once('/').is_some_and(|(host, _)| host == "localhost" || host.contains(['.', ':']));
+    let image = if has_host { with_usual_host(image) } else { format!("docker.io/{image}") };
+    match image.strip_prefix("docker.io/") {
+        Some(path) if !path.contains('/') => format!("docker.io/library/{path}"),
+        _ => image,
+    }
 }
 
 /// What follows `prefix` in `image`, if `prefix` ends at a boundary there.
@@ -35,10 +46,11 @@ fn below<'a>(image: &'a str, prefix: &str) -> Option<&'a str> {
 impl Mirror {
     fn rewrite(&self, image: &str) -> Option<String> {
         let image = qualified(image);
-        if self.mirrors.values().any(|mirror| below(&image, mirror).is_some()) {
+        if self.mirrors.values().any(|mirror| below(&image, &with_usual_host(mirror)).is_some()) {
             return None;
         }
-        let matches = self.mirrors.iter().filter_map(|(from, to)| Some((to, below(&image, from)?)));
+        let matches =
+            self.mirrors.iter().filter_map(|(from, to)| Some((to, below(&image, &with_usual_host(from))?)));
         matches
             .min_by_key(|(_, rest)| rest.len())
             .map(|(to, rest)| format!("{}{rest}", to.trim_end_matches('/')))
@@ -58,13 +70,20 @@ impl Plugin for Mirror {
                 )));
             }
         }
-        Ok(Grants::new().containers("image"))
+        Ok(Grants::new().containers("image").write("spec.volumes[*].image.reference"))
     }
 
     fn customize(&self, _: &Context, pod: &Pod) -> Result {
         for container in pod.containers()? {
             if let Some(image) = self.rewrite(&container.image()?) {
                 container.set_image(&image)?;
+            }
+        }
+        for path in
+            pod.keys("spec.volumes")?.iter().map(|name| format!("spec.volumes{}.image.reference", key(name)))
+        {
+            if let Some(image) = pod.get::<String>(&path)?.and_then(|image| self.rewrite(&image)) {
+                pod.set(&path, image)?;
             }
         }
         Ok(())

@@ -15,3 +15,14 @@ expect:
 name: a pod that has chosen its capacity is left alone
 pod: {spec: {nodeSelector: {karpenter.sh/capacity-type: on-demand}}}
 expect: {}
+---
+name: on Autopilot it names only the label that Autopilot takes
+settings: {autopilot: true}
+expect:
+  fields:
+    spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution: [{"preference":{"matchExpressions":[{"key":"cloud.google.com/gke-spot","operator":"In","values":["true"]}]},"weight":100}]
+---
+name: and a retry there only has to stop asking
+settings: {autopilot: true}
+worker: {image: busybox, attempt: 2, previousOutcome: {reason: Disrupted}}
+expect: {}

@@ -6,17 +6,18 @@ use hodei_plugin_sdk::{Context, Error, Grants, Placement, Plugin, Pod, Result, R
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+const GKE_SPOT: &str = "cloud.google.com/gke-spot";
 /// How Karpenter, EKS, GKE and AKS label spot nodes.
 const LABELS: [(&str, &str); 5] = [
     ("karpenter.sh/capacity-type", "spot"),
     ("eks.amazonaws.com/capacityType", "SPOT"),
-    ("cloud.google.com/gke-spot", "true"),
+    (GKE_SPOT, "true"),
     ("cloud.google.com/gke-preemptible", "true"),
     ("kubernetes.azure.com/scalesetpriority", "spot"),
 ];
 
 /// The taints that GKE and AKS put on them.
-const TAINTS: [&str; 2] = ["cloud.google.com/gke-spot", "kubernetes.azure.com/scalesetpriority"];
+const TAINTS: [&str; 2] = [GKE_SPOT, "kubernetes.azure.com/scalesetpriority"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -29,6 +30,8 @@ struct SpotFallback {
     weight: u8,
     /// The reasons after which a retry avoids spot nodes.
     after: Vec<String>,
+    /// For GKE Autopilot, which refuses other clouds' labels and sees to taints itself. It replaces `labels` and `taints`.
+    autopilot: bool,
 }
 
 impl Default for SpotFallback {
@@ -38,6 +41,7 @@ impl Default for SpotFallback {
             taints: TAINTS.map(Into::into).into(),
             weight: 100,
             after: ["Disrupted", "NodeLost"].map(Into::into).into(),
+            autopilot: false,
         }
     }
 }
@@ -53,13 +57,24 @@ impl Plugin for SpotFallback {
 
     fn place(&self, context: &Context, pod: &Pod) -> Result<Placement> {
         let mut placement = Placement::new();
+        let is_retry =
+            context.previous_outcome()?.is_some_and(|outcome| self.after.contains(&outcome.reason));
+        // There a pod gets a spot node only if it asks for one.
+        if self.autopilot {
+            let wants_spot = !is_retry && !pod.is_placed_by(GKE_SPOT)?;
+            return Ok(if wants_spot {
+                placement.prefer(self.weight, [Rule::is_in(GKE_SPOT, ["true"])])
+            } else {
+                placement
+            });
+        }
         for label in self.labels.keys() {
             // The pod has chosen its capacity, and a rule against that would leave it no node.
             if pod.is_placed_by(label)? {
                 return Ok(placement);
             }
         }
-        if context.previous_outcome()?.is_some_and(|outcome| self.after.contains(&outcome.reason)) {
+        if is_retry {
             return Ok(
                 placement.require(self.labels.iter().map(|(label, value)| Rule::not_in(label, [value])))
             );

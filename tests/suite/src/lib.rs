@@ -7,6 +7,8 @@ mod manual {
 
     #[doc = include_str!("../../../docs/embedding.md")]
     struct Embedding;
+    #[doc = include_str!("../../../docs/hodei.md")]
+    struct Hodei;
 
     #[doc = include_str!("../../../docs/plugins.md")]
     struct Plugins;

@@ -1,5 +1,5 @@
 use anstyle::AnsiColor;
-use hodei_k8s::{Author, Name, ProviderError, Renderer, Violation, WorkerSpec};
+use hodei_k8s::{ProviderError, Renderer};
 
 use crate::{
     failure::{Failure, Result},
@@ -26,10 +26,8 @@ impl Check {
             .ok_or_else(|| Failure::said("name the configuration, with -c or HODEI_K8S_CONFIG"))?;
         let config = global.configuration()?;
         let renderer = Renderer::new(config.clone()).await?;
-        let implicit = config.tenants.iter().all(|tenant| tenant.name != Name::default()).then(Name::default);
-        for name in config.tenants.iter().map(|tenant| &tenant.name).chain(&implicit) {
-            warn_of_plain_worker(&renderer, name).await;
-        }
+        let (warnings, mut problems) = crate::trial_renders::findings(&renderer, &config).await;
+        warnings.iter().for_each(|warning| output::progress(AnsiColor::Yellow, "warning:", warning));
         for tenant in &config.tenants {
             for field in tenant.grantable.write.iter().flatten().filter_map(|grant| grant.unknown_field()) {
                 let why = format!(
@@ -38,7 +36,7 @@ impl Check {
                 output::progress(AnsiColor::Yellow, "warning:", tenant.problem(why));
             }
         }
-        let problems = mistakes::in_templates(&renderer, &config).await;
+        problems.extend(mistakes::in_templates(&renderer, &config).await);
         if !problems.is_empty() {
             return Err(ProviderError::InvalidConfig(problems).into());
         }
@@ -53,20 +51,5 @@ impl Check {
             };
             table + "The configuration is valid."
         })
-    }
-}
-
-/// Only a warning, since a request or a plugin may replace what breaks a limit.
-async fn warn_of_plain_worker(renderer: &Renderer, tenant: &Name) {
-    let mut plain = WorkerSpec::new("image");
-    plain.tenant = tenant.clone();
-    let Err(ProviderError::Violations(violations)) = renderer.render(&plain).await else { return };
-    // The image here is made up.
-    let is_telling = |violation: &&Violation| {
-        matches!(violation.author, Author::Tenant(_) | Author::Plugin(_))
-            && violation.path.to_string() != "spec.containers[worker].image"
-    };
-    for violation in violations.iter().filter(is_telling) {
-        output::progress(AnsiColor::Yellow, "warning:", format_args!("tenant {tenant}: {violation}"));
     }
 }

@@ -11,7 +11,7 @@ use crate::{
 
 /// What a tenant's workers may be. What is unset is inherited, or takes a safe default.
 ///
-/// In each list `*` stands for any characters, and a leading `!` excludes.
+/// In each list `*` stands for any characters, a leading `!` excludes, and a leading `+` adds to the usual list.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]

@@ -104,6 +104,11 @@ impl Plugin {
         self.enforce || self.trusted
     }
 
+    /// Whether a delegate wrote its document, and not the operator.
+    pub fn is_delegated(&self) -> bool {
+        self.home.as_ref().is_some_and(|home| home.is_delegated)
+    }
+
     /// The namespace of its resource, if it is one.
     #[doc(hidden)]
     pub fn namespace(&self) -> Option<&Name> {

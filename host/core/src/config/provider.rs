@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Ceiling, GpuSettings, Hierarchy, HighAvailability, InFlightLimits, SandboxLimits, Timeouts};
 use crate::{
     spec::{Architecture, Resources},
-    value::{InvalidValue, Name, Quantity, duration},
+    value::{InvalidValue, Name, Quantity, ServerAddress, duration},
 };
 
 /// The provider's own settings: the `spec` of a Provider document.
@@ -16,7 +16,7 @@ use crate::{
 pub struct KubernetesConfig {
     /// Where workers run, unless their tenant names another namespace.
     pub namespace: Name,
-    /// A kubeconfig file. If unset: the pod's service account, else kubectl's rules.
+    /// A kubeconfig file. If unset, as for kubectl: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account.
     #[serde(alias = "kubeconfig_path")]
     pub kubeconfig_path: Option<PathBuf>,
     /// The kubeconfig's context, if not its current one.
@@ -60,6 +60,8 @@ pub struct KubernetesConfig {
     pub max_lifetime: Option<Duration>,
     /// The architectures that requests may ask for.
     pub architectures: Vec<Architecture>,
+    /// Whether the cluster gives each pod a user of its own choice, as OpenShift does. If unset, the cluster is asked.
+    pub assigned_users: Option<bool>,
     /// How GPUs are asked for.
     pub gpu: GpuSettings,
     /// When a worker is given up on.
@@ -118,6 +120,7 @@ impl Default for KubernetesConfig {
             max_resources: Ceiling::default(),
             max_lifetime: None,
             architectures: vec![Architecture::Amd64, Architecture::Arm64],
+            assigned_users: None,
             gpu: GpuSettings::default(),
             timeouts: Timeouts::default(),
             retention: Retention::default(),
@@ -181,14 +184,7 @@ impl KubernetesConfig {
 
     /// The port of `serverAddress`, or else the usual one of gRPC.
     pub(crate) fn server_port(&self) -> u16 {
-        let address = self.server_address.as_deref().unwrap_or_default();
-        let (scheme, rest) = address.split_once("://").unwrap_or(("", address));
-        let named = rest.split('/').next().and_then(|host| host.rsplit_once(':')?.1.parse().ok());
-        named.unwrap_or(match scheme {
-            "https" => 443,
-            "http" => 80,
-            _ => 50051,
-        })
+        ServerAddress::read(self.server_address.as_deref().unwrap_or_default()).port.unwrap_or(50051)
     }
 
     pub(crate) fn uses_control_namespace(&self) -> bool {

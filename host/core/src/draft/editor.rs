@@ -1,11 +1,11 @@
 //! One plugin call's edits: checked as they are made, and kept or undone together.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{collections::BTreeSet, convert::Infallible, sync::Arc};
 
 use serde_json::Value;
 
 use super::{
-    Change, Draft, Grants, Path, identity,
+    Change, Draft, Grants, Path, consistency, directives, exclusive, identity,
     shape::Shape,
     tree::{self, Slot, Untidy},
 };
@@ -111,10 +111,14 @@ impl Editor {
         &self.draft
     }
 
-    /// Sets `path`, creating what leads to it. `null` removes it.
+    /// Sets `path`, creating what leads to it. `null` removes it, and `{"$patch": "delete"}` all of it that isn't identity.
     pub fn set(&mut self, path: &Path, value: Value) -> Result<(), EditError> {
         let first = self.draft.changes.len();
-        self.write(path, Some(value).filter(|value| !value.is_null()))?;
+        match value {
+            value if directives::is_deletion(&value) => self.clear(path)?,
+            value => self.write(path, Some(value).filter(|value| !value.is_null()))?,
+        }
+        self.remove_rivals(first);
         if self.writer.enforcing {
             // Writing back the whole pod or spec says nothing about the fields that stayed.
             let whole = Some(path).filter(|path| path.0.len() > 1);
@@ -124,7 +128,53 @@ impl Editor {
         Ok(())
     }
 
-    /// Adds `item` to the unkeyed list at `path`, unless it is there.
+    fn clear(&mut self, path: &Path) -> Result<(), EditError> {
+        let is_whole_part = path.0.len() < 2;
+        if !is_whole_part && identity::is_touched(path, self.draft.get(path), None) {
+            return Ok(());
+        }
+        match if is_whole_part { None } else { Some(self.write(path, None)) } {
+            None | Some(Err(EditError::Identity { .. })) => {
+                self.draft.keys(path).iter().try_for_each(|key| self.clear(&path.join([key])))
+            }
+            Some(result) => result,
+        }
+    }
+
+    /// Removes what can't stay beside the changes from the `first` on, unless it is among them.
+    fn remove_rivals(&mut self, first: usize) {
+        let written =
+            || self.draft.changes[first..].iter().filter_map(|it| Some((&it.path, it.after.as_ref()?)));
+        let mut rivals: BTreeSet<_> =
+            written().flat_map(|(leaf, value)| exclusive::rivals(&self.draft, leaf, value)).collect();
+        for (leaf, _) in written() {
+            for len in 1..=leaf.0.len() {
+                if !rivals.is_empty() {
+                    rivals.remove(&Path(leaf.0[..len].to_vec()));
+                }
+            }
+        }
+        rivals.into_iter().for_each(|rival| self.follow(rival, None));
+    }
+
+    /// Changes what is at `path` as a consequence of the plugin's edits, for which it needs no grant.
+    fn follow(&mut self, mut path: Path, value: Option<Value>) {
+        let Some(old) = self.draft.get(&path) else { return };
+        let [old_size, new_size] =
+            [Some(old), value.as_ref()].map(|it| it.map_or(0, |it| tree::size_at(&path.0, it)));
+        let mut changes = Vec::new();
+        let Ok(()) = tree::diff::<Infallible>(&mut path, Some(old), value.as_ref(), &mut |leaf, old, new| {
+            let plugin = self.writer.id.clone();
+            changes.push(Change { path: leaf.clone(), plugin, before: old.cloned(), after: new.cloned() });
+            Ok(())
+        });
+        self.draft.changes.append(&mut changes);
+        self.draft.size = (self.draft.size + new_size).saturating_sub(old_size);
+        let undo = tree::swap(&mut self.draft.pod, &path.0, Slot { value, index: None });
+        self.undo.push((path, undo));
+    }
+
+    /// Adds `item` to the unkeyed list at `path`, unless it is there. With `$patch: delete` it is removed instead.
     pub fn append(&mut self, path: &Path, item: Value) -> Result<(), EditError> {
         let mut items = match (self.draft.get(path), Shape::at(&path.0)) {
             (None, Shape::List(_) | Shape::Any | Shape::Unknown) => Vec::new(),
@@ -134,10 +184,13 @@ impl Editor {
         let mut new = Value::Array(vec![item]);
         super::scalars::conform(path, &mut new);
         let item = new[0].take();
-        if !items.contains(&item) {
-            items.push(item);
+        if directives::is_deletion(&item) {
+            let item = directives::deleted_item(item);
+            items.retain(|other| !exclusive::is_same_item(path, other, &item));
+        } else {
+            exclusive::add_item(path, &mut items, item);
         }
-        self.write(path, Some(items.into()))
+        self.write(path, (!items.is_empty()).then(|| items.into()))
     }
 
     /// Whether an enforcing plugin of a higher rank has set `path`.
@@ -147,12 +200,26 @@ impl Editor {
 
     /// Keeps the edits.
     pub fn commit(mut self) -> Draft {
+        let amounts =
+            consistency::amounts(&self.draft, &self.draft.changes[self.start.1..], self.writer.enforcing);
+        amounts.into_iter().for_each(|(path, amount)| self.follow(path, Some(amount)));
+        for (path, list) in consistency::variable_orders(&self.draft, &self.draft.changes[self.start.1..]) {
+            tree::swap(&mut self.draft.pod, &path.0, Slot { value: Some(list), index: None });
+        }
         let kept = &self.draft.changes[self.start.1..];
         self.draft.changed.extend(kept.iter().map(|change| (change.path.clone(), ())));
         if self.writer.trusted && !self.draft.trusted.contains(&self.writer.id) {
             self.draft.trusted.push(self.writer.id.clone());
         }
         self.draft
+    }
+
+    /// Keeps edits to what a trusted plugin wrote, which goes on counting as that plugin's alone.
+    pub(super) fn commit_vouched(self) -> Draft {
+        let first = self.start.1;
+        let mut draft = self.commit();
+        draft.changed.hide_from(first);
+        draft
     }
 
     /// Undoes the edits.
@@ -176,6 +243,7 @@ impl Editor {
         within(self.edits, limits.edits, "edits")?;
         let (mut at, mut value) = self.anchor(path, value).map_err(malformed(path))?;
         if let Some(value) = &mut value {
+            directives::check_absent(value).map_err(malformed(path))?;
             super::scalars::conform(&at, value);
             tree::tidy(value, Shape::at(&at.0), limits.depth.saturating_sub(at.0.len())).map_err(|why| {
                 match why {
@@ -248,25 +316,4 @@ impl Editor {
 
 fn malformed(path: &Path) -> impl Fn(String) -> EditError {
     |why| EditError::Malformed { path: path.clone(), why }
-}
-
-/// The leaves of a pod fragment, in order. A `null` stays, as a leaf.
-pub fn flatten(fragment: &Value, limits: EditLimits) -> Result<Vec<(Path, Value)>, String> {
-    match tree::tidy(&mut fragment.clone(), Shape::at(&[]), limits.depth) {
-        Err(Untidy::Malformed(why)) => return Err(why),
-        Err(Untidy::TooDeep) => return Err(format!("it is nested more than {} deep", limits.depth)),
-        Ok(()) => {}
-    }
-    let mut leaves = Vec::new();
-    let Ok(()) =
-        tree::diff::<Infallible>(&mut Path::default(), None, Some(fragment), &mut |path, _, value| {
-            if leaves.len() <= limits.edits && !path.0.is_empty() {
-                leaves.extend(value.map(|value| (path.clone(), value.clone())));
-            }
-            Ok(())
-        });
-    if leaves.len() > limits.edits {
-        return Err(format!("it has more than {} fields", limits.edits));
-    }
-    Ok(leaves)
 }

@@ -25,6 +25,11 @@ impl Grants {
         self.write.iter().any(|grant| grant.covers(path))
     }
 
+    /// Whether one is for a field of every container, whose name `is_wanted`.
+    pub fn cover_every_container(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        self.write.iter().any(|grant| matches!(&grant.0.0[..], [_, list, all, field, ..] if list == "containers" && all == "*" && is_wanted(field)))
+    }
+
     /// Whether the `cluster` call that needs the grant `needed` may be made.
     pub fn may_call(&self, needed: &str) -> bool {
         self.cluster.iter().any(|grant| glob(&grant.0, needed))

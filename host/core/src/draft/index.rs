@@ -47,11 +47,16 @@ impl<T> PathIndex<T> {
 
     /// Keeps the first `len` that were added.
     pub fn truncate(&mut self, len: usize) {
+        self.hide_from(len);
+        self.1 = self.1.min(len);
+    }
+
+    /// As [`truncate`](Self::truncate), but later entries get the places that they would have had.
+    pub fn hide_from(&mut self, len: usize) {
         self.0.retain(|_, all| {
             all.retain(|(order, _)| *order < len);
             !all.is_empty()
         });
-        self.1 = self.1.min(len);
     }
 
     /// Those at `path` or below it.

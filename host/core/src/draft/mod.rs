@@ -1,9 +1,13 @@
 //! The pod while plugins work on it, and the record of who wrote what.
 
+mod consistency;
+mod directives;
 mod editor;
+mod exclusive;
 mod grants;
 mod identity;
 mod index;
+mod late;
 mod path;
 mod recorded;
 pub(crate) mod scalars;
@@ -17,8 +21,10 @@ use std::{fmt, sync::Arc};
 use serde::Serialize;
 use serde_json::Value;
 
-pub use editor::{EditError, EditLimits, Editor, Writer, flatten};
+pub use directives::flatten;
+pub use editor::{EditError, EditLimits, Editor, Writer};
 pub use grants::{ClusterGrant, Grants};
+pub use late::LateParts;
 pub use path::{Path, WriteGrant};
 pub use recorded::{RecordedDraft, differences};
 
@@ -62,6 +68,15 @@ pub struct Change {
     pub before: Option<Value>,
     /// Its value after, unless it was removed.
     pub after: Option<Value>,
+}
+
+impl Change {
+    /// The name of the container that it added, if it did.
+    pub fn added_container(&self) -> Option<&str> {
+        let [_, list, name, field] = &self.path.0[..] else { return None };
+        (shape::CONTAINER_LISTS.contains(&list.as_str()) && field == "name" && self.after.is_some())
+            .then_some(name)
+    }
 }
 
 /// A pod, with the origin of each field.
@@ -109,6 +124,11 @@ impl Draft {
     /// The pod, and every change that a plugin made to it, in order.
     pub fn into_parts(self) -> (Value, Vec<Change>) {
         (self.pod, self.changes)
+    }
+
+    /// Every change that a plugin has made so far, in order.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
     }
 
     /// About how many bytes the pod takes as JSON.

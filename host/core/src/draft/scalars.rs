@@ -62,6 +62,12 @@ impl Place<'_> {
             }
             (Value::String(_), _) if self.is_text => None,
             (Value::String(text), Shape::Any) if FLAGS.contains(&self.name) => flag(text).map(Value::from),
+            // The YAML that Kubernetes reads takes a leading zero for octal.
+            (Value::String(text), Shape::Any)
+                if ["mode", "defaultMode"].contains(&self.name) && text.starts_with('0') =>
+            {
+                u32::from_str_radix(text.trim_start_matches("0o"), 8).ok().map(Value::from)
+            }
             // A port's name has a letter.
             (Value::String(text), Shape::Any)
                 if WHOLE_NUMBERS.contains(&self.name) || self.name == "port" =>
@@ -84,7 +90,7 @@ mod tests {
     fn a_bare_scalar_takes_its_fields_type() {
         let fragment = r#"spec: {hostNetwork: False, terminationGracePeriodSeconds: "30", tolerations: [{key: a, value: true}],
             volumes: [{name: v, csi: {readOnly: yes, volumeAttributes: {readOnly: yes, size: 1}}}],
-            containers: [{name: worker, tty: True, readinessProbe: {exec: {command: [sleep, 1]}, tcpSocket: {port: "80"}}}]}"#;
+            containers: [{name: worker, tty: True, readinessProbe: {exec: {command: [sleep, 1]}}, startupProbe: {tcpSocket: {port: "80"}}}]}"#;
         let draft = patch(World::limited("").draft(""), "p", fragment);
         let (spec, worker) = (&draft.pod()["spec"], &draft.pod()["spec"]["containers"][0]);
         assert_eq!(
@@ -97,8 +103,8 @@ mod tests {
             json!({"readOnly": true, "volumeAttributes": {"readOnly": "yes", "size": "1"}})
         );
         assert_eq!(
-            worker["readinessProbe"],
-            json!({"exec": {"command": ["sleep", "1"]}, "tcpSocket": {"port": 80}})
+            json!([worker["readinessProbe"], worker["startupProbe"]]),
+            json!([{"exec": {"command": ["sleep", "1"]}}, {"tcpSocket": {"port": 80}}])
         );
     }
 }

@@ -16,7 +16,7 @@ use std::fmt;
 use crate::{
     config::{KubernetesConfig, PodSecurity},
     draft::{Author, Draft, Path},
-    pod::{Container, containers},
+    pod::{Container, Platform, containers},
     tenant::EffectiveTenant,
     text::one_line,
 };
@@ -48,13 +48,14 @@ pub fn check(
     provider: &KubernetesConfig,
     tenant: &EffectiveTenant,
     own_config_maps: &[String],
+    platform: Platform,
 ) -> Vec<Violation> {
     let mut guard = Guard { draft, found: Vec::new() };
     guard.counts();
     if !guard.found.is_empty() {
         return guard.found;
     }
-    guard.pod_security(tenant.policy.pod_security);
+    guard.pod_security(tenant.policy.pod_security, platform.minor);
     guard.references(provider, tenant, own_config_maps);
     guard.volume_types(tenant);
     guard.secret_variables();
@@ -65,10 +66,10 @@ pub fn check(
     guard.found
 }
 
-/// The violations of a Pod Security level alone.
-pub fn check_pod_security(draft: &Draft, level: PodSecurity) -> Vec<Violation> {
+/// The violations of a Pod Security level alone, as Kubernetes 1.`minor` defines it.
+pub fn check_pod_security(draft: &Draft, level: PodSecurity, minor: u32) -> Vec<Violation> {
     let mut guard = Guard { draft, found: Vec::new() };
-    guard.pod_security(level);
+    guard.pod_security(level, minor);
     guard.found
 }
 

@@ -1,4 +1,4 @@
-//! Kubernetes' Pod Security Standards, as of 1.34. A test compares the verdicts with the API server's.
+//! Kubernetes' Pod Security Standards, as each version from 1.28 to 1.37 defines them. A test compares the verdicts with the API server's.
 
 use serde_json::Value;
 
@@ -17,13 +17,13 @@ const BASELINE_CAPABILITIES: &[&str] = &[
 ];
 
 #[rustfmt::skip]
-const SAFE_SYSCTLS: &[&str] = &[
-    "kernel.shm_rmid_forced", "net.ipv4.ip_local_port_range", "net.ipv4.ip_local_reserved_ports",
-    "net.ipv4.ip_unprivileged_port_start", "net.ipv4.ping_group_range", "net.ipv4.tcp_fin_timeout",
-    "net.ipv4.tcp_keepalive_intvl", "net.ipv4.tcp_keepalive_probes", "net.ipv4.tcp_keepalive_time",
-    "net.ipv4.tcp_rmem", "net.ipv4.tcp_syncookies", "net.ipv4.tcp_wmem",
+const SAFE_SYSCTLS: [(u32, &[&str]); 4] = [
+    (0, &["kernel.shm_rmid_forced", "net.ipv4.ip_local_port_range", "net.ipv4.ip_local_reserved_ports",
+        "net.ipv4.ip_unprivileged_port_start", "net.ipv4.ping_group_range", "net.ipv4.tcp_syncookies"]),
+    (29, &["net.ipv4.tcp_fin_timeout", "net.ipv4.tcp_keepalive_intvl", "net.ipv4.tcp_keepalive_probes", "net.ipv4.tcp_keepalive_time"]),
+    (32, &["net.ipv4.tcp_rmem", "net.ipv4.tcp_wmem"]),
+    (37, &["net.ipv4.tcp_notsent_lowat", "net.ipv4.tcp_slow_start_after_idle"]),
 ];
-
 #[rustfmt::skip]
 const RESTRICTED_VOLUME_FIELDS: &[&str] = &[
     "name", "configMap", "csi", "downwardAPI", "emptyDir", "ephemeral", "image", "persistentVolumeClaim",
@@ -51,11 +51,13 @@ fn is_on(value: &Value) -> bool {
 struct Level<'g, 'a> {
     guard: &'g mut Guard<'a>,
     level: PodSecurity,
+    /// The minor version of Kubernetes 1.
+    minor: u32,
 }
 
 impl Guard<'_> {
-    pub(super) fn pod_security(&mut self, level: PodSecurity) {
-        let mut check = Level { guard: self, level };
+    pub(super) fn pod_security(&mut self, level: PodSecurity, minor: u32) {
+        let mut check = Level { guard: self, level, minor };
         if level >= PodSecurity::Baseline {
             check.baseline();
         }
@@ -85,8 +87,11 @@ impl Level<'_, '_> {
         for field in ["hostNetwork", "hostPID", "hostIPC"] {
             self.field(spec, [field], |value| !is_on(value), "forbids sharing the node's namespaces");
         }
-        let safe = |list: &Value| items(list).all(|sysctl| is_among(&sysctl["name"], SAFE_SYSCTLS));
-        self.field(spec, ["securityContext", "sysctls"], safe, "allows only the safe sysctls");
+        let minor = self.minor;
+        let is_safe =
+            |name| SAFE_SYSCTLS.iter().any(|(since, names)| minor >= *since && is_among(name, names));
+        let safe = items(&pod["spec"]["securityContext"]["sysctls"]).all(|sysctl| is_safe(&sysctl["name"]));
+        self.field(spec, ["securityContext", "sysctls"], |_| safe, "allows only the safe sysctls");
         self.baseline_context(spec);
         let metadata = (&Path::of(["metadata"]), &pod["metadata"]);
         for (key, _) in
@@ -115,7 +120,8 @@ impl Level<'_, '_> {
             |value| !is_on(value),
             "forbids privileged containers",
         );
-        let masked = |value: &Value| is_unset_or_among(value, &["Default"]);
+        let is_free = self.level == PodSecurity::Baseline && self.has_own_users();
+        let masked = |value: &Value| is_free || is_unset_or_among(value, &["Default"]);
         self.field(at, ["securityContext", "procMount"], masked, "allows only the default /proc mount");
         let no_host_port =
             |ports: &Value| items(ports).all(|port| port["hostPort"].is_null() || port["hostPort"] == 0);
@@ -133,7 +139,8 @@ impl Level<'_, '_> {
         }
         let (own, rule) =
             (|host: &Value| is_unset_or_among(host, &[""]), "forbids probing or calling another host");
-        for action in ["httpGet", "tcpSocket"] {
+        let is_checked = self.minor >= 34;
+        for action in ["httpGet", "tcpSocket"].into_iter().filter(|_| is_checked) {
             for probe in ["livenessProbe", "readinessProbe", "startupProbe"] {
                 self.field(at, [probe, action, "host"], own, rule);
             }
@@ -156,10 +163,17 @@ impl Level<'_, '_> {
             let confined = |value: &Value| is_unset_or_among(value, PROFILES);
             self.field(at, [CONTEXT, profile, "type"], confined, "allows only RuntimeDefault and Localhost");
         }
-        for (field, allowed) in [("type", SELINUX_TYPES), ("user", &[""]), ("role", &[""])] {
+        // The last came with 1.31.
+        let types = &SELINUX_TYPES[..SELINUX_TYPES.len() - usize::from(self.minor < 31)];
+        for (field, allowed) in [("type", types), ("user", &[""]), ("role", &[""])] {
             let usual = |value: &Value| is_unset_or_among(value, allowed);
             self.field(at, [CONTEXT, "seLinuxOptions", field], usual, "forbids this SELinux option");
         }
+    }
+
+    /// From 1.35, root in a user namespace of the pod's own doesn't count as root.
+    fn has_own_users(&self) -> bool {
+        self.minor >= 35 && self.guard.draft.pod()["spec"]["hostUsers"] == false
     }
 
     fn is_windows(&self) -> bool {
@@ -177,9 +191,10 @@ impl Level<'_, '_> {
         }
         let spec = (&Path::of(["spec"]), &self.guard.draft.pod()["spec"]);
         let shared = &spec.1[CONTEXT];
-        let (not_root, non_root) = (|user: &Value| *user != 0, "needs runAsNonRoot: true");
+        let may_be_root = self.has_own_users();
+        let (not_root, non_root) = (|user: &Value| may_be_root || *user != 0, "needs runAsNonRoot: true");
         self.field(spec, [CONTEXT, "runAsUser"], not_root, "forbids running as root");
-        self.field(spec, [CONTEXT, "runAsNonRoot"], |value| *value != false, non_root);
+        self.field(spec, [CONTEXT, "runAsNonRoot"], |value| may_be_root || *value != false, non_root);
         for container in self.guard.checked_containers() {
             let at = (&container.path(), container.value);
             self.field(at, [CONTEXT, "runAsUser"], not_root, "forbids running as root");
@@ -187,7 +202,7 @@ impl Level<'_, '_> {
             self.field(
                 at,
                 [CONTEXT, "runAsNonRoot"],
-                |value| *value == true || (value.is_null() && inherits),
+                |value| may_be_root || *value == true || (value.is_null() && inherits),
                 non_root,
             );
             if self.is_windows() {

@@ -1,4 +1,6 @@
-//! Numbers and sizes that the API server would refuse without saying where they are, or who wrote them.
+//! Numbers, sizes and combinations that the API server would refuse without saying where they are, or who wrote them.
+
+use std::collections::HashSet;
 
 use serde_json::Value;
 
@@ -9,7 +11,8 @@ use crate::{
         scalars::{FREE, WHOLE_NUMBERS},
         shape::CONTAINER_LISTS,
     },
-    pod::{containers, fields, items},
+    pod::{Container, containers, fields, items},
+    text::quoted,
     value::{InvalidValue, Quantity},
 };
 
@@ -27,16 +30,7 @@ fn flaw(name: &str, value: &Value) -> Option<String> {
         Value::Object(_) => fields(value).find_map(|(name, value)| flaw(name, value)),
         Value::Array(_) => items(value).find_map(|item| flaw("", item)),
         _ if !value.is_i64() && WHOLE_NUMBERS.contains(&name) => {
-            let octal = value
-                .as_str()
-                .filter(|text| text.starts_with('0') && ["mode", "defaultMode"].contains(&name));
-            let fix = octal
-                .and_then(|text| u32::from_str_radix(text, 8).ok())
-                .map(|mode| format!(": write {mode}"));
-            Some(format!(
-                "`{name}` takes a whole number in decimal, without quotes{}",
-                fix.unwrap_or_default()
-            ))
+            Some(format!("`{name}` takes a whole number in decimal, without quotes"))
         }
         _ if SIZES.contains(&name) => {
             quantity(value).and_then(|size| size.check_bytes()).err().map(|why| format!("`{name}`: {why}"))
@@ -46,10 +40,33 @@ fn flaw(name: &str, value: &Value) -> Option<String> {
 }
 
 impl Guard<'_> {
+    fn combinations(&mut self, container: Container<'_>, volumes: &HashSet<&Value>) {
+        let (at, value) = (container.path(), container.value);
+        for mount in items(&value["volumeMounts"]).filter(|mount| !volumes.contains(&mount["name"])) {
+            let [name, place] = ["name", "mountPath"].map(|field| mount[field].as_str().unwrap_or_default());
+            let problem = format!("the pod has no volume {}: add it, or remove this mount", quoted(name));
+            self.report(at.join(["volumeMounts", place]), problem);
+        }
+        let context = &value["securityContext"];
+        if context["privileged"] == true && context["allowPrivilegeEscalation"] == false {
+            let problem = "a privileged container can't have `allowPrivilegeEscalation: false`: remove one";
+            self.report(at.join(["securityContext"]), problem);
+        }
+        // From Kubernetes 1.36 such a rule restarts the worker too, whatever the pod's `restartPolicy`.
+        if items(&value["restartPolicyRules"]).any(|rule| rule["action"] != "Restart") {
+            self.report(
+                at.join(["restartPolicyRules"]),
+                "this would run the job again: use only the action `Restart`",
+            );
+        }
+    }
+
     pub(super) fn values(&mut self) {
         let pod = self.draft.pod();
+        let volumes = items(&pod["spec"]["volumes"]).map(|volume| &volume["name"]).collect();
         for container in containers(pod) {
             flaw("", container.value).into_iter().for_each(|problem| self.report(container.path(), problem));
+            self.combinations(container, &volumes);
         }
         for (name, value) in
             fields(&pod["spec"]).filter(|(name, _)| !CONTAINER_LISTS.contains(&name.as_str()))

@@ -16,11 +16,13 @@ use crate::{
     draft::{Author, Draft, Path},
     spec::{Amounts, InvalidSpec, VolumeSource, WorkerSpec},
     tenant::EffectiveTenant,
-    value::{ProviderId, duration},
+    value::{ProviderId, ServerAddress, duration},
 };
 
 /// The user of a `restricted` worker whose tenant names none.
-const NON_ROOT: u32 = 65532;
+pub(super) const NON_ROOT: u32 = 65532;
+/// The port of Hodei's server, for an address that says nothing of it.
+const AGENT_PORT: u16 = 9090;
 
 /// Checks `spec` and drafts its pod. The draft holds no secret.
 pub fn base(
@@ -84,8 +86,17 @@ fn skeleton(
         .iter()
         .zip(values)
         .filter_map(|(name, value)| Some(json!({"name": name, "value": value?})));
+    // Hodei's agent takes only the host from the address. A request may say otherwise.
+    let parts = address.map(|address| ServerAddress::read(address)).into_iter().flat_map(|address| {
+        [
+            ("HODEI_SERVER_PROTOCOL", address.protocol().to_owned()),
+            ("HODEI_SERVER_PORT", address.port.unwrap_or(AGENT_PORT).to_string()),
+        ]
+    });
+    let unset = parts.filter(|(name, _)| !spec.env.contains_key(*name));
+    let env = env.chain(unset.map(|(name, value)| json!({"name": name, "value": value})));
     let mut pod = json!({
-        "apiVersion": "v1",
+    "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {
             "name": names::pod(spec.id),
@@ -190,6 +201,8 @@ impl<'a> Base<'a> {
                     words.iter().map(|word| literal(word)).collect();
             }
         }
+        // No other command's arguments belong after the request's command.
+        self.origins.extend((!spec.command.is_empty()).then(|| (worker().join(["args"]), Author::Request)));
         let plain = spec.env.iter().filter(|(name, _)| *name != TOKEN_VAR);
         if let Value::Array(env) = &mut self.pod["spec"]["containers"][0]["env"] {
             env.extend(plain.clone().map(|(name, value)| json!({"name": name, "value": literal(value)})));

@@ -2,8 +2,10 @@
 
 mod base;
 mod expansion;
+mod limit_range;
 pub mod names;
 mod placement;
+mod platform;
 pub(crate) mod resources;
 mod seal;
 pub mod shields;
@@ -14,7 +16,9 @@ use serde_json::Value;
 
 pub use base::base;
 pub(crate) use expansion::references;
+pub use limit_range::LimitRange;
 pub use placement::Placement;
+pub use platform::Platform;
 pub use resources::fill_limits;
 pub use seal::{Seal, Sealed, redact, request_hash, secret_data};
 

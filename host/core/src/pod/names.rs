@@ -74,12 +74,22 @@ pub(crate) fn is_of_a_worker(name: &str) -> bool {
     id.is_some_and(|id| id.parse::<WorkerId>().is_ok())
 }
 
-/// Whether only the provider may set this label or annotation.
+/// Keys that are kept for the queue, for other tools' pods, and for files and results.
+const SET_ASIDE: [&str; 6] = ["admitted", "queue", "queued", "main-container", "files", "result"];
+
+/// Whether only the provider may set this label or annotation. Hodei has keys of its own under `hodei.io/`.
 pub fn is_reserved_key(key: &str) -> bool {
-    key == "app"
+    #[rustfmt::skip]
+    const USED: [&str; 23] = [
+        "app", WORKER_ID, PROVIDER_ID, MANAGED, TENANT, POOL, TENANT_PATH, REQUEST_HASH, CREATION, PLUGINS, SECRET_ENV, CONFIG_MAPS,
+        ORIGINAL_LABELS, ATTEMPT, IDLE_TIMEOUT, ACTIVITY, OUTCOME, OWN_SHIELDS, MAKING, DRIFT, CLAIM,
+        DRAIN, DO_NOT_DISRUPT,
+    ];
+    USED.contains(&key)
+        || key.strip_prefix("hodei.io/").is_some_and(|name| SET_ASIDE.contains(&name))
         || key
             .split_once('/')
-            .is_some_and(|(prefix, _)| prefix == "hodei.io" || prefix.ends_with(".hodei.io"))
+            .is_some_and(|(prefix, _)| prefix == "k8s.hodei.io" || prefix.ends_with(".tree.hodei.io"))
 }
 
 /// Names as an annotation holds them.

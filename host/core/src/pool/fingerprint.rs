@@ -25,7 +25,7 @@ pub struct Fingerprint(BTreeMap<String, String>);
 impl Fingerprint {
     /// That of a draft after `customize`, and of the data of the ConfigMaps that its plugins asked for.
     pub fn of(mut draft: Draft, tenant: &EffectiveTenant, config_maps: &[Value]) -> Self {
-        pod::fill_limits(&mut draft, tenant);
+        pod::fill_limits(&mut draft, tenant, &Default::default());
         let mut print = Self::default();
         for steps in [["metadata", "labels"], ["metadata", "annotations"]] {
             let map = Path::of(steps);

@@ -137,15 +137,25 @@ impl Needs {
         }
     }
 
-    /// Whether the scheduler would consider the node, its free room aside.
+    /// Whether the scheduler could put the pod on the node, if that ran `beside` and nothing else.
+    pub fn fit(&self, site: &Site, beside: Usage) -> bool {
+        site.holds(self.usage + beside) && self.accept(site, |taint| taint["effect"] == "PreferNoSchedule")
+    }
+
+    /// Whether the scheduler would gladly consider the node, its free room aside.
     pub(super) fn allow(&self, site: &Site) -> bool {
+        self.accept(site, |_| false)
+    }
+
+    fn accept(&self, site: &Site, is_harmless: impl Fn(&Value) -> bool) -> bool {
         let terms = &self.affinity["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
         site.is_ready
             && site.departure.is_none()
             && fields(&self.selector).all(|(key, value)| site.labels[key] == *value)
             && (terms.is_null() || items(terms).any(|term| site.meets(term)))
-            && items(&site.taints)
-                .all(|taint| items(&self.tolerations).any(|toleration| tolerates(toleration, taint)))
+            && items(&site.taints).all(|taint| {
+                is_harmless(taint) || items(&self.tolerations).any(|toleration| tolerates(toleration, taint))
+            })
     }
 
     /// The sum of the weights of the preferences that the node meets.

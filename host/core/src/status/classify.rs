@@ -144,13 +144,22 @@ fn live(seen: Observation<'_>) -> Live {
             Live { status: WorkerStatus::live(leaving, Some(outcome.reason), outcome.message), expiry: None }
         }
         (Run::Running { since, ready }, None) => {
-            let live = running(seen, since, ready);
+            let live = with_sidecar_trouble(running(seen, since, ready), pod);
             Live { status: draining(seen).unwrap_or(live.status), ..live }
         }
         _ => {
             let events: Vec<&PodEvent> = seen.events.iter().filter(|event| event.is_about(pod)).collect();
             waits(WorkerState::Creating, waiting::wait(pod, &events, seen.patience))
         }
+    }
+}
+
+fn with_sidecar_trouble(Live { status, expiry }: Live, pod: &PodFacts) -> Live {
+    let Some(trouble) = pod.sidecar_trouble() else { return Live { status, expiry } };
+    let told = |message: &str| format!("{message}, but {trouble}");
+    Live {
+        status: WorkerStatus::live(status.state, Some(Reason::SidecarFailed), told(&status.message)),
+        expiry: expiry.map(|(due, outcome)| (due, Outcome::new(outcome.reason, told(&outcome.message)))),
     }
 }
 

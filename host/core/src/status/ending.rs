@@ -5,11 +5,11 @@ use jiff::Timestamp;
 use super::{
     Outcome, PodEvent, Reason,
     facts::{ContainerFacts, PodFacts},
+    faults::{self, OOM_KILLED},
 };
 
 pub(super) const BY_POD_GC: &str = "DeletionByPodGC";
 const BY_EVICTION: &str = "EvictionByEvictionAPI";
-const OOM_KILLED: &str = "OOMKilled";
 
 /// How the kubelet words an eviction for a pod's own storage limits, as against pressure on the node.
 const OWN_STORAGE: [&str; 3] = [
@@ -131,6 +131,10 @@ fn own_end(pod: &PodFacts) -> Option<(Outcome, Option<Timestamp>)> {
             Reason::OutOfMemory,
             format!("{who}, or a process in it, was killed for passing its memory limit"),
         ),
+        "StartError" | "ContainerCannotRun" if faults::is_of_the_node(&container.message) => (
+            Reason::NodeRejected,
+            detailed(&format!("{who} couldn't start, through a fault of its node"), &container.message),
+        ),
         "StartError" | "ContainerCannotRun" => {
             let reason = if is_worker { Reason::StartError } else { Reason::InitFailed };
             (reason, detailed(&format!("{who} couldn't start"), &container.message))
@@ -141,7 +145,9 @@ fn own_end(pod: &PodFacts) -> Option<(Outcome, Option<Timestamp>)> {
             format!("{who} exited with code {code}"),
         ),
     };
-    Some((Outcome::new(reason, what), container.exited_at()))
+    let beside =
+        pod.sidecar_trouble().filter(|_| is_worker).map(|trouble| format!(", and before that {trouble}"));
+    Some((Outcome::new(reason, what + &beside.unwrap_or_default()), container.exited_at()))
 }
 
 pub(super) fn ended_undisturbed(pod: &PodFacts) -> bool {

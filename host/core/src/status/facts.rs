@@ -46,6 +46,8 @@ pub struct PodFacts {
     pub node: Option<String>,
     /// Its labels, the provider's own aside.
     pub labels: BTreeMap<String, String>,
+    /// The worker's image.
+    pub image: String,
     /// What it requests.
     pub usage: Usage,
     /// See [`names::REQUEST_HASH`].
@@ -86,6 +88,8 @@ pub struct PodFacts {
     pub(super) has_storage_limit: bool,
     pub(super) worker: ContainerFacts,
     pub(super) inits: Vec<ContainerFacts>,
+    /// The ordinary containers but for the worker.
+    pub(super) others: Vec<ContainerFacts>,
     /// Known only from having watched it: the worker has been ready.
     pub(super) was_ready: bool,
     /// Known only from having watched it: it ended by itself before anything interrupted it.
@@ -113,6 +117,17 @@ pub(super) struct ContainerFacts {
     pub run: Run,
     pub reason: String,
     pub message: String,
+    /// It runs, and its startup probe hasn't passed.
+    pub is_starting: bool,
+    /// How it ended before it was restarted.
+    pub last_exit: Option<Exit>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Exit {
+    pub code: i64,
+    pub reason: String,
+    pub at: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -188,6 +203,7 @@ impl PodFacts {
                 .filter(|(key, _)| !names::is_reserved_key(key))
                 .map(|(key, value)| (key.clone(), text(value)))
                 .collect(),
+            image: worker.map(|worker| text(&worker.value["image"])).unwrap_or_default(),
             usage: Usage::of(pod, &Default::default()),
             request_hash: note(names::REQUEST_HASH).to_owned(),
             creation: note(names::CREATION).to_owned(),
@@ -234,6 +250,10 @@ impl PodFacts {
                 .map(|init: Container<'_>| {
                     ContainerFacts::read(init.name(), init.is_sidecar(), &status["initContainerStatuses"])
                 })
+                .collect(),
+            others: containers(pod)
+                .filter(|other| other.list == "containers" && other.name() != names::WORKER)
+                .map(|other| ContainerFacts::read(other.name(), false, &status["containerStatuses"]))
                 .collect(),
             ..Self::default()
         };
@@ -379,6 +399,15 @@ impl ContainerFacts {
             run,
             reason: text(&detail["reason"]),
             message: text(&detail["message"]),
+            is_starting: status["started"] == false && matches!(run, Run::Running { .. }),
+            last_exit: status["lastState"]
+                .get("terminated")
+                .filter(|last| last["finishedAt"].is_string())
+                .map(|last| Exit {
+                    code: last["exitCode"].as_i64().unwrap_or(-1),
+                    reason: text(&last["reason"]),
+                    at: timestamp(&last["finishedAt"]),
+                }),
         }
     }
 

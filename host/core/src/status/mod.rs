@@ -4,6 +4,7 @@ mod classify;
 mod ending;
 mod event;
 mod facts;
+mod faults;
 mod reason;
 pub mod record;
 mod refine;
@@ -154,7 +155,9 @@ impl WorkerStatus {
                 "it may still run, so retry only a job that can run twice, or wait until it is confirmed stopped"
             }
             (WorkerState::Terminated(outcome), _) => outcome.reason.next_step(outcome.retryable),
-            (WorkerState::Creating, Some(reason)) => reason.next_step(false),
+            (WorkerState::Creating, Some(reason)) | (_, Some(reason @ Reason::SidecarFailed)) => {
+                reason.next_step(false)
+            }
             (WorkerState::Connecting, _) => "if that lasts, read its logs and check its readiness probe",
             (WorkerState::Draining | WorkerState::Terminating, _) => "give it no new job",
             (WorkerState::Creating, None) => "wait a little",

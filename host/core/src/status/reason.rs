@@ -68,13 +68,15 @@ reasons! {
     MountFailed, false, "create what the volume needs, or remove the volume";
     /// It wasn't ready in time, for any other cause.
     StartTimeout, true, "send the request again, or raise `timeouts.start` if it was only slow";
+    /// The worker runs, and another container of its pod has failed. That alone doesn't end it.
+    SidecarFailed, true, "check that container's image, memory limit and logs";
     /// No node takes it.
     Unschedulable, true, "ask for less, loosen its placement, or add nodes";
     /// A scheduling gate holds it.
     Gated, true, "check the controller that should lift the gate";
     /// Its create waits, and it has no pod yet.
     Queued, true, "wait for its turn, or destroy it";
-    /// The kubelet refused it.
+    /// The kubelet refused it, or a fault of the node's kept it from starting.
     NodeRejected, true, "send the request again";
     /// It overran its own storage limit.
     Evicted, false, "raise its disk limit, or make the job write less";

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{
     PodEvent, Reason,
     facts::{ContainerFacts, PodFacts, Run},
+    faults::{BAD_IMAGE, NO_IMAGE, is_of_the_node},
 };
 use crate::{config::Patience, pod::names, text::one_line};
 
@@ -51,22 +52,22 @@ pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) ->
     for container in pod.inits.iter().chain([&pod.worker]).filter(|container| container.run == Run::Waiting) {
         let about = |what: &str| format!("Container `{}` {what}: {}", container.name, container.message);
         return match &*container.reason {
-            "InvalidImageName" | "ErrImageNeverPull" => problem(
+            reason if BAD_IMAGE.contains(&reason) => problem(
                 Reason::ImageInvalid,
                 about("has an image that can never be pulled"),
                 turn,
                 Duration::ZERO,
             ),
-            "ErrImagePull"
-            | "ImagePullBackOff"
-            | "RegistryUnavailable"
-            | "ImageInspectError"
-            | "SignatureValidationFailed" => {
+            reason if NO_IMAGE.contains(&reason) => {
                 problem(Reason::ImageUnavailable, about("can't get its image"), turn, patience.image_pull)
             }
             "CreateContainerConfigError" if is_about_own_object(&container.message) => {
                 cut_short(bound, patience)
             }
+            "CreateContainerConfigError" if is_of_the_node(&container.message) => {
+                problem(Reason::StartTimeout, about("is held up by its node"), bound, patience.start)
+            }
+            "CrashLoopBackOff" if container.is_sidecar => continue,
             "CreateContainerConfigError" => {
                 problem(Reason::ConfigError, about("can't be set up"), turn, patience.setup)
             }
@@ -77,15 +78,34 @@ pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) ->
         };
     }
 
+    if let Some(trouble) = pod.sidecar_trouble() {
+        return problem(
+            Reason::StartTimeout,
+            format!("The worker hasn't started, and {trouble}"),
+            bound,
+            patience.start,
+        );
+    }
     // A mount that failed and then worked is followed by other Events from the kubelet.
     let last =
         events.iter().rev().find(|event| event.source == "kubelet" || event.reason.starts_with("Failed"));
     let last = last.filter(|event| event.reason != "FailedScheduling");
-    let running = pod.inits.iter().find(|init| matches!(init.run, Run::Running { .. }) && !init.is_sidecar);
+    let running = pod
+        .inits
+        .iter()
+        .find(|init| matches!(init.run, Run::Running { .. }) && (!init.is_sidecar || init.is_starting));
     let untouched = !pod.has_sandbox && pod.inits.iter().all(|init| init.run == Run::Waiting);
     if untouched && last.is_some_and(|event| event.reason == "FailedMount") {
         match events.iter().rev().find(|event| event.is_mount_failure()) {
             Some(event) if is_about_own_object(&event.message) => return cut_short(bound, patience),
+            Some(event) if is_of_the_node(&event.message) => {
+                return problem(
+                    Reason::StartTimeout,
+                    format!("The node is slow to mount a volume: {}", event.message),
+                    bound,
+                    patience.start,
+                );
+            }
             Some(event) => {
                 return problem(
                     Reason::MountFailed,
@@ -98,6 +118,9 @@ pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) ->
         }
     }
     let message = match (running, last) {
+        (Some(init), _) if init.is_sidecar => {
+            format!("Sidecar `{}` runs, and hasn't passed its startup probe", init.name)
+        }
         (Some(init), _) => format!("Init container `{}` is still running", init.name),
         (None, Some(event)) if event.reason.starts_with("Failed") || event.reason == "Pulling" => {
             format!("The node is starting the pod: {}", event.message)

@@ -90,26 +90,45 @@ impl List {
         matches!(self, Self::Secrets | Self::ConfigMaps | Self::Claims | Self::ServiceAccounts)
     }
 
-    /// The list as `limits` gives it, if it does.
-    pub(super) fn given(self, limits: &Limits) -> Option<Level> {
-        Some(self.level(self.patterns(limits)?.iter().map(String::as_str)))
+    /// The list as `limits` gives it, if it does. One with a `+` adds to the usual list, or else to what it inherits.
+    pub(super) fn given(self, limits: &Limits, takes_default: bool) -> Option<Level> {
+        let own = self.patterns(limits)?.iter().map(String::as_str);
+        let adds = own.clone().any(|pattern| pattern.starts_with('+'));
+        let mut level = self.level(own);
+        if adds && level.included.is_empty() {
+            level.usual = Some(Box::new(if takes_default {
+                self.default_level()
+            } else {
+                self.level(["*"].into_iter())
+            }));
+        }
+        Some(level)
     }
 
     /// What is wrong with the list as `limits` gives it.
     pub(super) fn problem(self, limits: &Limits) -> Option<String> {
         let (patterns, kinds) =
             (self.patterns(limits)?, Shape::at(&Path::of(["spec", "volumes", "any"]).0).fields());
-        let mut names = patterns.iter().map(|pattern| pattern.trim_start_matches('!'));
+        let mut names = patterns.iter().map(|pattern| pattern.trim_start_matches(['!', '+']));
+        let has_default =
+            matches!(self, Self::Labels | Self::Annotations | Self::Tolerations | Self::VolumeTypes);
+        let needless = patterns.iter().find(|pattern| pattern.starts_with('+') && !has_default);
         let misspelt = |name: &str| {
             let meant = nearest(name, kinds.clone()).filter(|meant| *meant != name && !name.contains('*'))?;
             Some(format!("there is no volume type {}; did you mean `{meant}`?", quoted(name)))
         };
         let problem = counts::excess(patterns.len(), counts::PATTERNS)
+            .or_else(|| {
+                Some(format!(
+                    "this list has nothing built in to add to: write {} without its `+`",
+                    quoted(needless?)
+                ))
+            })
             .or_else(|| if self == Self::VolumeTypes { names.find_map(misspelt) } else { None })?;
         Some(format!("limits.{}: {problem}", self.names().0))
     }
 
-    fn patterns(self, limits: &Limits) -> Option<&Vec<String>> {
+    pub(super) fn patterns(self, limits: &Limits) -> Option<&Vec<String>> {
         let patterns = match self {
             Self::Images => &limits.images,
             Self::Labels => &limits.labels,
@@ -150,9 +169,10 @@ impl List {
         };
         let mut level = Level::default();
         for pattern in patterns {
-            match pattern.strip_prefix('!') {
-                Some(excluded) => level.excluded.push(normal(excluded)),
-                None => level.included.push(normal(pattern)),
+            match pattern.split_at_checked(1) {
+                Some(("!", excluded)) => level.excluded.push(normal(excluded)),
+                Some(("+", added)) => level.added.push(normal(added)),
+                _ => level.included.push(normal(pattern)),
             }
         }
         level
@@ -179,6 +199,9 @@ fn matches(pattern: &str, text: &str) -> bool {
 pub(super) struct Level {
     included: Vec<String>,
     excluded: Vec<String>,
+    added: Vec<String>,
+    /// What those are added to.
+    usual: Option<Box<Self>>,
 }
 
 impl Level {
@@ -187,7 +210,8 @@ impl Level {
             patterns.iter().any(|p| spellings.iter().any(|text| matches(p, text.as_ref())))
         };
         let only_excludes = self.included.is_empty() && !self.excluded.is_empty();
-        (only_excludes || any(&self.included)) && !any(&self.excluded)
+        let is_usual = self.usual.as_ref().map_or(only_excludes, |usual| usual.allows(spellings));
+        (is_usual || any(&self.included) || any(&self.added)) && !any(&self.excluded)
     }
 }
 
@@ -225,6 +249,12 @@ impl Allowed {
             let host = pattern.split('/').next().filter(|_| list == List::Registries);
             self.allows(&[pattern, repository.or(host).unwrap_or(pattern)])
         };
-        level.included.iter().filter(|pattern| !within(pattern)).map(|pattern| quoted(pattern)).collect()
+        level
+            .included
+            .iter()
+            .chain(&level.added)
+            .filter(|pattern| !within(pattern))
+            .map(|pattern| quoted(pattern))
+            .collect()
     }
 }

@@ -87,7 +87,7 @@ impl Forest {
 
     /// Whether the host may read `source` for whoever wrote `plugin`.
     pub fn may_read(&self, plugin: &Plugin, source: &PluginSource) -> Result<(), String> {
-        let is_delegated = plugin.home.as_ref().is_some_and(|home| home.is_delegated);
+        let is_delegated = plugin.is_delegated();
         match (source, self.policy_of(plugin)?) {
             (PluginSource::File(_), _) if is_delegated => {
                 Err("source: only the operator can name a file: use stock:NAME, configmap:NAME/KEY or oci://"

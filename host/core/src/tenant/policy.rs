@@ -97,7 +97,8 @@ impl Policy {
                 }
                 _ => is_top,
             };
-            let Some(level) = list.given(limits).or_else(|| takes_default.then(|| list.default_level()))
+            let Some(level) =
+                list.given(limits, takes_default).or_else(|| takes_default.then(|| list.default_level()))
             else {
                 continue;
             };

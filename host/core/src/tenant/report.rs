@@ -67,7 +67,12 @@ pub fn settings(config: &Configuration, tenant: &EffectiveTenant) -> Vec<Setting
     let root = super::Policy::of(provider);
     let mut built_in = json!({"limits": {"podSecurity": root.pod_security}, "grantable": root.grantable});
     let top = documents_of(config, tenant).next().filter(|top| top.name == *tenant.top());
-    for list in List::ALL.into_iter().filter(|list| top.is_none_or(|top| list.given(&top.limits).is_none())) {
+    let is_built_in = |list: &List| {
+        let given = top.and_then(|top| list.patterns(&top.limits));
+        let is_bounded = *list != List::VolumeTypes || !tenant.policy.list(*list).is_unset();
+        is_bounded && given.is_none_or(|given| given.iter().any(|pattern| pattern.starts_with('+')))
+    };
+    for list in List::ALL.into_iter().filter(is_built_in) {
         built_in["limits"][list.names().0] = json!(list.default_patterns());
     }
     leaves(&built_in, "", "built-in", &mut found);
@@ -85,7 +90,7 @@ pub fn settings(config: &Configuration, tenant: &EffectiveTenant) -> Vec<Setting
         if document.namespace.as_ref().is_some_and(|namespace| owners.contains_key(namespace)) {
             let fresh = List::ALL
                 .into_iter()
-                .filter(|list| list.is_namespaced() && list.given(&document.limits).is_some());
+                .filter(|list| list.is_namespaced() && list.patterns(&document.limits).is_some());
             fresh.for_each(|list| found.retain(|row| row.field != format!("limits.{}", list.names().0)));
         }
         leaves(&pruned(spec, false), "", document.name.as_str(), &mut found);

@@ -1,5 +1,6 @@
 //! Small values that are valid if they exist.
 
+mod address;
 mod digest;
 pub mod duration;
 mod image;
@@ -11,6 +12,7 @@ mod schedule;
 mod schema;
 mod secret;
 
+pub(crate) use address::ServerAddress;
 pub use digest::Digest;
 pub use image::ImageRef;
 pub use name::{Name, ProviderId, WorkerId};

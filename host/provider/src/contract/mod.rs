@@ -1,5 +1,6 @@
 //! What a control plane sees: the provider trait and its types.
 
+mod assessment;
 mod error;
 mod logs;
 mod worker;
@@ -11,6 +12,7 @@ use hodei_k8s_core::config::Ceiling;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    assessment::{Assessment, Feasibility},
     error::ProviderError,
     logs::{LogEntry, LogLevel, LogOptions},
     worker::{Worker, WorkerFilter},

@@ -97,6 +97,10 @@ impl Stage {
         self.slot.document.id()
     }
 
+    pub fn document(&self) -> &Plugin {
+        &self.slot.document
+    }
+
     pub fn may_be_skipped(&self) -> bool {
         self.slot.document.on_failure == OnFailure::Skip && !self.slot.document.is_enforcing()
     }

@@ -5,7 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use hodei_k8s_cluster::Cluster;
+use futures::FutureExt;
+use hodei_k8s_cluster::{Cluster, ClusterErrorKind};
 use hodei_k8s_core::{
     config::{ConfigErrors, Patience},
     rollout::{Failures, History},
@@ -21,14 +22,15 @@ use super::{
 };
 use crate::{
     Configuration, KubernetesConfig, MemoryHold, Name, PluginId, ProviderError, ProviderId,
-    blocking::blocking, in_flight::InFlight, leader::Sharing, metrics::Metrics, replay::Recorder,
-    rollout::SharedHistories,
+    blocking::blocking, in_flight::InFlight, leader::Sharing, metrics::Metrics, platform::PlatformFacts,
+    replay::Recorder, rollout::SharedHistories,
 };
 
 pub(crate) struct Host {
     pub id: ProviderId,
     pub provider: KubernetesConfig,
     pub sandbox: Sandbox,
+    pub platform: PlatformFacts,
     pub in_flight: Arc<InFlight>,
     pub metrics: Metrics,
     /// For code in ConfigMaps.
@@ -108,6 +110,10 @@ impl Host {
             )?;
         }
         let (id, provider) = (config.id.clone(), config.provider.clone());
+        let platform = PlatformFacts::new(&provider);
+        if let Some(cluster) = &cluster {
+            platform.refresh(cluster).await?;
+        }
         let settings = provider.clone();
         let store = Arc::new(blocking(move || Store::open(&settings)).await);
         let memory = Arc::new(Memory::new(store.clone(), config, recall));
@@ -142,6 +148,7 @@ impl Host {
         asked.recall(said.unwrap_or_default(), &mut histories);
         let (slots, file_problems, stop) = (BTreeMap::new(), Vec::new(), CancellationToken::new());
         let host = Arc::new(Self {
+            platform,
             in_flight: InFlight::new(provider.in_flight.clone()),
             recorder: Recorder::start(store.clone(), memory.scope.clone(), provider.recording_size),
             state: Mutex::new(State {
@@ -201,7 +208,28 @@ impl Host {
         owner: &Name,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Result<T, ProviderError> {
-        self.sandbox.run(owner, work).await.map_err(|error| ProviderError::Overloaded(error.to_string()))
+        self.sandbox
+            .run(owner, work.boxed())
+            .await
+            .map_err(|error| ProviderError::Overloaded(error.to_string()))
+    }
+
+    /// Runs `attempt`, and again while its refusal has told more of the LimitRanges of the tenant's namespace.
+    pub async fn within_limit_ranges<T, F: Future<Output = Result<T, ProviderError>> + Send>(
+        &self,
+        tenant: &Name,
+        attempt: impl Fn() -> F,
+    ) -> Result<T, ProviderError> {
+        let known = || self.chain(tenant).map(|chain| self.platform.limit_range(&chain.tenant.namespace));
+        loop {
+            let before = known();
+            // Boxed, so that an embedder's own futures stay small and shallow.
+            match attempt().boxed().await {
+                Err(ProviderError::Cluster(error))
+                    if error.kind() == ClusterErrorKind::LimitRange && known() != before => {}
+                result => return result,
+            }
+        }
     }
 
     pub fn unknown_tenant(&self, tenant: &Name) -> ProviderError {

@@ -45,22 +45,22 @@ impl Coming {
         claim: Option<ClaimMark>,
         node: Option<&str>,
     ) -> Result<(), ProviderError> {
-        let (fleet, mut spec) = (&self.keeper.fleet, pool.template.request(self.id, &pool.tenant));
-        let mut prepared = render::prepare(
-            &fleet.plugins,
-            &spec,
-            |tenant| fleet.view(tenant),
-            (Purpose::Real, Reach::PodAndDraft),
-        )
-        .await
-        .inspect_err(|error| fleet.plugins.count_refusal(&pool.tenant, error))?;
-        if let Some((mut making, signature)) = prepared.making.take() {
-            making.replaces = self.replaces;
-            let inputs = inputs(pool::inputs(&asked.config, pool, &prepared.tenant), &signature);
-            Enlistment { pool, making, inputs, claim, node }.apply(&mut prepared.pod, &prepared.tenant);
-        }
-        spec.token = self.token(pool.id()).await?;
-        let result = fleet.create_from(&spec, async { Ok(prepared) }, false).await;
+        let (fleet, token) = (&self.keeper.fleet, tokio::sync::OnceCell::new());
+        let attempt = || async {
+            let mut spec = pool.template.request(self.id, &pool.tenant);
+            let how = (Purpose::Real, Reach::PodAndDraft);
+            let mut prepared =
+                render::prepare(&fleet.plugins, &spec, |tenant| fleet.view(tenant), how).await?;
+            if let Some((mut making, signature)) = prepared.making.take() {
+                making.replaces = self.replaces;
+                let inputs = inputs(pool::inputs(&asked.config, pool, &prepared.tenant), &signature);
+                Enlistment { pool, making, inputs, claim: claim.clone(), node }
+                    .apply(&mut prepared.pod, &prepared.tenant);
+            }
+            spec.token = token.get_or_try_init(|| self.token(pool.id())).await?.clone();
+            fleet.create_from(&spec, async { Ok(prepared) }, false).await
+        };
+        let result = fleet.plugins.within_limit_ranges(&pool.tenant, attempt).await;
         if let Err(error) = &result {
             fleet.plugins.count_refusal(&pool.tenant, error);
             // Nobody will repeat this request, so a pod without its Secret would only wait for its time-out.

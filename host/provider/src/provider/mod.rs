@@ -19,8 +19,9 @@ use tracing::{Instrument, info_span};
 
 pub use self::tenant::TenantProvider;
 use crate::{
-    Configuration, LogEntry, LogOptions, Name, OpenFiles, Outcome, Plugins, Pools, ProviderCapabilities,
-    ProviderError, Rendered, Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
+    Assessment, Configuration, LogEntry, LogOptions, Name, OpenFiles, Outcome, Plugins, Pools,
+    ProviderCapabilities, ProviderError, Rendered, Secret, Worker, WorkerFilter, WorkerHandle, WorkerId,
+    WorkerSpec, WorkerStatus,
     leader::Sharing,
     metrics::Metrics,
     plugins::{Host, Recall, Surroundings},
@@ -198,6 +199,18 @@ impl KubernetesProvider {
     /// The pod that a create would write now, with plugins seeing the real cluster. Nothing is written.
     pub async fn render(&self, spec: &WorkerSpec) -> Result<Rendered, ProviderError> {
         Ok(self.fleet.prepare(spec, Purpose::Preview).await?.rendered(&self.fleet.plugins, spec))
+    }
+
+    /// Has the API server judge the pod that a create would write, admission included. Nothing is written.
+    pub async fn dry_run(&self, spec: &WorkerSpec) -> Result<(), ProviderError> {
+        self.fleet.dry_run(spec).await
+    }
+
+    /// Whether the request can be met, and how long its start would take.
+    ///
+    /// It goes by the plugins, the guard, the quota, the nodes, and the starts that this process has seen.
+    pub async fn assess(&self, spec: &WorkerSpec) -> Result<Assessment, ProviderError> {
+        self.fleet.assess(spec).await
     }
 
     /// The worker with its status, whose [`explanation`](WorkerStatus::explanation) says why and what next.

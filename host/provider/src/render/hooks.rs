@@ -1,11 +1,16 @@
 //! Calls a tenant's `customize` and `place` hooks one after another. All of this runs on the sandbox's threads.
 
-use hodei_k8s_core::{draft::Draft, pool::Fingerprint, tenant::EffectiveTenant};
+use hodei_k8s_core::{
+    draft::{Draft, LateParts},
+    pool::Fingerprint,
+    rollout::Provenance,
+    tenant::EffectiveTenant,
+};
 use hodei_k8s_sandbox::{Effect, Failure, Hook, Refusal};
 
 use super::{Skipped, call::Caller};
 use crate::{
-    ProviderError,
+    Plugin, PluginId, ProviderError,
     plugins::{Answer, Revision, Stage},
 };
 
@@ -68,10 +73,16 @@ impl Shaped {
             .any(|stage| stage.may_be_skipped() && stage.revision.as_deref().is_some_and(has_both));
         let base = may_start_over.then(|| self.draft.clone());
 
-        let mut next = 0;
-        while next < stages.len() * if reach == Reach::Draft { 1 } else { 2 } {
-            if next == stages.len() && reach == Reach::PodAndDraft {
-                self.unplaced = Some((self.draft.clone(), self.effects.clone()));
+        // How many changes the draft had after each plugin's `customize`.
+        let (mut next, mut marks) = (0, vec![0; stages.len()]);
+        while next < stages.len() * 2 {
+            if next == stages.len() {
+                self.cover_late_containers(&stages, (&serving, &marks), &caller).await?;
+                match reach {
+                    Reach::Draft => break,
+                    Reach::PodAndDraft => self.unplaced = Some((self.draft.clone(), self.effects.clone())),
+                    Reach::Pod => {}
+                }
             }
             let (hook, rank) = ([Hook::Customize, Hook::Place][next / stages.len()], next % stages.len());
             next += 1;
@@ -83,7 +94,7 @@ impl Shaped {
             match caller.call((rank, stage, revision), (hook, None), &mut self.draft, &mut self.effects).await
             {
                 Ok(Answer::Refused(refusal)) => return Err(refused(stage, refusal)),
-                Ok(_) => {}
+                Ok(_) => marks[rank] = self.draft.changes().len(),
                 Err(failure) => {
                     self.fail(stage, failed(stage, &failure))?;
                     serving[rank] = None;
@@ -95,6 +106,50 @@ impl Shaped {
         }
         self.revisions = serving.iter().flatten().map(|revision| revision.label.clone()).collect();
         Ok(self)
+    }
+
+    /// Has each stock plugin that speaks for every container look at those that later plugins added.
+    async fn cover_late_containers(
+        &mut self,
+        stages: &[Stage],
+        (serving, marks): (&[Option<&Revision>], &[usize]),
+        caller: &Caller,
+    ) -> Result<(), ProviderError> {
+        for (rank, stage) in stages.iter().enumerate() {
+            let Some(revision) = serving[rank].filter(|it| it.pin.provenance == Provenance::Stock) else {
+                continue;
+            };
+            let (own, grants) = (stage.document(), &revision.writer.grants);
+            // An `order` says outright when it is to run.
+            if own.order != 0 || !grants.cover_every_container(|_| true) {
+                continue;
+            }
+            let depth = |plugin: &Plugin| {
+                caller.context.tenant_path.iter().position(|it| Some(it) == plugin.tenant.as_ref())
+            };
+            let outranks =
+                |other: &Plugin| depth(own) <= depth(other) && (other.is_delegated() || !own.is_delegated());
+            // A container is trusted for the sake of its privileges.
+            let takes_privileges = grants.cover_every_container(|field| field == "securityContext");
+            let may_follow = |id: &PluginId| {
+                let other = stages.iter().map(Stage::document).find(|other| other.id() == *id);
+                other.is_some_and(|other| {
+                    !other.is_enforcing() || (outranks(other) && !(other.trusted && takes_privileges))
+                })
+            };
+            let Some(parts) = LateParts::find(&self.draft, marks[rank], may_follow) else { continue };
+            let (mut run, context) = (parts.draft(&self.draft), (caller.context.clone(), rank));
+            let result =
+                match revision.invoke((Hook::Customize, None), context, &mut run, &mut Vec::new()).await {
+                    Ok(Answer::Refused(refusal)) => return Err(refused(stage, refusal)),
+                    Ok(_) => parts
+                        .take_over(&mut self.draft, &run, (&revision.writer, rank))
+                        .map_err(Failure::Edit),
+                    Err(failure) => Err(failure),
+                };
+            result.or_else(|failure| self.fail(stage, failed(stage, &failure)))?;
+        }
+        Ok(())
     }
 
     /// Applies the plugin's `onFailure`.

@@ -19,7 +19,7 @@ use super::{
     hooks::{Reach, Shaped},
 };
 use crate::{
-    Author, Change, MemoryHold, Plugin, PluginId, ProviderError, WorkerSpec,
+    Author, Change, ClusterError, MemoryHold, Plugin, PluginId, ProviderError, WorkerSpec,
     plugins::{Chain, Host, Stage, Trial},
 };
 
@@ -177,8 +177,10 @@ async fn shape_and_guard(
     let mut shaped = shape(host.clone(), tenant.clone(), stages, (spec, at), cluster, how).await?;
     let making = signature.map(|signature| (Making::new(at, shaped.fingerprint(tenant)), signature));
     let Shaped { mut draft, effects, skipped, revisions, .. } = shaped;
-    pod::fill_limits(&mut draft, tenant);
-    let violations = guard::check(&draft, &host.provider, tenant, &config_maps(&effects));
+    let platform = host.platform.get();
+    platform.adapt(&mut draft);
+    pod::fill_limits(&mut draft, tenant, &host.platform.limit_range(&tenant.namespace));
+    let violations = guard::check(&draft, &host.provider, tenant, &config_maps(&effects), platform);
     for revision in counted {
         let own = violations
             .iter()
@@ -200,6 +202,14 @@ async fn shape_and_guard(
 }
 
 impl Prepared {
+    /// Takes in the API server's refusal of this pod, and adds which plugins' containers it may be about.
+    pub fn explain_refusal(&self, host: &Host, refusal: ClusterError) -> ClusterError {
+        host.platform.learn(&self.tenant.namespace, &refusal);
+        refusal.blaming(
+            self.changes.iter().filter_map(|change| Some((change.added_container()?, &change.plugin))),
+        )
+    }
+
     /// Takes the pod out, sealed.
     pub fn seal(&mut self, host: &Host, spec: &WorkerSpec, creation: &str) -> Sealed {
         let (delivery, config_maps) = (host.provider.token_delivery, &config_maps(&self.effects));

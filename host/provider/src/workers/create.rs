@@ -33,6 +33,17 @@ impl Fleet {
         render::prepare(&self.plugins, spec, |tenant| self.view(tenant), (purpose, Reach::Pod)).await
     }
 
+    /// Has the API server judge the pod that a create would write.
+    pub async fn dry_run(self: &Arc<Self>, spec: &WorkerSpec) -> Result<(), ProviderError> {
+        let attempt = || async {
+            let mut prepared = self.prepare(spec, Purpose::Preview).await?;
+            let pod = prepared.seal(&self.plugins, spec, "0000000000").redacted();
+            let reply = self.cluster.dry_run(&pods(&prepared.tenant.namespace), &pod).await;
+            Ok(reply.map_err(|refusal| prepared.explain_refusal(&self.plugins, refusal))?)
+        };
+        self.plugins.within_limit_ranges(&spec.tenant, attempt).await
+    }
+
     /// The cluster, as the plugins see it that make one of the tenant's workers.
     pub fn view(self: &Arc<Self>, tenant: &Arc<EffectiveTenant>) -> Arc<dyn ClusterView> {
         Arc::new(LiveView { fleet: self.clone(), tenant: tenant.clone(), worker: None })
@@ -110,6 +121,7 @@ impl Fleet {
         let promised = self.promise((id, &creation), &tenant, prepared.usage).await;
         let _promise: Option<Promise> =
             promised.inspect_err(|_| self.table.lock().release_unless_known(id))?;
+        let known_range = self.plugins.platform.limit_range(&tenant.namespace);
         let sealed = prepared.seal(&self.plugins, spec, &creation);
         let (pods, fleet, name) = (pods(&tenant.namespace), self.clone(), spec.tenant.clone());
         let cluster = self.cluster.unless(move || {
@@ -117,12 +129,14 @@ impl Fleet {
             table.get(id).is_some() || table.is_cancelled(id, &name)
         });
         let reply = cluster.create(&pods, sealed.expose(), &pod::texts(&pod::secret_data(spec))).await;
+        let reply = reply.map_err(|refusal| prepared.explain_refusal(&self.plugins, refusal));
         let was_held_up = reply.as_ref().map_or_else(|error| error.is_in_doubt(), |(_, in_doubt)| *in_doubt);
         if was_held_up {
             self.table.lock().doubts.add(id, creation.clone(), &tenant);
         }
         if let Err(error) = &reply
             && matches!(error.kind(), Kind::Invalid | Kind::PodSecurity | Kind::LimitRange | Kind::Webhook)
+            && self.plugins.platform.limit_range(&tenant.namespace) == known_range
         {
             for event in [JobEvent::Began, JobEvent::Failed(error.to_string())] {
                 self.plugins

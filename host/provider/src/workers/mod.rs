@@ -1,5 +1,6 @@
 //! The life of workers on a cluster: watched, created, settled and removed.
 
+mod assess;
 mod canaries;
 mod claim;
 mod cleanup;
@@ -73,6 +74,7 @@ pub(crate) struct Fleet {
     /// Those that the shared ConfigMap had when it was last read.
     stored_residences: Mutex<Residences>,
     duty: Duty,
+    starts: Mutex<assess::Starts>,
     /// What ends each namespace's watches.
     watching: Mutex<HashMap<Name, CancellationToken>>,
     /// Cancelled once pods, Events and nodes have been listed. A status decided earlier could be wrong.
@@ -94,6 +96,7 @@ impl Fleet {
             table: Mutex::new(Table::new(&plugins.provider, residences.clone())),
             residences,
             desks: Mutex::default(),
+            starts: Mutex::default(),
             stored_residences: Mutex::default(),
             plugins,
             nodes: Mutex::default(),

@@ -255,6 +255,7 @@ impl Fleet {
                 .startup
                 .get_or_create(&[("tenant", facts.tenant.to_string())])
                 .observe(seconds);
+            self.starts.lock().add(facts, seconds);
         }
     }
 }

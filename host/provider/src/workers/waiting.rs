@@ -61,7 +61,9 @@ impl Fleet {
         let _memory = crate::render::hold_request(&self.plugins, spec)?;
         let (deadline, mut place, mut counted, mut shown) = (Instant::now() + patience, None, None, None);
         loop {
-            let tried = self.create_from(spec, self.prepare(spec, Purpose::Real), shown.is_some()).await;
+            let has_waited = shown.is_some();
+            let attempt = || self.create_from(spec, self.prepare(spec, Purpose::Real), has_waited);
+            let tried = self.plugins.within_limit_ranges(&spec.tenant, attempt).await;
             let Err(error) = tried else { return Ok(()) };
             // The quota that was kept for it here has gone to another replica.
             let was_served = place.take().is_some();

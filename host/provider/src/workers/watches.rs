@@ -50,6 +50,14 @@ impl Fleet {
         });
         self.spawn(Self::keep_residences);
         self.spawn(|fleet| async move {
+            loop {
+                tokio::time::sleep(crate::platform::REFRESH).await;
+                if let Err(error) = fleet.plugins.platform.refresh(&fleet.cluster).await {
+                    tracing::debug!(%error, "the cluster's version wasn't read again");
+                }
+            }
+        });
+        self.spawn(|fleet| async move {
             while regrouped.changed().await.is_ok() {
                 fleet.table.lock().follow_tenants(&fleet.plugins);
                 fleet.watch_namespaces().await;

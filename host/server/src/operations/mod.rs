@@ -70,6 +70,7 @@ pub(crate) fn all() -> Vec<Operation> {
     vec![
         Operation::new("createWorker", post("/workers"), ("create", "workers"), "Creates a worker. Give it an id, so that the request can be repeated.", writes::create),
         Operation::new("renderWorker", post("/render"), ("create", "workers"), "The pod that a create would write.", writes::render),
+        Operation::new("assessWorker", post("/assess"), ("create", "workers"), "Whether a request can be met, and how long its start would take.", writes::assess),
         Operation::new("destroyWorker", delete("/workers/{id}"), ("delete", "workers"), "Begins to remove a worker. If it has no pod, no create of that id goes ahead.", writes::destroy),
         Operation::new("removeDisownedWorkers", post("/remove-disowned"), ("delete", "workers"), "Destroys every worker but those named and those of pools.", writes::remove_disowned),
         Operation::new("markBusy", post("/workers/{id}/busy"), ("update", "workers"), "Records that a worker has a job.", writes::mark_busy),

@@ -1,4 +1,4 @@
-use hodei_k8s::{Name, Rendered, Secret, Worker, WorkerId, WorkerSpec};
+use hodei_k8s::{Assessment, Name, Rendered, Secret, Worker, WorkerId, WorkerSpec};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
 
@@ -46,6 +46,10 @@ pub(super) async fn create(call: Call, query: Patience, wanted: Wanted) -> Reply
 
 pub(super) async fn render(call: Call, _: NoQuery, wanted: Wanted) -> Reply<Json<Rendered>> {
     Ok(Json(call.provider.render(&wanted.of(call.tenant.name())?).await?))
+}
+
+pub(super) async fn assess(call: Call, _: NoQuery, wanted: Wanted) -> Reply<Json<Assessment>> {
+    Ok(Json(call.provider.assess(&wanted.of(call.tenant.name())?).await?))
 }
 
 pub(super) async fn destroy(call: Call, _: NoQuery, (): ()) -> Reply<()> {

@@ -16,4 +16,5 @@ mod service;
 mod stored;
 mod support;
 mod swap;
+mod templates;
 mod tenants;

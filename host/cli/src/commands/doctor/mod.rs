@@ -142,7 +142,7 @@ impl Doctor {
         let tenants: BTreeSet<_> =
             config.tenants.iter().map(|tenant| tenant.name.clone()).chain([Name::default()]).collect();
         for tenant in &tenants {
-            findings.push(pods::examine(&cluster, &provider, (&config, tenant), self.image.as_deref()).await);
+            findings.push(pods::examine(&provider, (&config, tenant), self.image.as_deref()).await);
         }
         Ok(())
     }

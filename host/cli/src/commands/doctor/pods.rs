@@ -3,7 +3,7 @@
 use hodei_k8s::{
     ClusterErrorKind, Configuration, KubernetesProvider, Name, ProviderError, WorkerId, WorkerSpec,
 };
-use hodei_k8s_cluster::{Cluster, Collection};
+
 use serde_json::json;
 
 use super::{Finding, Level};
@@ -28,12 +28,12 @@ fn requests(config: &Configuration, tenant: &Name, image: Option<&str>) -> Vec<W
 }
 
 pub(super) async fn examine(
-    cluster: &Cluster,
     provider: &KubernetesProvider,
     (config, tenant): (&Configuration, &Name),
     image: Option<&str>,
 ) -> Finding {
     let (check, mut first) = (format!("a pod of tenant {tenant}"), None);
+    let mut refused_plain = None;
     for request in requests(config, tenant, image) {
         let pod = match provider.render(&request).await {
             Ok(rendered) => rendered.pod,
@@ -48,11 +48,15 @@ pub(super) async fn examine(
         let namespace: Name =
             serde_json::from_value(pod["metadata"]["namespace"].clone()).unwrap_or_default();
         let account = pod["spec"]["serviceAccountName"].as_str().unwrap_or_default();
-        let Err(error) = cluster.dry_run(&Collection::core("pods", &namespace), &pod).await else {
-            return Finding::new(
-                check,
-                Ok(format!("namespace {namespace} takes it, with service account {account}")),
-            );
+        let error = match provider.dry_run(&request).await {
+            Err(ProviderError::Cluster(error)) => error,
+            Err(error) => return Finding::new(check, Err(error.to_string())),
+            Ok(()) => {
+                let taken = format!("namespace {namespace} takes it, with service account {account}");
+                let Some(why) = refused_plain else { return Finding::new(check, Ok(taken)) };
+                let message = format!("{taken}, but only if its request states resources: {why}");
+                return Finding { result: Level::Warning, ..Finding::new(check, Ok(message)) };
+            }
         };
         let mut finding = Finding::new(&check, Err(error.to_string()));
         match error.kind() {
@@ -69,6 +73,7 @@ pub(super) async fn examine(
         if error.kind() != ClusterErrorKind::LimitRange {
             return finding;
         }
+        refused_plain.get_or_insert(error);
         first = Some(finding);
     }
     first.unwrap_or_else(|| Finding::new(check, Err("no request was tried".into())))

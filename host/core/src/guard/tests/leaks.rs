@@ -7,8 +7,15 @@ fn no_field_that_is_quoted_back_may_refer_to_a_secret() {
     let world = World::limited("secrets: [s]");
     let refused = |container: &str| {
         let draft = world.draft("secretEnv: {PASSWORD: x}, env: {PLAIN: '$(PASSWORD)'}");
-        paths(&world, &patch(draft, "p", &format!("spec: {{containers: [{{name: worker, {container}}}]}}")))
-            .len()
+        paths(
+            &world,
+            &patch(
+                draft,
+                "p",
+                &format!("spec: {{volumes: [{{name: v}}], containers: [{{name: worker, {container}}}]}}"),
+            ),
+        )
+        .len()
     };
     let chain = "env: [{name: A, value: 'x$(PASSWORD)'}, {name: B, value: '$(A)'},
         {name: C, valueFrom: {secretKeyRef: {name: s, key: k}}}], envFrom: [{prefix: S_, secretRef: {name: s}}]";

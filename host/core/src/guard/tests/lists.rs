@@ -76,7 +76,11 @@ fn the_pods_own_config_map_opens_no_secret_of_that_name() {
     let (world, own) = (World::limited(""), [format!("hodei-worker-{ID}-a")]);
     for (source, count) in [("configMap", 0), ("secret", 1)] {
         let draft = world.draft(&format!("volumes: [{{name: v, mountPath: /v, {source}: {}}}]", own[0]));
-        assert_eq!(check(&draft, &world.config.provider, &world.tenant, &own).len(), count, "{source}");
+        assert_eq!(
+            check(&draft, &world.config.provider, &world.tenant, &own, Default::default()).len(),
+            count,
+            "{source}"
+        );
     }
 }
 

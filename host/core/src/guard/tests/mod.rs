@@ -1,5 +1,6 @@
 mod leaks;
 mod lists;
+mod platforms;
 mod trusted;
 
 use super::*;
@@ -9,7 +10,7 @@ use crate::{
 };
 
 fn violations(world: &World, draft: &Draft) -> Vec<Violation> {
-    check(draft, &world.config.provider, &world.tenant, &[])
+    check(draft, &world.config.provider, &world.tenant, &[], Default::default())
 }
 
 fn paths(world: &World, draft: &Draft) -> Vec<String> {
@@ -32,7 +33,7 @@ fn the_base_pod_complies_with_each_level() {
         let draft = world.draft("resources: {cpu: 1, gpu: 1}, volumes: [{name: v, mountPath: /v}]");
         assert_eq!(paths(&world, &draft), NONE, "{level}");
     }
-    assert!(!check_pod_security(&World::limited("").draft(""), PodSecurity::Restricted).is_empty());
+    assert!(!check_pod_security(&World::limited("").draft(""), PodSecurity::Restricted, 34).is_empty());
 }
 
 #[test]
@@ -97,7 +98,7 @@ fn the_ceiling_bounds_what_runs_at_any_one_time() {
     ] {
         let fragment = format!("spec: {{{list}: [{{name: c, image: x, {fields}}}]}}");
         let mut draft = patch(world.draft("resources: {cpu: 2}"), "p", &fragment);
-        fill_limits(&mut draft, &world.tenant);
+        fill_limits(&mut draft, &world.tenant, &Default::default());
         assert_eq!(violations(&world, &draft).is_empty(), fits, "{fragment}");
     }
 }
@@ -107,7 +108,7 @@ fn leaving_a_limit_out_is_no_way_round_the_ceiling() {
     let world = World::limited("resources: {cpu: 4}");
     let filled = |request: &str, spec: &str| {
         let mut draft = patch(world.draft(request), "p", &format!("spec: {{{spec}}}"));
-        fill_limits(&mut draft, &world.tenant);
+        fill_limits(&mut draft, &world.tenant, &Default::default());
         let limit = |container: Container<'_>| container.value["resources"]["limits"]["cpu"].to_string();
         (
             containers(draft.pod()).map(limit).collect::<Vec<_>>().join(" ").replace('"', ""),
@@ -131,7 +132,7 @@ fn what_the_api_server_would_refuse_vaguely_is_refused_with_its_field_and_author
     let world = World::limited("");
     let worker = |resources: &str| format!("containers: [{{name: worker, resources: {resources}}}]");
     for (spec, problem) in [
-        ("volumes: [{name: v, downwardAPI: {defaultMode: 0644}}]", "write 420"),
+        ("volumes: [{name: v, downwardAPI: {defaultMode: 0999}}]", "a whole number"),
         ("volumes: [{name: v, emptyDir: {sizeLimit: 10GB}}]", "did you mean 10Gi?"),
         ("volumes: [{name: v, emptyDir: {sizeLimit: 500m}}]", "did you mean 500Mi?"),
         ("terminationGracePeriodSeconds: x", "takes a whole number"),

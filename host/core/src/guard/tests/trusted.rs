@@ -15,7 +15,7 @@ fn after(request: &str, patches: &[(&str, &str)]) -> Vec<String> {
     let world = World::limited("images: [busybox], resources: {cpu: 1}");
     let mut draft =
         patches.iter().fold(world.draft(request), |draft, (by, fragment)| patch(draft, by, fragment));
-    fill_limits(&mut draft, &world.tenant);
+    fill_limits(&mut draft, &world.tenant, &Default::default());
     paths(&world, &draft)
 }
 

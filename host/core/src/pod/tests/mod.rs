@@ -32,6 +32,8 @@ fn the_base_pod_is_the_documented_one() {
                     {"name": "HODEI_WORKER_ID", "value": ID},
                     {"name": "HODEI_WORKER_NAME", "value": name},
                     {"name": "HODEI_SERVER_ADDRESS", "value": "http://cp:1"},
+                    {"name": "HODEI_SERVER_PROTOCOL", "value": "http"},
+                    {"name": "HODEI_SERVER_PORT", "value": "1"},
                 ]}],
             },
         })
@@ -105,5 +107,20 @@ fn a_request_that_cannot_be_met_names_its_field() {
         (&format!("env: {{BIG: {}}}", "x".repeat(70_000)), "`sandbox.podSize`"),
     ] {
         assert_has(world.base(&request(fields)).unwrap_err(), why);
+    }
+}
+
+#[test]
+fn the_agent_is_told_the_protocol_and_the_port_of_its_address() {
+    for (fields, expected) in [
+        ("serverAddress: 'https://cp.example'", ["https", "443"]),
+        ("serverAddress: 'http://[::1]:7000/a'", ["http", "7000"]),
+        ("serverAddress: 'cp:50051'", ["http", "50051"]),
+        ("serverAddress: cp", ["http", "9090"]),
+        ("serverAddress: 'cp:1', env: {HODEI_SERVER_PROTOCOL: https}", ["https", "1"]),
+    ] {
+        let draft = World::limited("").draft(fields);
+        let value = |name| get(&draft, &format!("spec.containers[worker].env[HODEI_SERVER_{name}].value"));
+        assert_eq!(["PROTOCOL", "PORT"].map(value), expected, "{fields}");
     }
 }

@@ -53,9 +53,9 @@ fn an_eviction_that_only_an_event_tells_of_is_no_success() {
 fn sidecars_of_either_style_never_decide() {
     for beside in [Case::sidecar, Case::native_sidecar] {
         expect([
-            (beside(ready(), exited(1, "Error", 5)), "Ready"),
-            (beside(ready(), exited(137, "OOMKilled", 5)), "Ready"),
-            (beside(ready(), waiting("CrashLoopBackOff")), "Ready"),
+            (beside(ready(), exited(1, "Error", 5)), "Ready SidecarFailed"),
+            (beside(ready(), exited(137, "OOMKilled", 5)), "Ready SidecarFailed"),
+            (beside(ready(), waiting("CrashLoopBackOff")), "Ready SidecarFailed"),
             (beside(worker(running(false)), running(true)), "Connecting"),
             (beside(completed(5), running(true)), "Completed 0"),
             (beside(completed(5), exited(143, "Error", 6)).failed("", ""), "Completed 0"),

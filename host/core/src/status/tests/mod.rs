@@ -1,4 +1,5 @@
 mod ending;
+mod faults;
 mod live;
 mod recordings;
 mod refine;

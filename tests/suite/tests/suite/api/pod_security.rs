@@ -143,7 +143,7 @@ async fn the_guard_agrees_with_the_api_server() {
         for pod in (0..PODS).map(|_| generate(&mut random, minor)) {
             // A pod that isn't valid gets no verdict.
             let Some(allowed) = allows(&pod).await else { continue };
-            let violations = check_pod_security(&Draft::new(pod.clone()), level);
+            let violations = check_pod_security(&Draft::new(pod.clone()), level, minor);
             assert_eq!(violations.is_empty(), allowed, "{level}: {violations:?} in {pod}");
             verdicts[usize::from(allowed)] += 1;
         }

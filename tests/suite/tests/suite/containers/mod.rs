@@ -5,3 +5,4 @@ mod example;
 mod logs;
 mod process;
 mod reasons;
+mod templates;

@@ -55,17 +55,18 @@ async fn a_slow_step_shows_only_on_a_terminal() {
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
-async fn check_warns_of_a_patch_that_would_refuse_every_worker() {
+async fn check_fails_for_a_patch_that_would_refuse_every_worker() {
     let folder = TempDir::new().unwrap();
-    let volume = json!({"name": "a", "downwardAPI": {"defaultMode": "0644"}});
+    let volume = json!({"name": "a", "downwardAPI": {"defaultMode": "rw"}});
     write_config(
         folder.path(),
         json!({}),
         &[stock("patch", "default", json!({"pod": {"spec": {"volumes": [volume]}}}))],
     );
     let checked = hodei_in(folder.path(), &["check", "-c", "hodei.yaml"]).await;
+    assert_eq!(checked.code, Some(1));
     assert_has(
         checked.stderr,
-        &["warning: tenant default: spec.volumes[a]", "write 420", "plugin default/patch"],
+        &["plugin default/patch: no worker of tenant default can be made: spec.volumes[a]", "a whole number"],
     );
 }

@@ -34,6 +34,11 @@ async fn the_chart_installs_and_runs_a_worker_for_a_caller_with_rights() {
         kubectl(&["-n", control, "exec", "deploy/hodei", "--", "hodei-k8s", "doctor", "--serve"], "").await;
     assert!(report.lines().all(|line| line.starts_with("ok")), "{report}");
 
+    // In a pod too, the variable comes before the pod's own account.
+    let script = "KUBECONFIG=/absent hodei-k8s list 2>&1 || true";
+    let chosen = kubectl(&["-n", control, "exec", "deploy/hodei", "--", "sh", "-c", script], "").await;
+    assert_has(chosen, &["can't read kubeconfig /absent"]);
+
     let read_authority = async || {
         kubectl(
             &[

@@ -38,7 +38,11 @@ async fn the_plain_manifests_follow_from_the_chart_and_are_valid() {
     )
     .await;
     assert_has(anyone.stderr, &["allTenants"]);
-    assert_has(&text, &["policyTypes: [Ingress]"]);
+    assert_has(&text, &["policyTypes: [Ingress]", "fsGroup"]);
+    for open_shift in ["--api-versions=security.openshift.io/v1", "--set=provider.assignedUsers=true"] {
+        let text = run(helm(&template).arg(open_shift), "").await.ok();
+        assert!(text.contains("runAsNonRoot") && !text.contains("65532"), "{open_shift}");
+    }
     for unasked in ["hodei.io]", "Egress", "configmaps], verbs: [create, get, list, watch]"] {
         assert!(!text.contains(unasked), "{unasked}");
     }

@@ -1,0 +1,87 @@
+//! Where Kubernetes takes only one of several fields, or one of several items. The later write replaces the earlier.
+
+use serde_json::Value;
+
+use super::{Draft, Path};
+
+const ACTIONS: &[&str] = &["exec", "httpGet", "tcpSocket", "grpc", "sleep"];
+
+/// Whether the fields `written` and `other` of the object at `parent` can't both be set.
+fn are_rivals(parent: &[&str], written: &str, other: &str) -> bool {
+    let both_among = |group: &[&str]| group.contains(&written) && group.contains(&other);
+    written != other
+        && match parent {
+            ["spec"] => both_among(&["serviceAccount", "serviceAccountName"]),
+            ["spec", "volumes", _] => written != "name" && other != "name",
+            ["spec", "volumes", _, "ephemeral", "volumeClaimTemplate", "spec"] => {
+                both_among(&["dataSource", "dataSourceRef"])
+            }
+            ["spec", "resourceClaims", _] => both_among(&["resourceClaimName", "resourceClaimTemplateName"]),
+            ["spec", _, _, "env", _] => both_among(&["value", "valueFrom"]),
+            ["spec", _, _, "env", _, "valueFrom"] => true,
+            ["spec", _, _, "volumeMounts", _] => both_among(&["subPath", "subPathExpr"]),
+            ["spec", _, _, "livenessProbe" | "readinessProbe" | "startupProbe"]
+            | ["spec", _, _, "lifecycle", _] => both_among(ACTIONS),
+            _ => false,
+        }
+}
+
+/// The fields of `draft` that can't stay beside the leaf that was just written at `leaf`.
+pub(super) fn rivals(draft: &Draft, leaf: &Path, value: &Value) -> Vec<Path> {
+    let steps: Vec<&str> = leaf.0.iter().map(String::as_str).collect();
+    let mut found = Vec::new();
+    for depth in 1..steps.len() {
+        let (parent, written) = (&steps[..depth], steps[depth]);
+        // Any two of these tell whether the object has such fields at all.
+        let known = [
+            "serviceAccount",
+            "serviceAccountName",
+            "dataSource",
+            "dataSourceRef",
+            "resourceClaimName",
+            "resourceClaimTemplateName",
+            "value",
+            "valueFrom",
+            "subPath",
+            "subPathExpr",
+            "exec",
+            "grpc",
+        ];
+        if known.iter().any(|other| are_rivals(parent, written, other)) {
+            let at = Path(leaf.0[..depth].to_vec());
+            let others = draft.keys(&at).into_iter().filter(|other| are_rivals(parent, written, other));
+            found.extend(others.map(|other| at.join([&other])));
+        }
+    }
+    if let [.., "seccompProfile" | "appArmorProfile", "type"] = steps[..]
+        && value != "Localhost"
+    {
+        found.push(Path(leaf.0[..steps.len() - 1].to_vec()).join(["localhostProfile"]));
+    }
+    found
+}
+
+/// Whether two items of the unkeyed list at `path` stand for the same thing.
+pub(super) fn is_same_item(path: &Path, one: &Value, other: &Value) -> bool {
+    let agree = |field: &str, usual: &str| {
+        let of = |item: &Value| item.get(field).cloned().unwrap_or_else(|| usual.into());
+        of(one) == of(other)
+    };
+    match path.0.last().map(String::as_str) {
+        Some("ports") => agree("containerPort", "") && agree("protocol", "TCP"),
+        Some("topologySpreadConstraints") => agree("topologyKey", "") && agree("whenUnsatisfiable", ""),
+        _ => one == other,
+    }
+}
+
+/// Adds `item` to the `items` of the unkeyed list at `path`, or merges it into the one that it stands for.
+pub(super) fn add_item(path: &Path, items: &mut Vec<Value>, item: Value) {
+    if path.0.last().is_some_and(|list| list == "ports") && !item["name"].is_null() {
+        items.retain(|other| other["name"] != item["name"] || is_same_item(path, other, &item));
+    }
+    match (items.iter_mut().find(|other| is_same_item(path, other, &item)), item) {
+        (Some(Value::Object(old)), Value::Object(new)) => old.extend(new),
+        (Some(_), _) => {}
+        (None, item) => items.push(item),
+    }
+}
