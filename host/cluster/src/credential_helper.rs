@@ -18,7 +18,7 @@ use tokio::{process::Command, sync::Mutex, time::Instant};
 const LOGIN_TIME: Duration = Duration::from_mins(5);
 /// How long before their expiry credentials are renewed.
 const MARGIN: SignedDuration = SignedDuration::from_secs(10);
-/// While every answer is 401, the helper is run no more often than this.
+/// The helper is run no more often than this.
 const PAUSE: Duration = Duration::from_secs(1);
 
 /// It never quotes the helper's output.
@@ -32,7 +32,7 @@ type Session = Arc<(Client, Option<Timestamp>)>;
 struct Helper {
     config: Config,
     timeout: Duration,
-    /// With the time at which a refusal last had it renewed.
+    /// With the time of the last try to renew it.
     session: Mutex<(Session, Option<Instant>)>,
 }
 
@@ -90,14 +90,18 @@ async fn open(config: &Config, may_ask: bool, timeout: Duration) -> kube::Result
 impl Helper {
     /// The current session, after renewing it if it expires or is the one that was `refused`.
     async fn session(&self, refused: Option<&Session>) -> kube::Result<Session> {
-        let (current, forced) = &mut *self.session.lock().await;
-        let is_refused = refused.is_some_and(|it| Arc::ptr_eq(it, current))
-            && forced.is_none_or(|at| at.elapsed() >= PAUSE);
-        if is_refused {
-            *forced = Some(Instant::now());
-        }
-        if is_refused || current.1.is_some_and(|expiry| expiry.duration_since(Timestamp::now()) < MARGIN) {
-            *current = open(&self.config, false, self.timeout).await?;
+        let (current, renewed_at) = &mut *self.session.lock().await;
+        let left =
+            current.1.map(|expiry| expiry.duration_since(Timestamp::now())).unwrap_or(SignedDuration::MAX);
+        let is_refused = refused.is_some_and(|it| Arc::ptr_eq(it, current));
+        if (is_refused || left < MARGIN) && renewed_at.is_none_or(|at| at.elapsed() >= PAUSE) {
+            let renewed = open(&self.config, false, self.timeout).await;
+            *renewed_at = Some(Instant::now());
+            match renewed {
+                // They still work.
+                Err(_) if !is_refused && left.is_positive() => {}
+                renewed => *current = renewed?,
+            }
         }
         Ok(current.clone())
     }

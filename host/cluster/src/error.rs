@@ -111,7 +111,12 @@ fn can_never_fit(message: &str) -> bool {
             .collect::<HashMap<_, _>>()
     };
     let limited = amounts(" limited: ");
-    amounts(" requested: ").iter().any(|(name, amount)| limited.get(name).is_some_and(|whole| amount > whole))
+    // A count of objects says nothing of the pod's size. Set to 0, it is how a namespace is paused.
+    let is_size = |name: &str| name != "pods" && !name.starts_with("count/");
+    amounts(" requested: ")
+        .iter()
+        .filter(|(name, _)| is_size(name))
+        .any(|(name, amount)| limited.get(name).is_some_and(|whole| amount > whole))
 }
 
 /// A failed Kubernetes call.

@@ -39,20 +39,39 @@ impl InFlight {
         self.held.lock().total
     }
 
-    pub fn hold(self: &Arc<Self>, owner: Option<&Name>, bytes: usize) -> Result<MemoryHold, ProviderError> {
-        let InFlightLimits { memory, memory_per_tenant, .. } = self.limits;
-        if bytes > memory_per_tenant {
-            return Err(ProviderError::InvalidRequest(
-                "the request takes more memory than all of `inFlight.memoryPerTenant`: send fewer values"
-                    .into(),
-            ));
+    /// Refuses for good what could never fit.
+    pub fn check_size(&self, bytes: usize) -> Result<(), ProviderError> {
+        let why = "the request takes more memory than all of `inFlight.memoryPerTenant`: send fewer values";
+        if bytes > self.limits.memory_per_tenant {
+            Err(ProviderError::InvalidRequest(why.into()))
+        } else {
+            Ok(())
         }
+    }
+
+    /// As [`hold`](Self::hold), for a request that has only just arrived. It leaves room for those before it to finish.
+    pub fn admit(self: &Arc<Self>, owner: Option<&Name>, bytes: usize) -> Result<MemoryHold, ProviderError> {
+        self.hold_within(owner, bytes, bytes.max(self.limits.memory_per_tenant / 3))
+    }
+
+    pub fn hold(self: &Arc<Self>, owner: Option<&Name>, bytes: usize) -> Result<MemoryHold, ProviderError> {
+        self.hold_within(owner, bytes, self.limits.memory_per_tenant)
+    }
+
+    fn hold_within(
+        self: &Arc<Self>,
+        owner: Option<&Name>,
+        bytes: usize,
+        share: usize,
+    ) -> Result<MemoryHold, ProviderError> {
+        self.check_size(bytes)?;
+        let memory = self.limits.memory;
         let (owner, mut held) = (owner.cloned(), self.held.lock());
         let own = held.by_owner.get(&owner).copied().unwrap_or_default() + bytes;
         // Once it is three quarters full, the rest is for tenants that hold little.
         let is_crowded = held.total + bytes > memory / 4 * 3 && held.total + bytes > own && own > memory / 64;
         let setting = match () {
-            () if own > memory_per_tenant => "memoryPerTenant",
+            () if own > share => "memoryPerTenant",
             () if held.total + bytes > memory || is_crowded => "memory",
             () => {
                 held.total += bytes;
@@ -82,6 +101,9 @@ fn neither_one_tenant_nor_a_few_leave_the_others_without_room() {
     let account = InFlight::new(limits);
     let hold = |tenant: &str, bytes| account.hold(Some(&tenant.parse().unwrap()), bytes);
     assert!(!hold("a", 2401).unwrap_err().is_retryable());
+    let arrivals: Vec<_> = std::iter::from_fn(|| account.admit(None, 100).ok()).collect();
+    assert!(arrivals.len() == 8 && account.hold(None, 1600).is_ok());
+    drop(arrivals);
     let held = [hold("a", 2400).unwrap(), hold("b", 2400).unwrap()];
     assert!(hold("a", 1).unwrap_err().to_string().contains("`inFlight.memoryPerTenant`"));
     assert!(hold("c", 101).unwrap_err().to_string().contains("`inFlight.memory`"));

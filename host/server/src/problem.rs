@@ -43,6 +43,10 @@ impl Problem {
         }
     }
 
+    pub fn is_retryable(&self) -> bool {
+        self.retryable
+    }
+
     pub fn malformed(detail: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "InvalidRequest", detail.to_string())
     }

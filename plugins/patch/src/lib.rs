@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 const WORKER: &str = "spec.containers[worker]";
 const ARGS: &str = "spec.containers[worker].args";
+const COMMAND: &str = "spec.containers[worker].command";
 const DEADLINE: &str = "spec.activeDeadlineSeconds";
 /// Lists without keys whose items stand alone. They are added to, where other such lists are replaced.
 const SETS: [&str; 5] =
@@ -37,6 +38,25 @@ impl Patch {
         leaves.retain(|(path, value)| path.strip_prefix(WORKER) != Some(".name") && !is_hollow(path, value));
         Ok(leaves)
     }
+
+    /// The paths of a template's containers that have no image and aren't in the pod. They are its own tool's.
+    fn absent_containers(&self, pod: &Pod, leaves: &[(String, Value)]) -> Result<Vec<String>> {
+        let mut absent = Vec::new();
+        for at in leaves
+            .iter()
+            .filter_map(|(path, _)| path.strip_suffix(".name"))
+            .filter(|_| self.container.is_some())
+        {
+            let name =
+                ["spec.containers[", "spec.initContainers["].iter().find_map(|list| at.strip_prefix(list));
+            let is_container = name.is_some_and(|name| name.find(']') == Some(name.len() - 1));
+            let image = format!("{at}.image");
+            if is_container && leaves.iter().all(|(path, _)| *path != image) && !pod.has(&image)? {
+                absent.push(at.to_owned());
+            }
+        }
+        Ok(absent)
+    }
 }
 
 /// Makes `deletion` of all at `path` that the request didn't set.
@@ -51,13 +71,19 @@ fn delete_unrequested(pod: &Pod, path: &str, deletion: &Value) -> Result {
 
 impl Plugin for Patch {
     fn grants(&self) -> Result<Grants> {
-        Ok(self.leaves()?.into_iter().fold(Grants::new(), |grants, (path, _)| grants.write(path)))
+        let paths: Vec<_> = self.leaves()?.into_iter().map(|(path, _)| path).collect();
+        let has = |wanted: &str| paths.iter().any(|path| path == wanted);
+        let displaced = (has(COMMAND) && !has(ARGS)).then_some(ARGS);
+        Ok(paths.iter().map(String::as_str).chain(displaced).fold(Grants::new(), Grants::write))
     }
 
     fn customize(&self, context: &Context, pod: &Pod) -> Result {
         let (overwrite, leaves) = (self.overwrite || context.is_enforcing(), self.leaves()?);
         let has_args = leaves.iter().any(|(path, value)| path == ARGS && !value[0].is_null());
-        for (path, value) in leaves {
+        let foreign = self.absent_containers(pod, &leaves)?;
+        for (path, value) in
+            leaves.into_iter().filter(|(path, _)| !foreign.iter().any(|at| path.starts_with(at)))
+        {
             if value["$patch"] == "delete" {
                 if overwrite { pod.set(&path, value) } else { delete_unrequested(pod, &path, &value) }?;
                 continue;
@@ -72,6 +98,15 @@ impl Plugin for Patch {
             };
             match value {
                 _ if is_taken => {}
+                // The arguments were those of the command that this one displaces.
+                Value::Array(_)
+                    if path == COMMAND
+                        && !has_args
+                        && pod.get::<Value>(COMMAND)?.is_some_and(|old| old != value) =>
+                {
+                    pod.remove(ARGS)?;
+                    pod.set(COMMAND, value)?;
+                }
                 // A deadline can only be lowered.
                 Value::Number(seconds)
                     if path == DEADLINE

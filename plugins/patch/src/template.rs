@@ -1,6 +1,6 @@
 //! Makes a fragment of a whole Pod, as other tools publish them for their workers.
 
-use hodei_plugin_sdk::{Error, Result, Value};
+use hodei_plugin_sdk::{Error, Result, Value, json};
 
 /// What says which object a template is, and nothing about a worker.
 #[rustfmt::skip]
@@ -60,9 +60,15 @@ fn choose_main(pod: &mut Value, name: &str) -> Result {
 
 /// What of `template` is to be merged.
 pub fn fragment(template: &Value, main: Option<&str>) -> Result<Value> {
-    let mut pod = template.clone();
-    if let Some(kind) = take(&mut pod, "", "kind").filter(|kind| kind != "Pod") {
-        return Err(wrong(format!("it is a {kind}: give only its pod's `metadata` and `spec`")));
+    // A PodTemplate may hold the pod one level down, and GitLab's patches are a bare `spec`.
+    let mut pod = match template.get("template").unwrap_or(template) {
+        spec if spec["spec"].is_null() && spec["containers"].is_array() => json!({"spec": spec}),
+        pod => pod.clone(),
+    };
+    for kind in ["kind", "Kind"].into_iter().filter_map(|field| take(&mut pod, "", field)) {
+        if kind != "Pod" && kind != "PodTemplate" {
+            return Err(wrong(format!("it is a {kind}: give only its pod's `metadata` and `spec`")));
+        }
     }
     if let Some(policy) = take(&mut pod, "/spec", "restartPolicy").filter(|it| it != "Never" && !it.is_null())
     {

@@ -186,7 +186,7 @@ impl Editor {
         let item = new[0].take();
         if directives::is_deletion(&item) {
             let item = directives::deleted_item(item);
-            items.retain(|other| !exclusive::is_same_item(path, other, &item));
+            items.retain(|other| !crate::pod::fields(&item).all(|(field, value)| other[field] == *value));
         } else {
             exclusive::add_item(path, &mut items, item);
         }

@@ -1,5 +1,6 @@
 //! Checks the final pod against its tenant's limits, whoever wrote each field.
 
+mod combinations;
 mod counts;
 mod gpus;
 mod pod_security;
@@ -63,6 +64,7 @@ pub fn check(
     guard.quotas(&provider.gpu, tenant);
     guard.uncounted_gpus(&provider.gpu, tenant);
     guard.values();
+    guard.combinations();
     guard.found
 }
 

@@ -29,7 +29,7 @@ impl<'a> Variables<'a> {
         };
         for variable in items(&container.value["env"]) {
             let is_secret = !variable["valueFrom"]["secretKeyRef"].is_null()
-                || all.secret_in(&variable["value"]).is_some();
+                || all.secret_in(&variable["value"], true).is_some();
             // The request's secret replaces a plugin's variable of the same name.
             *all.named.entry(variable["name"].as_str().unwrap_or_default()).or_default() |= is_secret;
         }
@@ -37,8 +37,11 @@ impl<'a> Variables<'a> {
     }
 
     /// The first secret variable that `text` refers to.
-    fn secret_in<'t>(&self, text: &'t Value) -> Option<&'t str> {
-        let is_imported = |name: &str| self.prefixes.iter().any(|prefix| name.starts_with(prefix));
+    fn secret_in<'t>(&self, text: &'t Value, sees_imports: bool) -> Option<&'t str> {
+        let is_key = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let is_imported = |name: &str| {
+            sees_imports && is_key(name) && self.prefixes.iter().any(|prefix| name.starts_with(prefix))
+        };
         references(text.as_str()?)
             .find(|name| self.named.get(name).copied().unwrap_or_else(|| is_imported(name)))
     }
@@ -65,7 +68,9 @@ impl Guard<'_> {
             }
             let variables = Variables::of(container, &self.draft.secret_names);
             for (path, text) in exposed {
-                if let Some(name) = variables.secret_in(text) {
+                // A probe's command is expanded only from what `env` gives as text.
+                let is_probe = path.0.get(3).is_some_and(|field| field.ends_with("Probe"));
+                if let Some(name) = variables.secret_in(text, !is_probe) {
                     let problem = format!(
                         "the variable {} may hold a secret, and Kubernetes quotes this field in Events: refer to another, or let the process read it",
                         quoted(name)

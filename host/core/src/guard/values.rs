@@ -1,6 +1,4 @@
-//! Numbers, sizes and combinations that the API server would refuse without saying where they are, or who wrote them.
-
-use std::collections::HashSet;
+//! Numbers and sizes that the API server would refuse without saying where they are, or who wrote them.
 
 use serde_json::Value;
 
@@ -11,8 +9,7 @@ use crate::{
         scalars::{FREE, WHOLE_NUMBERS},
         shape::CONTAINER_LISTS,
     },
-    pod::{Container, containers, fields, items},
-    text::quoted,
+    pod::{containers, fields, items},
     value::{InvalidValue, Quantity},
 };
 
@@ -40,33 +37,11 @@ fn flaw(name: &str, value: &Value) -> Option<String> {
 }
 
 impl Guard<'_> {
-    fn combinations(&mut self, container: Container<'_>, volumes: &HashSet<&Value>) {
-        let (at, value) = (container.path(), container.value);
-        for mount in items(&value["volumeMounts"]).filter(|mount| !volumes.contains(&mount["name"])) {
-            let [name, place] = ["name", "mountPath"].map(|field| mount[field].as_str().unwrap_or_default());
-            let problem = format!("the pod has no volume {}: add it, or remove this mount", quoted(name));
-            self.report(at.join(["volumeMounts", place]), problem);
-        }
-        let context = &value["securityContext"];
-        if context["privileged"] == true && context["allowPrivilegeEscalation"] == false {
-            let problem = "a privileged container can't have `allowPrivilegeEscalation: false`: remove one";
-            self.report(at.join(["securityContext"]), problem);
-        }
-        // From Kubernetes 1.36 such a rule restarts the worker too, whatever the pod's `restartPolicy`.
-        if items(&value["restartPolicyRules"]).any(|rule| rule["action"] != "Restart") {
-            self.report(
-                at.join(["restartPolicyRules"]),
-                "this would run the job again: use only the action `Restart`",
-            );
-        }
-    }
-
     pub(super) fn values(&mut self) {
         let pod = self.draft.pod();
-        let volumes = items(&pod["spec"]["volumes"]).map(|volume| &volume["name"]).collect();
+
         for container in containers(pod) {
             flaw("", container.value).into_iter().for_each(|problem| self.report(container.path(), problem));
-            self.combinations(container, &volumes);
         }
         for (name, value) in
             fields(&pod["spec"]).filter(|(name, _)| !CONTAINER_LISTS.contains(&name.as_str()))

@@ -78,6 +78,9 @@ pub struct ClaimMark {
     /// Whether the worker was created for it, because none was warm.
     #[serde(default, rename = "cold", skip_serializing_if = "std::ops::Not::not")]
     pub is_cold: bool,
+    /// Whether a repeat of the claim may have won another worker. No caller is given it while this holds.
+    #[serde(default, rename = "tentative", skip_serializing_if = "std::ops::Not::not")]
+    pub is_tentative: bool,
 }
 
 /// Why a worker is being taken out of service.
@@ -119,7 +122,8 @@ impl Marks {
         let mut drain: Option<Box<Drain>> = json(&notes[names::DRAIN]);
         drain.iter_mut().for_each(|drain| drain.message = message(&drain.message));
         // A claim that can't be read still means that there may be a job.
-        let unread = || ClaimMark { id: String::new(), at: Timestamp::MAX, is_cold: false };
+        let unread =
+            || ClaimMark { id: String::new(), at: Timestamp::MAX, is_cold: false, is_tentative: false };
         Self {
             pool: metadata["labels"][names::POOL].as_str().and_then(|name| name.parse().ok()),
             making: json(&notes[names::MAKING]),

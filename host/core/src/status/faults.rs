@@ -29,7 +29,7 @@ const NODE_FAULTS: &[&str] = &[
     "no space left on device", "cannot allocate memory", "too many open files", "temporarily unavailable",
     "resource busy", "input/output error", "failed to reserve container name", "is already in use", "sandbox container",
     "failed to start shim", "no running task found", "can't get final child's pid", "cannot start a stopped process",
-    "services have not yet been read", "too many requests",
+    "services have not yet been read", "too many requests", "nvml error", "driver not loaded", "registered csi drivers",
 ];
 
 /// Whether a kubelet's or a runtime's complaint is about the node, so that another try may well work.

@@ -19,8 +19,8 @@ use crate::{Name, PoolId, ProviderError, WorkerHandle, WorkerId, WorkerPool, Wor
 /// The pause between tries to undo a claim whose caller never heard of it.
 const UNDO_PAUSE: Duration = Duration::from_secs(2);
 
-/// How often a claim starts over because a repeat of it, in another process, got in its way.
-const ROUNDS: u32 = 5;
+/// The most steps that a named claim takes. Alone it takes two, and a repeat in another process adds some.
+const ROUNDS: u32 = 20;
 
 /// One caller's hold on a pool's worker. Any process of the provider can release it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -90,6 +90,9 @@ impl Keeper {
     }
 
     /// A claim that its caller may repeat. It goes on if the caller gives up, so that the repeat finds its worker.
+    ///
+    /// A worker is first won tentatively, and is confirmed only by someone who has then read that it is the only one.
+    /// Confirming it and giving it up are both conditional writes to its pod, so at most one is ever confirmed.
     pub(super) async fn claim_as(self: &Arc<Self>, pool: &PoolId, id: Name) -> Result<Claim, ProviderError> {
         let (keeper, pool) = (self.clone(), pool.clone());
         let claiming = async move {
@@ -101,36 +104,25 @@ impl Keeper {
                         .into(),
                 )
                 .await;
-            for round in 0..ROUNDS {
-                tokio::time::sleep(Duration::from_millis(
-                    u64::from(round) * u64::from(uuid::Uuid::new_v4().as_bytes()[0]),
-                ))
-                .await;
-                let holders = keeper.fleet.claimed_as(&pool, &id).await?;
-                match &holders[..] {
-                    [] => {}
-                    // Whoever came second is about to give way, unless it has died.
-                    [_, _, ..] if round + 1 < ROUNDS => continue,
-                    _ => {
-                        let first = holders.iter().min_by_key(|facts| {
-                            (
-                                facts.outcome.is_some(),
-                                facts.marks.claim.as_ref().map(|mark| mark.at),
-                                facts.id,
-                            )
-                        });
-                        if let Some(claim) = first.and_then(|facts| keeper.claim_on(facts)) {
-                            return Ok(claim);
-                        }
-                    }
+            let is_tentative =
+                |facts: &PodFacts| facts.marks.claim.as_ref().is_some_and(|mark| mark.is_tentative);
+            for _ in 0..ROUNDS {
+                let mut holders = keeper.fleet.claimed_as(&pool, &id).await?;
+                // Nobody has been told of one that ended before it was confirmed.
+                holders.retain(|facts| !(is_tentative(facts) && (facts.gone || facts.outcome.is_some())));
+                holders.sort_by_key(|facts| (is_tentative(facts), facts.outcome.is_some(), facts.id));
+                let Some((first, others)) = holders.split_first() else {
+                    keeper.counted(&pool, keeper.win(&pool, id.clone(), false).await)?;
+                    continue;
+                };
+                for other in others.iter().filter(|other| is_tentative(other)) {
+                    keeper.fleet.give_way(other).await?;
                 }
-                let claim = keeper.counted(&pool, keeper.win(&pool, id.clone(), false).await)?;
-                // Whoever finds a second holder after its own write gives way: the other may have answered already.
-                let own = claim.worker.worker_id;
-                if keeper.fleet.claimed_as(&pool, &id).await?.iter().all(|facts| facts.id == Some(own)) {
+                let is_settled =
+                    !is_tentative(first) || (others.is_empty() && keeper.fleet.confirm_claim(first).await?);
+                if let Some(claim) = keeper.claim_on(first).filter(|_| is_settled) {
                     return Ok(claim);
                 }
-                keeper.fleet.give_way(own, id.as_str()).await?;
             }
             Err(ProviderError::Overloaded(format!(
                 "claim {id} is being made by another process too: try again"
@@ -157,7 +149,12 @@ impl Keeper {
         let (asked, host) = (self.fleet.plugins.asked(), &self.fleet.plugins);
         let pool = find(&asked, id)?;
         let chain = host.chain(&id.tenant).ok_or_else(|| host.unknown_tenant(&id.tenant))?;
-        let mark = ClaimMark { id: name.to_string(), at: Timestamp::now(), is_cold: false };
+        let mark = ClaimMark {
+            id: name.to_string(),
+            at: Timestamp::now(),
+            is_cold: false,
+            is_tentative: !is_undone,
+        };
         let claim = |worker, was_warm| Claim {
             id: name.clone(),
             worker: WorkerHandle::new(worker, host.id.clone()),
@@ -193,7 +190,11 @@ impl Keeper {
                 && Member::of(&record.facts, &record.status).is_some_and(|member| member.is_warm(now))
         });
         let rank = |facts: &hodei_k8s_core::status::PodFacts| {
-            (facts.marks.drift.as_ref().is_some_and(|drift| !drift.fields.is_empty()), facts.created)
+            (
+                facts.marks.drift.as_ref().is_some_and(|drift| !drift.fields.is_empty()),
+                facts.created,
+                facts.id,
+            )
         };
         let id = open.min_by_key(|record| rank(&record.facts))?.id;
         memory.sought.insert(id);

@@ -34,6 +34,12 @@ impl TenantProvider {
         self.provider.fleet.plugins.hold(self.name(), bytes)
     }
 
+    /// As [`hold`](Self::hold), for a large request that has only just arrived. It is refused while a third of the limit is in use.
+    pub fn admit(&self, bytes: usize) -> Result<MemoryHold, ProviderError> {
+        let host = &self.provider.fleet.plugins;
+        host.in_flight.admit(host.chain(self.name()).as_ref().map(|chain| chain.tenant.top()), bytes)
+    }
+
     /// Runs `work`, such as parsing a large request, on the sandbox's threads. Tenants take turns at those.
     pub async fn in_turn<T: Send + 'static>(
         &self,

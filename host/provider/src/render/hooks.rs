@@ -10,7 +10,7 @@ use hodei_k8s_sandbox::{Effect, Failure, Hook, Refusal};
 
 use super::{Skipped, call::Caller};
 use crate::{
-    Plugin, PluginId, ProviderError,
+    Change, Plugin, PluginId, ProviderError,
     plugins::{Answer, Revision, Stage},
 };
 
@@ -76,6 +76,9 @@ impl Shaped {
         // How many changes the draft had after each plugin's `customize`.
         let (mut next, mut marks) = (0, vec![0; stages.len()]);
         while next < stages.len() * 2 {
+            if next == stages.iter().take_while(|stage| !stage.document().is_enforcing()).count() {
+                self.run_again_after_others(&stages[..next], (&serving, &mut marks), &caller).await?;
+            }
             if next == stages.len() {
                 self.cover_late_containers(&stages, (&serving, &marks), &caller).await?;
                 match reach {
@@ -108,22 +111,41 @@ impl Shaped {
         Ok(self)
     }
 
-    /// Has each stock plugin that speaks for every container look at those that later plugins added.
+    /// Runs each of these that speaks for every container once more, if a later one has changed the pod.
+    async fn run_again_after_others(
+        &mut self,
+        stages: &[Stage],
+        (serving, marks): (&[Option<&Revision>], &mut [usize]),
+        caller: &Caller,
+    ) -> Result<(), ProviderError> {
+        for (rank, stage, revision) in speaking_for_all(stages, serving) {
+            let is_by_another = |change: &Change| {
+                speaking_for_all(stages, serving).all(|(.., it)| it.writer.id != change.plugin)
+            };
+            if self.draft.changes()[marks[rank]..].iter().any(is_by_another) {
+                let context = (caller.context.clone(), rank);
+                match revision
+                    .invoke((Hook::Customize, None), context, &mut self.draft, &mut Vec::new())
+                    .await
+                {
+                    Ok(Answer::Refused(refusal)) => return Err(refused(stage, refusal)),
+                    Ok(_) => marks[rank] = self.draft.changes().len(),
+                    Err(failure) => self.fail(stage, failed(stage, &failure))?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Has each that speaks for every container look at those that enforcing plugins added after it.
     async fn cover_late_containers(
         &mut self,
         stages: &[Stage],
         (serving, marks): (&[Option<&Revision>], &[usize]),
         caller: &Caller,
     ) -> Result<(), ProviderError> {
-        for (rank, stage) in stages.iter().enumerate() {
-            let Some(revision) = serving[rank].filter(|it| it.pin.provenance == Provenance::Stock) else {
-                continue;
-            };
+        for (rank, stage, revision) in speaking_for_all(stages, serving) {
             let (own, grants) = (stage.document(), &revision.writer.grants);
-            // An `order` says outright when it is to run.
-            if own.order != 0 || !grants.cover_every_container(|_| true) {
-                continue;
-            }
             let depth = |plugin: &Plugin| {
                 caller.context.tenant_path.iter().position(|it| Some(it) == plugin.tenant.as_ref())
             };
@@ -167,6 +189,19 @@ impl Shaped {
         self.skipped.push(Skipped { plugin, message });
         Ok(())
     }
+}
+
+/// The stock plugins that write to every container, with their ranks. An `order` says outright when one is to run.
+fn speaking_for_all<'a>(
+    stages: &'a [Stage],
+    serving: &'a [Option<&'a Revision>],
+) -> impl Iterator<Item = (usize, &'a Stage, &'a Revision)> {
+    let all = stages.iter().enumerate().filter_map(|(rank, stage)| Some((rank, stage, serving[rank]?)));
+    all.filter(|(_, stage, revision)| {
+        revision.pin.provenance == Provenance::Stock
+            && stage.document().order == 0
+            && revision.writer.grants.cover_every_container(|_| true)
+    })
 }
 
 fn failed(stage: &Stage, failure: &Failure) -> ProviderError {

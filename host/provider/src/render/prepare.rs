@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use hodei_k8s_core::{
     guard,
-    pod::{self, Seal, Sealed},
+    pod::{self, LimitRange, Seal, Sealed},
     pool::{Fingerprint, Making},
     status::PodFacts,
     tenant::{EffectiveTenant, Usage},
@@ -37,6 +37,8 @@ pub(crate) struct Prepared {
     /// `plugin@revision` for each plugin that made it.
     pub revisions: Vec<String>,
     pub usage: Usage,
+    /// What was known of its namespace when it was made.
+    pub limit_range: LimitRange,
     changes: Vec<Change>,
     _memory: MemoryHold,
 }
@@ -171,6 +173,7 @@ async fn shape_and_guard(
     how: (Purpose, Reach),
 ) -> Result<Prepared, ProviderError> {
     let tenant = &tenant;
+    let request_bytes = spec.footprint();
     let (at, signature) = (Timestamp::now(), (how.1 == Reach::PodAndDraft).then(|| signature(&stages)));
     let counted: Vec<_> =
         stages.iter().filter(|_| how.0 == Purpose::Real).filter_map(|stage| stage.revision.clone()).collect();
@@ -179,7 +182,8 @@ async fn shape_and_guard(
     let Shaped { mut draft, effects, skipped, revisions, .. } = shaped;
     let platform = host.platform.get();
     platform.adapt(&mut draft);
-    pod::fill_limits(&mut draft, tenant, &host.platform.limit_range(&tenant.namespace));
+    let limit_range = host.platform.limit_range(&tenant.namespace);
+    pod::fill_limits(&mut draft, tenant, &limit_range);
     let violations = guard::check(&draft, &host.provider, tenant, &config_maps(&effects), platform);
     for revision in counted {
         let own = violations
@@ -197,8 +201,21 @@ async fn shape_and_guard(
         Effect::Event { message, .. } => message.len(),
     });
     let bytes = values.map(pod::footprint).chain(data).sum::<usize>() + changes.len() * CHANGE_SIZE;
+    // A create holds its request twice beside the pod.
+    host.in_flight.check_size(bytes + 2 * request_bytes)?;
     let (_memory, usage) = (host.hold(&tenant.name, bytes)?, Usage::of(&pod, &host.provider.gpu));
-    Ok(Prepared { tenant: tenant.clone(), effects, skipped, making, pod, changes, revisions, usage, _memory })
+    Ok(Prepared {
+        tenant: tenant.clone(),
+        effects,
+        skipped,
+        making,
+        pod,
+        changes,
+        revisions,
+        usage,
+        limit_range,
+        _memory,
+    })
 }
 
 impl Prepared {

@@ -84,19 +84,24 @@ impl Fleet {
         Ok(known())
     }
 
-    /// Ends a worker that a repeat of a claim has won beside the first. Its record then names no claim.
-    pub async fn give_way(self: &Arc<Self>, id: WorkerId, claim: &str) -> Result<(), ProviderError> {
-        let (held, deadline) = (self.locks.lock(id).await, self.deadline());
+    /// Confirms the tentative claim on a pod that is still as `facts` have it, and says whether it was.
+    pub async fn confirm_claim(self: &Arc<Self>, facts: &PodFacts) -> Result<bool, ClusterError> {
+        let (Some(id), Some(mark)) = (facts.id, &facts.marks.claim) else { return Ok(false) };
+        let _held = self.locks.lock(id).await;
+        self.patch(facts, noting(names::CLAIM, Some(ClaimMark { is_tentative: false, ..mark.clone() }))).await
+    }
+
+    /// Ends a worker that a repeat of a claim has won beside the first, unless its pod has changed since `facts`.
+    pub async fn give_way(self: &Arc<Self>, facts: &PodFacts) -> Result<(), ProviderError> {
+        let Some(id) = facts.id else { return Ok(()) };
+        let held = self.locks.lock(id).await;
         let outcome = Outcome::new(Reason::Destroyed, "The same claim had another worker already");
-        while let Some(facts) = self.facts(id).filter(|facts| !facts.gone && self.is_claimed_by(id, claim)) {
-            super::destroy::check_deadline(id, deadline)?;
-            let mut patch = noting(names::OUTCOME, Some(facts.outcome.as_ref().unwrap_or(&outcome)));
-            for map in ["labels", "annotations"] {
-                patch["metadata"][map][names::CLAIM] = Value::Null;
-            }
-            self.patch(&facts, patch).await?;
+        // Its record then names no claim.
+        let mut patch = noting(names::OUTCOME, Some(&outcome));
+        for map in ["labels", "annotations"] {
+            patch["metadata"][map][names::CLAIM] = Value::Null;
         }
-        self.end(&held, outcome).await
+        if self.patch(facts, patch).await? { self.end(&held, outcome).await } else { Ok(()) }
     }
 
     /// Ends the claim, unless it is over: the worker goes back if `may_return`, its pool has `reuse` and it is fit to, or else is destroyed.

@@ -24,6 +24,13 @@ use crate::{
 /// How many times `api.retryFor` a create may wait for its turn.
 const QUEUE_TIME: u32 = 10;
 
+/// Each kind has turns of its own, so that a cancellation doesn't wait behind the create that it is to stop.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Calls {
+    Creates,
+    Lookups,
+}
+
 impl Fleet {
     pub async fn prepare(
         self: &Arc<Self>,
@@ -65,7 +72,7 @@ impl Fleet {
             return self.finish(async move { fleet.complete(&held, &request, None).await }).await;
         }
         let prepared = preparing.await?;
-        let turn = self.turn(&prepared.tenant).await?;
+        let turn = self.turn(&prepared.tenant, Calls::Creates).await?;
         self.store_residence(&prepared.tenant).await?;
         let request = spec.clone();
         self.finish(async move {
@@ -82,10 +89,14 @@ impl Fleet {
     }
 
     /// Calls in flight are bounded for each top-level tenant, so that neither a Secret nor another tenant queues behind a burst.
-    pub(super) async fn turn(&self, tenant: &EffectiveTenant) -> Result<OwnedSemaphorePermit, ProviderError> {
+    pub(super) async fn turn(
+        &self,
+        tenant: &EffectiveTenant,
+        calls: Calls,
+    ) -> Result<OwnedSemaphorePermit, ProviderError> {
         let api = &self.plugins.provider.api;
         let new = || Arc::new(Semaphore::new(api.concurrent_creates.get() as usize));
-        let turns = self.turns.lock().entry(tenant.top().clone()).or_insert_with(new).clone();
+        let turns = self.turns.lock().entry((tenant.top().clone(), calls)).or_insert_with(new).clone();
         let turn =
             tokio::time::timeout(api.retry_for.max(api.timeout) * QUEUE_TIME, turns.acquire_owned()).await;
         turn.ok().and_then(Result::ok).ok_or_else(|| {
@@ -121,7 +132,7 @@ impl Fleet {
         let promised = self.promise((id, &creation), &tenant, prepared.usage).await;
         let _promise: Option<Promise> =
             promised.inspect_err(|_| self.table.lock().release_unless_known(id))?;
-        let known_range = self.plugins.platform.limit_range(&tenant.namespace);
+
         let sealed = prepared.seal(&self.plugins, spec, &creation);
         let (pods, fleet, name) = (pods(&tenant.namespace), self.clone(), spec.tenant.clone());
         let cluster = self.cluster.unless(move || {
@@ -136,7 +147,7 @@ impl Fleet {
         }
         if let Err(error) = &reply
             && matches!(error.kind(), Kind::Invalid | Kind::PodSecurity | Kind::LimitRange | Kind::Webhook)
-            && self.plugins.platform.limit_range(&tenant.namespace) == known_range
+            && self.plugins.platform.limit_range(&tenant.namespace) == prepared.limit_range
         {
             for event in [JobEvent::Began, JobEvent::Failed(error.to_string())] {
                 self.plugins

@@ -18,7 +18,7 @@ impl Fleet {
         id: WorkerId,
         scope: Option<&TenantScope>,
     ) -> Result<(), ProviderError> {
-        let turn = self.turn_of(scope).await?;
+        let turn = self.turn_of(scope.filter(|_| self.facts_in(id, scope).is_none())).await?;
         let (fleet, scope) = (self.clone(), scope.cloned());
         self.finish(async move {
             let scope = scope.as_ref();

@@ -81,8 +81,8 @@ pub(crate) struct Fleet {
     primed: CancellationToken,
     /// Whoever writes a worker's pod, or decides its status, holds its lock.
     locks: Locks,
-    /// Each top-level tenant's turns at creating.
-    turns: Mutex<HashMap<Name, Arc<Semaphore>>>,
+    /// Each top-level tenant's turns at the API server.
+    turns: Mutex<HashMap<(Name, create::Calls), Arc<Semaphore>>>,
     runtime: tokio::runtime::Handle,
 }
 

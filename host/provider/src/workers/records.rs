@@ -19,7 +19,8 @@ use crate::{Name, Outcome, PoolId, WorkerId};
 
 /// Whether waiting may help. A ResourceQuota on Events must not hold workers up until some expire.
 fn may_pass(error: &ClusterError) -> bool {
-    error.kind().is_transient() && error.kind() != ClusterErrorKind::Quota
+    error.kind() == ClusterErrorKind::Unauthorized
+        || (error.kind().is_transient() && error.kind() != ClusterErrorKind::Quota)
 }
 
 fn name(event: &Value) -> &str {

@@ -59,7 +59,7 @@ impl Fleet {
         scope: Option<&TenantScope>,
     ) -> Result<Option<OwnedSemaphorePermit>, ProviderError> {
         let Some(tenant) = scope.and_then(|scope| scope.tenant.as_ref()) else { return Ok(None) };
-        self.turn(tenant).await.map(Some)
+        self.turn(tenant, super::create::Calls::Lookups).await.map(Some)
     }
 
     /// Where the workers of `scope` run or ran. For the embedder, that is every namespace that can be read.

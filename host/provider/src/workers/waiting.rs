@@ -74,6 +74,7 @@ impl Fleet {
                 ProviderError::Cluster(error) if error.kind() == ClusterErrorKind::Quota => {
                     ("ResourceQuota", Some(Duration::ZERO))
                 }
+                ProviderError::Overloaded(_) if shown.is_some() => ("Overloaded", Some(SHORTEST_PAUSE)),
                 _ => return Err(error),
             };
             if counted.take().is_none() {

@@ -71,9 +71,9 @@ impl Fleet {
     /// Starts to watch each namespace where workers run or may be left, and stops watching the others.
     pub async fn watch_namespaces(self: &Arc<Self>) {
         let namespaces = self.namespaces_to_watch();
-        for (namespace, stop) in
-            self.watching.lock().extract_if(|namespace, _| !namespaces.contains(namespace))
-        {
+        let unwanted: Vec<_> =
+            self.watching.lock().extract_if(|namespace, _| !namespaces.contains(namespace)).collect();
+        for (namespace, stop) in unwanted {
             stop.cancel();
             self.table.lock().lose_namespace(&namespace);
         }

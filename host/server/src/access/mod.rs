@@ -104,7 +104,8 @@ impl Gate {
             if headers.contains_key(header::ORIGIN) || headers.contains_key("sec-fetch-site") {
                 return Err(forbid("without authentication, no browser is served".into()));
             }
-            return self.count("");
+            // Callers can't be told apart, but tenants can.
+            return self.count(if let Right::Tenant(tenant, ..) = right { tenant.as_str() } else { "" });
         };
         let user = self.identify(cluster, headers).await?;
         let name = user["username"].as_str().unwrap_or_default();

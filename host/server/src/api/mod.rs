@@ -119,8 +119,13 @@ impl Operation {
             parameters.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         let tenant: Result<Name, InvalidValue> = parameters.get("tenant").map_or("", String::as_str).parse();
         let tenant = tenant.map_err(Problem::malformed)?;
-        let permit =
-            service.gate.admit(request.headers(), Right::Tenant(&tenant, self.right.0, self.right.1)).await?;
+        let right = Right::Tenant(&tenant, self.right.0, self.right.1);
+        let permit = match service.gate.admit(request.headers(), right).await {
+            Err(problem) if problem.is_retryable() => {
+                return Err(payload::refuse(request, service.max_body, problem).await);
+            }
+            permit => permit?,
+        };
         let tenant = service.provider.tenant(&tenant);
         let call =
             Call { provider: service.provider.clone(), tenant, closing: service.closing.clone(), parameters };

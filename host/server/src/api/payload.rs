@@ -18,7 +18,7 @@ use serde::{
     de::{DeserializeOwned, IgnoredAny},
 };
 use serde_json::{Value, json};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Reply;
@@ -30,6 +30,8 @@ const LINES: &str = "application/x-ndjson";
 const SMALL: usize = 8 << 10;
 /// The memory of one key or value while a body is parsed, in bytes.
 const PARSED_VALUE: usize = 256;
+/// Keeps a caller that sends a large body again at once from filling the processor with reading it.
+const REFUSAL_PAUSE: Duration = Duration::from_millis(500);
 const BODY_TIME: Duration = Duration::from_secs(30);
 /// After this a stream's caller has to show its rights again.
 const STREAM_TIME: Duration = Duration::from_hours(1);
@@ -43,21 +45,41 @@ pub(crate) struct Json<T>(pub T);
 /// One JSON value a line.
 pub(crate) struct Lines<T>(pub BoxStream<'static, Result<T, ProviderError>>);
 
+fn declared_size(request: &Request, limit: usize) -> usize {
+    let declared = request.body().size_hint().upper().and_then(|size| usize::try_from(size).ok());
+    declared.unwrap_or(limit).min(limit)
+}
+
+/// Reads and drops the body before it gives the `problem`, since most clients hear no reply until they have sent all.
+pub(super) async fn refuse(request: Request, limit: usize, problem: Problem) -> Problem {
+    if declared_size(&request, limit) > SMALL {
+        sleep(REFUSAL_PAUSE).await;
+    }
+    let mut body = Limited::new(request.into_body(), limit);
+    let _ = timeout(BODY_TIME, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+    problem
+}
+
 /// Reads and parses a request's body, within the tenant's share of memory and of the processor.
 pub(super) async fn input<In: Input + Send + 'static>(
     request: Request,
     limit: usize,
     tenant: &TenantProvider,
 ) -> Reply<In> {
-    let declared = request.body().size_hint().upper().and_then(|size| usize::try_from(size).ok());
-    let size = declared.unwrap_or(limit).min(limit);
-    let held = (size > 0).then(|| tenant.hold(size)).transpose();
-    let (mut body, mut bytes) = (Limited::new(request.into_body(), limit), Vec::new());
-    bytes.reserve_exact(if held.is_ok() { size } else { 0 });
-    // A body that is refused is still read, since most clients hear no reply until they have sent it.
+    let size = declared_size(&request, limit);
+    let held = match size {
+        0 => Ok(None),
+        1..=SMALL => tenant.hold(size).map(Some),
+        _ => tenant.admit(size).map(Some),
+    };
+    let _held = match held {
+        Ok(held) => held,
+        Err(error) => return Err(refuse(request, limit, error.into()).await),
+    };
+    let (mut body, mut bytes) = (Limited::new(request.into_body(), limit), Vec::with_capacity(size));
     let read = async {
         while let Some(frame) = body.frame().await {
-            frame?.data_ref().filter(|_| held.is_ok()).inspect(|data| bytes.extend_from_slice(data));
+            frame?.data_ref().inspect(|data| bytes.extend_from_slice(data));
         }
         Ok::<_, axum::BoxError>(())
     };
@@ -69,7 +91,7 @@ pub(super) async fn input<In: Input + Send + 'static>(
         }
         _ => return Err(Problem::malformed("the body broke off, or took over 30s")),
     }
-    let _held = held?;
+
     if bytes.len() <= SMALL {
         return In::read(&bytes);
     }

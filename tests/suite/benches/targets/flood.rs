@@ -64,6 +64,7 @@ pub async fn measure() -> Vec<Row> {
     }
     let has_lost = standby.api.ok("GET /v1/status", Value::Null).await["leader"] == true;
     let [served_count, refused] = [0, 1].map(|index| counts[index].load(Relaxed));
+    assert!(served_count > 0, "no request of the flood was served");
     let sent = format!("{served_count} served and {refused} refused, of {} KB each", body.len() / 1000);
     let (ratio, detail) = p99_ratio(loaded, quiet);
     vec![

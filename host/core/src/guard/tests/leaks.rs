@@ -26,8 +26,9 @@ fn no_field_that_is_quoted_back_may_refer_to_a_secret() {
         "startupProbe: {exec: {command: [test, '@']}}",
     ] {
         let with = |text: &str| refused(&format!("{chain}, {}", field.replace('@', text)));
-        let secrets = ["$(PASSWORD)", "$(HODEI_OTP_TOKEN)", "$(B)", "$(C)", "$(S_ANY)", "$$$(A)"];
-        assert_eq!(secrets.map(with), [1; 6], "{field}");
+        let secrets = ["$(PASSWORD)", "$(HODEI_OTP_TOKEN)", "$(B)", "$(C)", "$$$(A)"];
+        assert_eq!(secrets.map(with), [1; 5], "{field}");
+        assert_eq!(with("$(S_ANY)"), usize::from(!field.contains("Probe")), "{field}");
         assert_eq!(["$$(PASSWORD)", "$(PLAIN)", "$(HODEI_WORKER_ID)"].map(with), [0; 3], "{field}");
     }
     assert_eq!(refused("command: [agent, '$(PASSWORD)'], args: ['$(HODEI_OTP_TOKEN)']"), 0);

@@ -90,3 +90,25 @@ fn a_plus_allows_one_more_key_and_leaves_the_rest_as_it_was() {
         ["spec.volumes[c].csi"]
     );
 }
+
+#[test]
+fn what_no_api_server_takes_together_is_refused_with_its_field() {
+    for (spec, field) in [
+        ("initContainers: [{name: db, image: a}], containers: [{name: db, image: a}]", "spec.containers[db]"),
+        (
+            "initContainers: [{name: a, image: a, readinessProbe: {grpc: {port: 1}}}]",
+            "spec.initContainers[a].readinessProbe",
+        ),
+        (
+            "containers: [{name: worker, volumeMounts: [{name: v, mountPath: /v}]}]",
+            "spec.containers[worker].volumeMounts[/v]",
+        ),
+        (
+            "resources: {limits: {cpu: 1}}, containers: [{name: worker, resources: {limits: {cpu: 2}}}]",
+            "spec.resources.limits[cpu]",
+        ),
+        ("dnsPolicy: None", "spec.dnsPolicy"),
+    ] {
+        assert_eq!(refused("", spec), [field]);
+    }
+}

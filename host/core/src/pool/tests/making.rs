@@ -24,7 +24,12 @@ fn the_deadline_leaves_room_for_a_late_job_within_the_tenants_limit() {
 fn a_claim_lowers_the_deadline_and_never_raises_it() {
     let facts = PodFacts::read(&enlisted("maxLifetime: 1h", 600));
     let after = |seconds| {
-        let claim = ClaimMark { id: "c".into(), at: noon() + Duration::from_secs(seconds), is_cold: false };
+        let claim = ClaimMark {
+            id: "c".into(),
+            at: noon() + Duration::from_secs(seconds),
+            is_cold: false,
+            is_tentative: false,
+        };
         claim_patch(&facts, &pool(""), &claim)["spec"]["activeDeadlineSeconds"].clone()
     };
     assert_eq!([after(100), after(3500)], [701, 3600]);

@@ -39,7 +39,9 @@ fn a_nodes_passing_fault_is_retryable_and_a_pods_own_is_not() {
         worker(waiting("ContainerCreating")).event("kubelet", "FailedMount", &message)
     };
     let slow = "failed to sync secret cache: timed out waiting for the condition";
-    for case in [set_up(slow), mount(slow)] {
+    for case in
+        [set_up(slow), mount(slow), mount("driver name a not found in the list of registered CSI drivers")]
+    {
         expect_expiry(&case, "Creating StartTimeout", 900, "StartTimeout retryable unconfirmed");
     }
     expect_expiry(

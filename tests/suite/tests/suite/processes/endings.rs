@@ -111,6 +111,7 @@ async fn a_claim_that_is_repeated_anywhere_gives_the_same_worker() {
         (host(world.config(json!({}), &pools)).await, host(world.config(json!({}), &pools)).await);
     for id in ["one", "two", "three"] {
         await_warm(&leader, 2).await;
+        await_warm(&other, 2).await;
         let claim = async |provider: &KubernetesProvider| loop {
             match provider.pools().claim_as(&builders(), id.parse().unwrap()).await {
                 Err(error) => assert!(error.is_retryable(), "{error}"),

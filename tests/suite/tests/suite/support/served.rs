@@ -38,6 +38,10 @@ impl World {
         let role =
             role.replace("standbys, namespace: hodei-system", &format!("standbys, namespace: {control}"));
         kubectl(&["apply", "-f", "-"], &role).await;
+        let client = hodei_test_rig::client_from(&self.kubeconfig).await.unwrap();
+        let path = format!("/api/v1/namespaces/{control}/configmaps");
+        until("the role to apply", async || super::call(&client, "GET", &path, Value::Null).await.is_ok())
+            .await;
         json!({"controlNamespace": control, "highAvailability": {"leaseDuration": lease}})
     }
 

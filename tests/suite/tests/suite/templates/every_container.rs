@@ -58,3 +58,17 @@ async fn a_trusted_container_keeps_its_privileges_and_is_safe_from_a_lower_tenan
         assert_eq!((marks(&dind), &dind["securityContext"]["privileged"]), (expected, &json!(true)));
     }
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn what_a_later_patch_sets_is_mended_whatever_its_name() {
+    let later = of_worker(
+        "env: [{name: NO_PROXY, value: corp}], securityContext: {runAsUser: 0, allowPrivilegeEscalation: true}",
+    );
+    let worker =
+        rendered(&[covering(""), patches([later])].concat(), "").await["spec"]["containers"][0].take();
+    assert_eq!((marks(&worker), worker["securityContext"].get("runAsUser")), ([true; 3], None));
+    for name in ["NO_PROXY", "no_proxy"] {
+        assert_has(&named(&worker["env"], name)["value"], &["corp,", "$(KUBERNETES_SERVICE_HOST)"]);
+    }
+}

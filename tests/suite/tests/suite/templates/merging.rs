@@ -51,6 +51,8 @@ async fn a_command_and_its_arguments_stay_together() {
         let worker = worker([of_worker(patch)], request).await;
         assert_eq!(json!([worker["command"], worker["args"]]), expected, "{patch}");
     }
+    let echo = merged(of_worker("command: [echo]"), yaml("overwrite: true"));
+    assert_eq!(worker([echo], "command: [sleep], args: [1h]").await["args"], Value::Null);
 }
 
 #[tokio::test]
@@ -74,7 +76,7 @@ async fn a_request_never_ends_up_above_its_limit() {
 async fn a_directive_spares_the_pods_identity_and_what_the_request_set() {
     let earlier = yaml(
         "pod: {metadata: {labels: {old: a}}, spec: {tolerations: [{key: old}],
-        containers: [{name: worker, env: [{name: OLD, value: a}], ports: [{containerPort: 1}, {containerPort: 2}]}, {name: db, image: a}]}}",
+        containers: [{name: worker, env: [{name: OLD, value: a}], ports: [{containerPort: 1, name: a}, {containerPort: 2}]}, {name: db, image: a}]}}",
     );
     let later = yaml(
         "pod: {metadata: {labels: {$patch: replace, new: a}}, spec: {tolerations: [{$patch: replace}, {key: new}],

@@ -16,10 +16,14 @@ async fn a_whole_pod_with_its_own_main_container_shapes_the_worker() {
         ),
         (
             "executor",
-            "kind: Pod, metadata: {labels: {app: etl, tier: a}, creationTimestamp: null}, status: {}",
+            "Kind: Pod, metadata: {labels: {app: etl, tier: a}, creationTimestamp: null}, status: {}",
             "image: null",
         ),
-        ("$job", "metadata: {annotations: {a: b}}", "env: [{name: A, value: a}, {name: A, value: b}]"),
+        (
+            "$job",
+            "kind: PodTemplate, metadata: {annotations: {a: b}}",
+            "env: [{name: A, value: a}, {name: A, value: b}]",
+        ),
         ("maven", "apiVersion: v1, kind: Pod", "image: maven, command: [sleep], args: [99d], tty: true"),
         (
             "build",
@@ -82,4 +86,13 @@ async fn check_says_what_a_template_would_get_wrong() {
         assert_eq!(check.code, Some(code), "{check:?}");
         assert_has(check.stderr, &[said]);
     }
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_bare_spec_is_taken_without_the_containers_that_its_own_tool_would_make() {
+    let settings =
+        yaml("container: build, pod: {containers: [{name: build, tty: true}, {name: helper, tty: true}]}");
+    let containers = rendered(&patches([settings]), "").await["spec"]["containers"].take();
+    assert_eq!(json!([containers[0]["tty"], containers[1]]), json!([true, null]));
 }

@@ -162,7 +162,8 @@ async fn a_tenant_without_its_parent_takes_no_workers_and_keeps_those_it_has() {
         provider.create_worker(&request(json!({"tenant": "ml"}))).await,
         Err(ProviderError::UnknownTenant(_))
     ));
-    assert_eq!(provider.get_worker_status(&worker).await.unwrap().name(), "Ready");
+    let status = provider.worker(&worker).await.unwrap().status;
+    assert_eq!(status.state.name(), "Ready", "{status:?}");
 }
 
 #[tokio::test]
