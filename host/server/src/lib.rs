@@ -36,7 +36,7 @@ pub enum StartError {
 struct Service {
     provider: KubernetesProvider,
     gate: Gate,
-    max_body: usize,
+    bodies: Arc<api::Bodies>,
     /// Cancelled when callers should turn to another replica.
     leaving: CancellationToken,
     /// Cancelled when no more requests are taken.
@@ -70,7 +70,8 @@ impl Server {
         };
         provider.pools().supply_tokens(move |pool, worker| tokens.clone().ask(pool, worker));
         let (leaving, closing) = Default::default();
-        let service = Service { provider, gate, max_body: options.max_body, leaving, closing };
+        let service =
+            Service { provider, gate, bodies: api::Bodies::new(options.max_body), leaving, closing };
         Ok(Self { service: service.into(), listener, shutdown_delay: options.shutdown_delay })
     }
 

@@ -198,7 +198,7 @@ impl KubernetesProvider {
 
     /// The pod that a create would write now, with plugins seeing the real cluster. Nothing is written.
     pub async fn render(&self, spec: &WorkerSpec) -> Result<Rendered, ProviderError> {
-        Ok(self.fleet.prepare(spec, Purpose::Preview).await?.rendered(&self.fleet.plugins, spec))
+        self.fleet.prepare(spec, Purpose::Preview).await?.rendered(&self.fleet.plugins, spec).await
     }
 
     /// Has the API server judge the pod that a create would write, admission included. Nothing is written.

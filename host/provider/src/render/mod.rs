@@ -82,10 +82,9 @@ impl Renderer {
     pub async fn render(&self, spec: &WorkerSpec) -> Result<Rendered, ProviderError> {
         let view = |tenant: &Arc<EffectiveTenant>| self.cluster.view(tenant);
         let span = info_span!("render", worker = %spec.id, tenant = %spec.tenant);
-        Ok(prepare(&self.host, spec, view, (Purpose::Preview, Reach::Pod))
-            .instrument(span)
-            .await?
-            .rendered(&self.host, spec))
+        let prepared =
+            prepare(&self.host, spec, view, (Purpose::Preview, Reach::Pod)).instrument(span).await?;
+        prepared.rendered(&self.host, spec).await
     }
 
     /// The status at `now` of the worker with this Pod and these Events, as the API server gives them.

@@ -233,8 +233,18 @@ impl Prepared {
         Seal { spec, delivery, creation, plugins: &self.revisions, config_maps }.apply(self.pod.take())
     }
 
-    pub fn rendered(mut self, host: &Host, spec: &WorkerSpec) -> Rendered {
-        let pod = self.seal(host, spec, "0000000000").redacted();
-        Rendered { pod, changes: self.changes, skipped: self.skipped }
+    /// Sealing a large request takes long enough to be done in its tenant's turn.
+    pub async fn rendered(mut self, host: &Arc<Host>, spec: &WorkerSpec) -> Result<Rendered, ProviderError> {
+        const LARGE: usize = 64 << 10;
+        let owner = self.tenant.top().clone();
+        let finish = move |host: &Host, spec: &WorkerSpec| {
+            let pod = self.seal(host, spec, "0000000000").redacted();
+            Rendered { pod, changes: self.changes, skipped: self.skipped }
+        };
+        if spec.footprint() < LARGE {
+            return Ok(finish(host, spec));
+        }
+        let (own, spec) = (host.clone(), spec.clone());
+        host.in_turn(&owner, async move { finish(&own, &spec) }).await
     }
 }

@@ -1,5 +1,6 @@
 //! From a request to its operation, and back. One table gives both the routes and their OpenAPI document.
 
+mod bodies;
 mod document;
 mod payload;
 mod probes;
@@ -21,6 +22,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::bodies::Bodies;
 pub use self::document::openapi;
 use self::payload::Recipient;
 pub(crate) use self::payload::{Input, Json, Lines, NoQuery, Output};
@@ -54,7 +56,7 @@ impl Call {
     }
 }
 
-type Handler = Box<dyn Fn(Call, Request, usize) -> BoxFuture<'static, Reply<Response>> + Send + Sync>;
+type Handler = Box<dyn Fn(Call, Request, Arc<Bodies>) -> BoxFuture<'static, Reply<Response>> + Send + Sync>;
 
 pub(crate) struct Operation {
     id: &'static str,
@@ -82,7 +84,7 @@ impl Operation {
         F: Future<Output = Reply<Out>> + Send + 'static,
     {
         let may_refuse = method == Method::GET || path == "/render";
-        let handler = move |call: Call, request: Request, max_body| {
+        let handler = move |call: Call, request: Request, bodies: Arc<Bodies>| {
             async move {
                 let query = serde_urlencoded::from_str(request.uri().query().unwrap_or_default());
                 let query = query.map_err(|why| {
@@ -91,7 +93,7 @@ impl Operation {
                         hodei_k8s_core::text::message(&why.to_string())
                     ))
                 })?;
-                let input = payload::input(request, max_body, &call.tenant).await?;
+                let input = bodies::input(request, &bodies, &call.tenant).await?;
                 let to = Recipient { tenant: call.tenant.clone(), closing: call.closing.clone(), may_refuse };
                 handler(call, query, input).await?.respond(to)
             }
@@ -122,14 +124,14 @@ impl Operation {
         let right = Right::Tenant(&tenant, self.right.0, self.right.1);
         let permit = match service.gate.admit(request.headers(), right).await {
             Err(problem) if problem.is_retryable() => {
-                return Err(payload::refuse(request, service.max_body, problem).await);
+                return Err(service.bodies.refuse(request, problem).await);
             }
             permit => permit?,
         };
         let tenant = service.provider.tenant(&tenant);
         let call =
             Call { provider: service.provider.clone(), tenant, closing: service.closing.clone(), parameters };
-        let response = (self.handler)(call, request, service.max_body).await?;
+        let response = (self.handler)(call, request, service.bodies.clone()).await?;
         // A stream stays open for as long as its body.
         Ok(response.map(|body| axum::body::Body::new(body.map_err(move |error| (error, &permit).0))))
     }

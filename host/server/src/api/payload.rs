@@ -1,24 +1,23 @@
-//! The bodies of requests and replies.
+//! The types of requests' and replies' bodies.
 
 use std::{convert::Infallible, time::Duration};
 
 use axum::{
-    body::{Body, Bytes, HttpBody},
-    extract::Request,
+    body::{Body, Bytes},
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
 use futures::{StreamExt, stream::BoxStream};
 use hodei_k8s::{MemoryHold, ProviderError, TenantProvider};
 use hodei_k8s_core::yaml;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::{
     Deserialize, Serialize,
     de::{DeserializeOwned, IgnoredAny},
 };
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+
 use tokio_util::sync::CancellationToken;
 
 use super::Reply;
@@ -27,12 +26,7 @@ use crate::problem::Problem;
 const JSON: &str = "application/json";
 const LINES: &str = "application/x-ndjson";
 /// A body of up to this many bytes is too quick to parse, and too small, to be worth a turn or a count.
-const SMALL: usize = 8 << 10;
-/// The memory of one key or value while a body is parsed, in bytes.
-const PARSED_VALUE: usize = 256;
-/// Keeps a caller that sends a large body again at once from filling the processor with reading it.
-const REFUSAL_PAUSE: Duration = Duration::from_millis(500);
-const BODY_TIME: Duration = Duration::from_secs(30);
+pub(super) const SMALL: usize = 8 << 10;
 /// After this a stream's caller has to show its rights again.
 const STREAM_TIME: Duration = Duration::from_hours(1);
 
@@ -44,79 +38,6 @@ pub(crate) struct Json<T>(pub T);
 
 /// One JSON value a line.
 pub(crate) struct Lines<T>(pub BoxStream<'static, Result<T, ProviderError>>);
-
-fn declared_size(request: &Request, limit: usize) -> usize {
-    let declared = request.body().size_hint().upper().and_then(|size| usize::try_from(size).ok());
-    declared.unwrap_or(limit).min(limit)
-}
-
-/// Reads and drops the body before it gives the `problem`, since most clients hear no reply until they have sent all.
-pub(super) async fn refuse(request: Request, limit: usize, problem: Problem) -> Problem {
-    if declared_size(&request, limit) > SMALL {
-        sleep(REFUSAL_PAUSE).await;
-    }
-    let mut body = Limited::new(request.into_body(), limit);
-    let _ = timeout(BODY_TIME, async { while let Some(Ok(_)) = body.frame().await {} }).await;
-    problem
-}
-
-/// Reads and parses a request's body, within the tenant's share of memory and of the processor.
-pub(super) async fn input<In: Input + Send + 'static>(
-    request: Request,
-    limit: usize,
-    tenant: &TenantProvider,
-) -> Reply<In> {
-    let size = declared_size(&request, limit);
-    let held = match size {
-        0 => Ok(None),
-        1..=SMALL => tenant.hold(size).map(Some),
-        _ => tenant.admit(size).map(Some),
-    };
-    let _held = match held {
-        Ok(held) => held,
-        Err(error) => return Err(refuse(request, limit, error.into()).await),
-    };
-    let (mut body, mut bytes) = (Limited::new(request.into_body(), limit), Vec::with_capacity(size));
-    let read = async {
-        while let Some(frame) = body.frame().await {
-            frame?.data_ref().inspect(|data| bytes.extend_from_slice(data));
-        }
-        Ok::<_, axum::BoxError>(())
-    };
-    match timeout(BODY_TIME, read).await {
-        Ok(Ok(())) => {}
-        Ok(Err(error)) if error.is::<LengthLimitError>() => {
-            let why = format!("the body is over {limit} bytes: send less, or raise --max-body");
-            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "InvalidRequest", why));
-        }
-        _ => return Err(Problem::malformed("the body broke off, or took over 30s")),
-    }
-
-    if bytes.len() <= SMALL {
-        return In::read(&bytes);
-    }
-    let own = tenant.clone();
-    let parse = move || {
-        let _held = own.hold(3 * bytes.len() + PARSED_VALUE * count_values(&bytes))?;
-        In::read(&bytes)
-    };
-    tenant.in_turn(parse).await?
-}
-
-/// About how many keys and values the JSON has, told without building them.
-fn count_values(json: &[u8]) -> usize {
-    let (mut count, mut in_text, mut is_escaped) = (1, false, false);
-    for byte in json {
-        match byte {
-            _ if is_escaped => is_escaped = false,
-            b'\\' => is_escaped = true,
-            b'"' => in_text = !in_text,
-            b',' | b':' | b'[' | b'{' if !in_text => count += 1,
-            _ => {}
-        }
-    }
-    count
-}
 
 /// Counts a reply against the tenant's memory until its caller has read it.
 fn held_reply(json: Vec<u8>, tenant: &TenantProvider, may_refuse: bool) -> Reply<Bytes> {

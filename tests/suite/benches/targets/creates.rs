@@ -184,7 +184,7 @@ pub async fn measure() -> Vec<Row> {
         document(
             "Plugin",
             "relabel",
-            json!({"tenant": tenant, "source": built("test-guests/relabel.wasm"), "settings": {"team": "platform"}}),
+            json!({"tenant": tenant, "source": built("test-guests/relabel.wasm"), "grants": relabel_grants(), "settings": {"team": "platform"}}),
         )
     };
     let documents = [

@@ -42,26 +42,33 @@ pub async fn measure() -> Vec<Row> {
     });
     served.api.ok("POST noisy/render", largest.clone()).await;
     let (body, counts) = (&*largest.to_string().leak(), Arc::new([0, 0].map(AtomicUsize::new)));
+    // A thread and a client of its own, so that the other tenant's calls don't queue behind it in this process.
+    let flooder = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let noisy = Api { client: http_client().build().unwrap(), ..served.api.clone() };
     let (mut quiet, mut loaded) = (Vec::new(), Vec::new());
     for _ in 0..SPELLS {
         quiet.extend(creates(&served.api).await);
         let mut flood = JoinSet::new();
         for line in ["POST noisy/render", "POST noisy/workers?wait=5s"].repeat(CALLERS) {
-            let (api, counts) = (served.api.clone(), counts.clone());
-            flood.spawn(async move {
-                loop {
-                    let reply = api.request(line, &Value::Null).body(body).send().await.unwrap();
-                    let is_refused = reply.status() == 429;
-                    assert!(is_refused || reply.status() == 200, "{}", reply.text().await.unwrap());
-                    counts[usize::from(is_refused)].fetch_add(1, Relaxed);
-                    reply.bytes().await.unwrap();
-                }
-            });
+            let (api, counts) = (noisy.clone(), counts.clone());
+            flood.spawn_on(
+                async move {
+                    loop {
+                        let reply = api.request(line, &Value::Null).body(body).send().await.unwrap();
+                        let is_refused = reply.status() == 429;
+                        assert!(is_refused || reply.status() == 200, "{}", reply.text().await.unwrap());
+                        counts[usize::from(is_refused)].fetch_add(1, Relaxed);
+                        reply.bytes().await.unwrap();
+                    }
+                },
+                flooder.handle(),
+            );
         }
         loaded.extend(creates(&served.api).await);
         assert!(flood.try_join_next().is_none(), "a caller failed");
         flood.shutdown().await;
     }
+    flooder.shutdown_background();
     let has_lost = standby.api.ok("GET /v1/status", Value::Null).await["leader"] == true;
     let [served_count, refused] = [0, 1].map(|index| counts[index].load(Relaxed));
     assert!(served_count > 0, "no request of the flood was served");

@@ -53,7 +53,7 @@ pub async fn measure() -> Vec<Row> {
         let (name, parent) =
             (format!("t{number}"), (number % 10 > 0).then(|| format!("t{}", number / 10 * 10)));
         let plugin =
-            json!({"tenant": name, "source": built("test-guests/relabel.wasm"), "settings": {"team": name}});
+            json!({"tenant": name, "source": built("test-guests/relabel.wasm"), "grants": relabel_grants(), "settings": {"team": name}});
         [
             tenant(&name, json!({"parent": parent, "quota": {"workers": 100}})),
             document("Plugin", "relabel", plugin),

@@ -37,7 +37,7 @@ async fn check(count: usize, folder: &Path) -> Duration {
         let (name, parent) =
             (format!("t{number}"), (number % 10 > 0).then(|| format!("t{}", number / 10 * 10)));
         let plugin =
-            json!({"tenant": name, "source": built("test-guests/relabel.wasm"), "settings": {"team": name}});
+            json!({"tenant": name, "source": built("test-guests/relabel.wasm"), "grants": relabel_grants(), "settings": {"team": name}});
         [tenant(&name, json!({"parent": parent})), document("Plugin", "relabel", plugin)]
     });
     write_config(folder, json!({}), &documents.collect::<Vec<_>>());

@@ -12,11 +12,17 @@ use serde_json::Value;
 pub const ROUNDS: usize = 10;
 const RENDERS: usize = 5000;
 
+/// What the guest `relabel` needs beside its label.
+pub fn relabel_grants() -> Value {
+    serde_json::json!({"write": ["spec.containers[worker].image"]})
+}
+
 /// A tenant's plugin, from a test guest that `./x bench` has built.
 pub fn guest(name: &str, tenant: &str, settings: Value) -> Plugin {
     let folder = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("test-guests");
     let mut plugin =
         Plugin::new(name.parse().unwrap(), PluginSource::File(folder.join(format!("{name}.wasm"))));
+    plugin.grants = serde_json::from_value(relabel_grants()).unwrap();
     (plugin.tenant, plugin.settings) = (Some(tenant.parse().unwrap()), settings);
     plugin
 }

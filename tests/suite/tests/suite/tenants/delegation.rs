@@ -162,8 +162,7 @@ async fn a_tenant_without_its_parent_takes_no_workers_and_keeps_those_it_has() {
         provider.create_worker(&request(json!({"tenant": "ml"}))).await,
         Err(ProviderError::UnknownTenant(_))
     ));
-    let status = provider.worker(&worker).await.unwrap().status;
-    assert_eq!(status.state.name(), "Ready", "{status:?}");
+    reach(&provider, &worker, "Ready").await;
 }
 
 #[tokio::test]
