@@ -52,7 +52,7 @@ spec:
                     minimum: 1
                     type: integer
                   retryFor:
-                    description: How long a request is tried again, if its failure may pass.
+                    description: How long a request is tried again, if its failure may be transient.
                     x-kubernetes-preserve-unknown-fields: true
                   timeout:
                     description: How long one request may take.
@@ -1025,7 +1025,7 @@ spec:
                 type: string
               trusted:
                 description: >-
-                  It enforces, and the guard passes over containers and volumes that it alone
+                  It enforces, and the guard doesn't check containers and volumes that it alone
                   wrote.
                 type: boolean
             required:

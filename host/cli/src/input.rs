@@ -8,7 +8,10 @@ use std::{
 };
 
 use hodei_k8s::{ProviderError, WorkerSpec};
-use hodei_k8s_core::yaml::{self, Node, ReadError};
+use hodei_k8s_core::{
+    spec::read_request,
+    yaml::{self, Node, ReadError},
+};
 
 use crate::failure::{Failure, Result};
 
@@ -47,7 +50,7 @@ pub struct WorkerFile {
 
 impl WorkerFile {
     pub fn read(&self) -> Result<WorkerSpec> {
-        let keep = |document: &Node| WorkerSpec::read(self.document.get_or_init(|| document.clone()));
+        let keep = |document: &Node| read_request(self.document.get_or_init(|| document.clone()));
         read(&self.path, |bytes| yaml::read_with(bytes, keep))
     }
 

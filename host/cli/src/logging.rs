@@ -18,7 +18,8 @@ pub fn start(verbose: bool, service: Option<LogFormat>) {
         _ if verbose => "hodei_k8s=debug",
         Some(_) => "hodei_k8s=info",
         None => {
-            "hodei_k8s=warn,hodei_k8s::plugin=info,hodei_k8s::plugins=off,hodei_k8s::pools=off,hodei_k8s::files=info,hodei_k8s::workers::waiting=info"
+            "hodei_k8s=warn,hodei_k8s::plugin=info,hodei_k8s::policy::files=info,hodei_k8s::workers::create::waiting=info,\
+            hodei_k8s::plugins=off,hodei_k8s::policy=off,hodei_k8s::rollout::history_store=off,hodei_k8s::pools=off"
         }
     };
     let logs = tracing_subscriber::fmt::layer()

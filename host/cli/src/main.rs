@@ -6,28 +6,20 @@ mod failure;
 mod input;
 mod interrupt;
 mod logging;
-mod mistakes;
+
 mod options;
 mod output;
 mod spinner;
-mod trial_renders;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{CommandFactory, FromArgMatches};
 use hodei_k8s::ProviderError::InvalidConfig;
 
-use crate::{commands::Command, failure::Failure};
-
-/// Runs Hodei job workers on Kubernetes, shaped by each tenant's WebAssembly plugins.
-#[derive(Parser)]
-#[command(name = "hodei-k8s", version, after_help = "Example:\n  hodei-k8s run -c hodei.yaml -f worker.yaml")]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    global: options::Global,
-}
+use crate::{
+    commands::{Cli, Command},
+    failure::Failure,
+};
 
 const EXIT_CODES: &str =
     "Exit codes: 0 success, 1 failure or refusal, 2 wrong usage, 130 interrupted, 141 output closed.";
@@ -53,7 +45,7 @@ fn main() -> ExitCode {
     }
     let runtime = match tokio::runtime::Runtime::new() {
         Ok(runtime) => runtime,
-        Err(error) => return Failure::said(format!("can't start: {error}")).report(),
+        Err(error) => return output::report(Failure::said(format!("can't start: {error}"))),
     };
     let result = runtime.block_on(async {
         let result = command.run(&global).await;
@@ -61,12 +53,12 @@ fn main() -> ExitCode {
         global.detach(!matches!(result, Err(Failure::Exit(129 | 130 | 143)))).await;
         match result {
             Err(Failure::Provider(InvalidConfig(known))) => {
-                Err(InvalidConfig(mistakes::all(&global, known).await).into())
+                Err(InvalidConfig(global.with_other_mistakes(known).await).into())
             }
             result => result,
         }
     });
     // A blocked read of standard input or of a name server must not hold up the exit.
     runtime.shutdown_background();
-    result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    result.map_or_else(output::report, |()| ExitCode::SUCCESS)
 }

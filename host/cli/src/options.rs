@@ -53,6 +53,11 @@ impl Global {
             Some(path) => hodei_k8s::load(path)?,
             None => KubernetesConfig::from_env().map_err(|error| Failure::said(error.to_string()))?.into(),
         };
+        self.apply(&mut config);
+        Ok(config)
+    }
+
+    fn apply(&self, config: &mut Configuration) {
         let provider = &mut config.provider;
         provider.kubeconfig_path = self.kubeconfig.clone().or(provider.kubeconfig_path.take());
         provider.context = self.context.clone().or(provider.context.take());
@@ -60,8 +65,19 @@ impl Global {
             (provider.custom_resources, provider.control_namespace) = (true, namespace.clone());
         }
         provider.compiler = provider.compiler.take().or_else(|| std::env::current_exe().ok());
-        config.insist(|overrides| overrides.namespace = self.namespace.clone());
-        Ok(config)
+        config.overrides.namespace = self.namespace.clone();
+        config.apply_overrides();
+    }
+
+    /// `known`, and whatever else is wrong with the files.
+    pub async fn with_other_mistakes(&self, mut known: Vec<String>) -> Vec<String> {
+        let Some(path) = self.config.as_deref().filter(|path| path.is_dir() || path.is_file()) else {
+            return known;
+        };
+        let found = hodei_k8s::find_mistakes(path, |config| self.apply(config)).await;
+        let lines: HashSet<_> = found.iter().flat_map(|mistake| mistake.lines()).collect();
+        known.retain(|mistake| !mistake.lines().all(|line| lines.contains(line)));
+        [known, found].concat()
     }
 
     pub async fn renderer(&self) -> Result<Renderer> {
@@ -91,7 +107,7 @@ impl Global {
                 output::progress(
                     AnsiColor::Yellow,
                     "note:",
-                    format_args!("going by this machine's store: {why}"),
+                    format_args!("using this machine's store: {why}"),
                 );
                 self.plugins().await
             }
@@ -127,7 +143,7 @@ impl Global {
 }
 
 #[derive(clap::Args)]
-pub struct Patience {
+pub struct WaitOption {
     /// Wait this long, such as 5m, for quota or while a plugin defers the worker
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "0s")]
     pub wait: Duration,

@@ -4,10 +4,11 @@ use std::{
     borrow::Cow,
     fmt::Display,
     io::{self, IsTerminal, Write},
+    process::ExitCode,
 };
 
 use anstyle::AnsiColor;
-use hodei_k8s::{HealthStatus, LogEntry, Worker, WorkerProvider, WorkerState, WorkerStatus};
+use hodei_k8s::{HealthStatus, LogEntry, ProviderError, Worker, WorkerProvider, WorkerState, WorkerStatus};
 use hodei_k8s_core::{text, value::duration};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -16,6 +17,10 @@ use crate::{
     failure::{Failure, Result},
     spinner::aside,
 };
+
+/// What a shell reports of a program that SIGPIPE ended.
+const OUTPUT_CLOSED: u8 = 141;
+const MAX_SHOWN: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -140,6 +145,23 @@ pub fn age(worker: &Worker) -> String {
         3600
     };
     duration::print(std::time::Duration::from_secs(seconds / step * step))
+}
+
+pub fn report(failure: Failure) -> ExitCode {
+    let messages = match failure {
+        Failure::Exit(code) => return code.into(),
+        Failure::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return OUTPUT_CLOSED.into(),
+        Failure::Provider(ProviderError::InvalidConfig(problems)) => problems,
+        Failure::File(error) => error.to_string().lines().map(str::to_owned).collect(),
+        other => vec![other.to_string()],
+    };
+    for message in messages.iter().take(MAX_SHOWN) {
+        progress(AnsiColor::Red, "error:", message);
+    }
+    if messages.len() > MAX_SHOWN {
+        progress(AnsiColor::Red, "error:", format_args!("there are {} more", messages.len() - MAX_SHOWN));
+    }
+    ExitCode::FAILURE
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::{io::IsTerminal, process::Stdio, sync::Arc, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use hodei_k8s_core::{status::timestamp, text::quoted, value::duration};
+use hodei_k8s_core::{object::timestamp, text::quoted, value::duration};
 use http::{Request, Response, StatusCode};
 use jiff::{SignedDuration, Timestamp};
 use kube::{

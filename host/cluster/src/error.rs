@@ -2,7 +2,10 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use hodei_k8s_core::{config::PluginId, text, value::Quantity};
+use hodei_k8s_core::{
+    text,
+    value::{PluginId, Quantity},
+};
 
 const CHANGE_RESOURCES: &str = "change the worker's resources";
 
@@ -129,6 +132,33 @@ pub struct ClusterError {
     pub(crate) in_doubt: bool,
 }
 
+/// If it is about a pod's resources, names the plugins behind those of the `added` containers that it may mean.
+#[must_use]
+pub fn blame_plugins<'a>(
+    mut error: ClusterError,
+    added: impl Iterator<Item = (&'a str, &'a PluginId)>,
+) -> ClusterError {
+    let Some(said) = error.message.strip_suffix(CHANGE_RESOURCES) else { return error };
+    // As in "must specify limits.cpu for: a,b; limits.memory for: a".
+    let named: Vec<_> = said
+        .split(" for: ")
+        .skip(1)
+        .flat_map(|rest| rest.split(';').next().unwrap_or_default().split(','))
+        .collect();
+    let meant = added.filter(|(container, _)| named.is_empty() || named.contains(container)).take(10);
+    let mut fixes: Vec<_> = meant
+        .map(|(name, plugin)| format!("container {} in plugin {plugin}, which added it", text::quoted(name)))
+        .collect();
+    if !fixes.is_empty() {
+        fixes.extend((named.is_empty() || named.contains(&"worker")).then(|| "the worker".to_owned()));
+        error.message = format!(
+            "{said}set the resources of {}",
+            fixes.join(if named.is_empty() { ", or of " } else { ", and of " })
+        );
+    }
+    error
+}
+
 impl ClusterError {
     pub(crate) fn new(kind: ClusterErrorKind, message: String) -> Self {
         let in_doubt = matches!(kind, ClusterErrorKind::Unreachable | ClusterErrorKind::Server);
@@ -153,40 +183,12 @@ impl ClusterError {
         Self::new(kind, message)
     }
 
-    /// If it is about a pod's resources, names the plugins behind those of the `added` containers that it may mean.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn blaming<'a>(mut self, added: impl Iterator<Item = (&'a str, &'a PluginId)>) -> Self {
-        let Some(said) = self.message.strip_suffix(CHANGE_RESOURCES) else { return self };
-        // As in "must specify limits.cpu for: a,b; limits.memory for: a".
-        let named: Vec<_> = said
-            .split(" for: ")
-            .skip(1)
-            .flat_map(|rest| rest.split(';').next().unwrap_or_default().split(','))
-            .collect();
-        let meant = added.filter(|(container, _)| named.is_empty() || named.contains(container)).take(10);
-        let mut fixes: Vec<_> = meant
-            .map(|(name, plugin)| {
-                format!("container {} in plugin {plugin}, which added it", text::quoted(name))
-            })
-            .collect();
-        if !fixes.is_empty() {
-            fixes.extend((named.is_empty() || named.contains(&"worker")).then(|| "the worker".to_owned()));
-            self.message = format!(
-                "{said}set the resources of {}",
-                fixes.join(if named.is_empty() { ", or of " } else { ", and of " })
-            );
-        }
-        self
-    }
-
     /// What kind of failure it is.
     pub fn kind(&self) -> ClusterErrorKind {
         self.kind
     }
 
     /// Whether a write only lost a race with another.
-    #[doc(hidden)]
     pub fn is_race(&self) -> bool {
         matches!(
             self.kind,

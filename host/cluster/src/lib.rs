@@ -3,6 +3,7 @@
 //! Objects travel as JSON, so fields newer than this crate survive and no reply is ever logged. This
 //! crate is internal, and only what `hodei-k8s` re-exports is stable.
 
+mod collection;
 mod connect;
 mod credential_helper;
 mod error;
@@ -11,9 +12,9 @@ mod objects;
 mod transport;
 mod watch;
 
+pub use collection::Collection;
 pub use connect::connect;
-pub use error::{ClusterError, ClusterErrorKind};
+pub use error::{ClusterError, ClusterErrorKind, blame_plugins};
 pub use logs::{LogLine, LogQuery};
-pub use objects::Collection;
 pub use transport::{Cluster, Observer};
 pub use watch::Change;

@@ -1,71 +1,12 @@
-//! Reads and writes of any kind of object. Each repeats a failure that may pass, until `api.retryFor`.
+//! Reads and writes of any kind of object. Each repeats a failure that may be transient, until `api.retryFor`.
 
 use bytes::Bytes;
 use hodei_k8s_core::value::Name;
 use serde_json::{Value, json};
 
-use crate::{Cluster, ClusterError, ClusterErrorKind, transport::Request};
+use crate::{Cluster, ClusterError, ClusterErrorKind, Collection, transport::Request};
 
 const PAGE: &str = "500";
-
-/// The objects of one kind in one namespace, or in the cluster. Its parts must be valid names.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Collection {
-    api_version: String,
-    pub(crate) plural: String,
-    pub(crate) namespace: Option<Name>,
-    labels: String,
-    fields: String,
-}
-
-impl Collection {
-    /// Objects of the core group, such as `pods`, in `namespace`.
-    pub fn core(plural: &str, namespace: &Name) -> Self {
-        Self::new("v1", plural, Some(namespace))
-    }
-
-    /// Objects of any group.
-    pub fn new(api_version: &str, plural: &str, namespace: Option<&Name>) -> Self {
-        let (labels, fields) = Default::default();
-        Self {
-            api_version: api_version.into(),
-            plural: plural.into(),
-            namespace: namespace.cloned(),
-            labels,
-            fields,
-        }
-    }
-
-    /// Narrows lists and watches by a label selector.
-    #[must_use]
-    pub fn labelled(self, labels: String) -> Self {
-        Self { labels, ..self }
-    }
-
-    /// Narrows lists and watches by a field selector.
-    #[must_use]
-    pub fn with_fields(self, fields: String) -> Self {
-        Self { fields, ..self }
-    }
-
-    /// A request for the object at `path`, or for the collection if that is empty. Empty parameters are left out.
-    pub(crate) fn request(&self, verb: &'static str, path: &str, parameters: &[(&str, &str)]) -> Request<'_> {
-        let root = if self.api_version.contains('/') { "apis" } else { "api" };
-        let namespace = self.namespace.as_ref().map(|name| format!("/namespaces/{name}")).unwrap_or_default();
-        let selectors = [("labelSelector", self.labels.as_str()), ("fieldSelector", &self.fields)];
-        let selectors = selectors.iter().filter(|_| matches!(verb, "list" | "watch"));
-        let pairs = parameters.iter().chain(selectors).filter(|(_, value)| !value.is_empty());
-        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-        // A role's name may hold any character but a slash.
-        let encode = |part: &str| {
-            form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>().replace('+', "%20")
-        };
-        let path = path.split('/').map(encode).collect::<Vec<_>>().join("/");
-        let slash = if path.is_empty() { "" } else { "/" };
-        let uri = format!("/{root}/{}{namespace}/{}{slash}{path}?{query}", self.api_version, self.plural);
-        Request { verb, collection: self, subresource: None, uri, body: Bytes::new(), secrets: &[] }
-    }
-}
 
 fn body(value: &Value) -> Bytes {
     value.to_string().into()
@@ -173,7 +114,7 @@ impl Cluster {
         match self.json(&Request { uri: "/apis".into(), ..collection.request("get", "", &[]) }).await {
             Err(error) if !error.kind().is_transient() => Ok(false),
             reply => {
-                Ok(hodei_k8s_core::pod::items(&reply?.0["groups"]).any(|served| served["name"] == group))
+                Ok(hodei_k8s_core::object::items(&reply?.0["groups"]).any(|served| served["name"] == group))
             }
         }
     }

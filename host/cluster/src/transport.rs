@@ -16,7 +16,10 @@ use http::{Method, header};
 use http_body_util::{BodyExt, Limited};
 use kube::{Client, client::Body};
 use serde_json::Value;
-use tokio::{sync::Mutex, time::Instant};
+use tokio::{
+    sync::{Mutex, mpsc, oneshot},
+    time::Instant,
+};
 
 use crate::{
     ClusterError, ClusterErrorKind, Collection,
@@ -32,6 +35,9 @@ const STARTING: Duration = Duration::from_mins(1);
 /// Is told of each request: its verb, its resource, and how it failed if it did.
 pub type Observer = Arc<dyn Fn(&'static str, &str, Option<ClusterErrorKind>) + Send + Sync>;
 
+/// Each running watch, and the way to ask it for a list. It drops the request once that has ended.
+pub(crate) type Watches = Arc<Mutex<Vec<(Collection, mpsc::UnboundedSender<oneshot::Sender<()>>)>>>;
+
 /// A connection to one cluster. No call through it can hang, and clones share its rate limit.
 #[derive(Clone)]
 pub struct Cluster {
@@ -42,10 +48,10 @@ pub struct Cluster {
     pub(crate) timeout: Duration,
     retry_for: Duration,
     /// Asked just before each try.
-    is_called_off: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+    is_cancelled: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
     /// When the API server last failed to answer.
     outage: tokio::sync::watch::Sender<Option<Instant>>,
-    pub(crate) watches: crate::watch::Watches,
+    pub(crate) watches: Watches,
 }
 
 pub(crate) struct Request<'a> {
@@ -56,6 +62,26 @@ pub(crate) struct Request<'a> {
     pub body: Bytes,
     /// Values in the body that no error may repeat.
     pub secrets: &'a [String],
+}
+
+impl Collection {
+    /// A request for the object at `path`, or for the collection if that is empty. Empty parameters are left out.
+    pub(crate) fn request(&self, verb: &'static str, path: &str, parameters: &[(&str, &str)]) -> Request<'_> {
+        let root = if self.api_version.contains('/') { "apis" } else { "api" };
+        let namespace = self.namespace.as_ref().map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+        let selectors = [("labelSelector", self.labels.as_str()), ("fieldSelector", &self.fields)];
+        let selectors = selectors.iter().filter(|_| matches!(verb, "list" | "watch"));
+        let pairs = parameters.iter().chain(selectors).filter(|(_, value)| !value.is_empty());
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        // A role's name may hold any character but a slash.
+        let encode = |part: &str| {
+            form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>().replace('+', "%20")
+        };
+        let path = path.split('/').map(encode).collect::<Vec<_>>().join("/");
+        let slash = if path.is_empty() { "" } else { "/" };
+        let uri = format!("/{root}/{}{namespace}/{}{slash}{path}?{query}", self.api_version, self.plural);
+        Request { verb, collection: self, subresource: None, uri, body: Bytes::new(), secrets: &[] }
+    }
 }
 
 impl Request<'_> {
@@ -116,7 +142,7 @@ impl Cluster {
             observer,
             timeout,
             retry_for,
-            is_called_off: None,
+            is_cancelled: None,
             outage: Default::default(),
             watches: Arc::default(),
         }
@@ -130,8 +156,8 @@ impl Cluster {
 
     /// The same connection, which makes no further try once `is_called_off`.
     #[must_use]
-    pub fn unless(&self, is_called_off: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        Self { is_called_off: Some(Arc::new(is_called_off)), ..self.clone() }
+    pub fn unless(&self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { is_cancelled: Some(Arc::new(is_cancelled)), ..self.clone() }
     }
 
     /// The JSON reply to `request`, and whether an earlier try may have taken effect too.
@@ -160,8 +186,8 @@ impl Cluster {
             if request.verb != "watch" {
                 self.limiter.lock().await.until_ready().await;
             }
-            if self.is_called_off.as_ref().is_some_and(|is_called_off| is_called_off()) {
-                let why = format!("the request to {} was called off", request.action());
+            if self.is_cancelled.as_ref().is_some_and(|is_cancelled| is_cancelled()) {
+                let why = format!("the request to {} was cancelled", request.action());
                 return Err(ClusterError::new(ClusterErrorKind::Expired, why));
             }
             let result = tokio::time::timeout(self.timeout, attempt()).await.unwrap_or_else(|_| {

@@ -1,11 +1,11 @@
 //! List, then watch, for ever. Unlike kube's watcher it parses nothing, and says when it is behind.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use backon::BackoffBuilder;
 use serde_json::Value;
 use tokio::{
-    sync::{Mutex, mpsc, oneshot},
+    sync::{mpsc, oneshot},
     time::{Instant, sleep},
 };
 
@@ -18,9 +18,6 @@ use crate::{
 const GRACE: Duration = Duration::from_secs(1);
 /// How often a watch that the role has long forbidden is tried again. A new binding takes a moment to apply.
 const FORBIDDEN_PAUSE: Duration = Duration::from_secs(30);
-
-/// Each running watch, and the way to ask it for a list. It drops the request once that has ended.
-pub(crate) type Watches = Arc<Mutex<Vec<(Collection, mpsc::UnboundedSender<oneshot::Sender<()>>)>>>;
 
 /// What a watch reports.
 #[derive(Debug)]

@@ -4,14 +4,19 @@
 //! what `hodei-k8s` re-exports is stable.
 
 pub mod config;
+mod containers;
 pub mod draft;
 pub mod guard;
+pub mod lifecycle;
+pub mod marks;
+pub mod object;
 pub mod pod;
 pub mod pool;
 pub mod replicas;
 pub mod resource;
 pub mod rollout;
 pub mod spec;
+pub mod state;
 pub mod status;
 pub mod tenant;
 #[cfg(test)]

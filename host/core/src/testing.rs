@@ -5,10 +5,11 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    config::{Configuration, KubernetesConfig, PluginId, SandboxLimits, Tenant},
+    config::{Configuration, KubernetesConfig, SandboxLimits, Tenant},
     draft::{Draft, Grants, Path, Writer, flatten},
     spec::{InvalidSpec, WorkerSpec},
     tenant::{EffectiveTenant, Forest},
+    value::PluginId,
 };
 
 pub const ID: &str = "7c9e6679-7425-40de-944b-e07fc1f90ae7";

@@ -1,4 +1,4 @@
-//! Runs Hodei job workers on Kubernetes, shaped by each tenant's sandboxed WebAssembly plugins.
+//! Runs Hodei job workers on Kubernetes, customized by each tenant's sandboxed WebAssembly plugins.
 //!
 //! ```no_run
 //! use hodei_k8s::{KubernetesProvider, WorkerProvider, WorkerSpec};
@@ -20,63 +20,57 @@
 //! [`KubernetesProvider`] does the work, and [`Renderer`] shows what it would do with no cluster.
 //! The final binary must choose a version feature of `k8s-openapi`; any will do.
 
-mod blocking;
-mod contract;
-mod files;
-mod in_flight;
+mod api;
+mod cache;
+mod controllers;
 mod leader;
-mod metrics;
-mod open_files;
-mod platform;
+mod pipeline;
 mod plugins;
+mod policy;
 mod pools;
 mod provider;
-mod render;
-mod replay;
-mod replicas;
-mod resources;
+mod quota;
 mod rollout;
-mod view;
+mod runtime;
+#[cfg(test)]
+mod testing;
 mod workers;
 
-pub use contract::{
-    Assessment, Feasibility, HealthStatus, LogEntry, LogLevel, LogOptions, ProviderCapabilities,
-    ProviderError, ProviderType, Worker, WorkerFilter, WorkerHandle, WorkerProvider,
+pub use api::{
+    Assessment, Claim, Comparison, Difference, Feasibility, HealthStatus, LogEntry, LogLevel, LogOptions,
+    OpenFiles, PlannedDisruption, PluginStatus, PoolStatus, ProviderCapabilities, ProviderError,
+    ProviderType, Rendered, RolloutPhase, RolloutStatus, Skipped, Step, Worker, WorkerFilter, WorkerHandle,
+    WorkerProvider,
 };
-pub use files::{load, salvage};
 pub use hodei_k8s_cluster::{ClusterError, ClusterErrorKind};
 pub use hodei_k8s_core::{
-    config::{Configuration, KubernetesConfig, Plugin, PluginId, PluginSource, PoolId, Tenant, WorkerPool},
+    config::{Configuration, KubernetesConfig, Plugin, PluginSource, Tenant, WorkerPool},
     draft::{Author, Change},
     guard::Violation,
     spec::{Amounts, Architecture, Gpu, Resources, Volume, VolumeSource, WorkerSpec, WorkerTemplate},
-    status::{Outcome, Reason, WorkerState, WorkerStatus},
-    value::{InvalidValue, Name, OciRef, ProviderId, Quantity, Secret, WorkerId},
+    state::{Outcome, Reason, WorkerState, WorkerStatus},
+    value::{InvalidValue, Name, OciRef, PluginId, PoolId, ProviderId, Quantity, Secret, WorkerId},
 };
-pub use in_flight::MemoryHold;
 pub use indexmap::IndexMap;
 pub use jiff::Timestamp;
 pub use kube;
-pub use open_files::OpenFiles;
-pub use plugins::{PluginStatus, Plugins, RolloutPhase, RolloutStatus};
-pub use pools::{Claim, PlannedDisruption, PoolStatus, Pools, Step};
-pub use provider::{KubernetesProvider, TenantProvider};
-pub use render::{Rendered, Renderer, Skipped};
-pub use replay::{Comparison, Difference};
+pub use pipeline::ClusterFixture;
+pub use policy::load;
+pub use provider::{Findings, KubernetesProvider, Plugins, Pools, Renderer, TenantProvider, find_mistakes};
+pub use runtime::MemoryHold;
 pub use serde_json;
 pub use uuid::Uuid;
-pub use view::ClusterFixture;
 
 /// The parts of [`KubernetesConfig`], [`Tenant`], [`Plugin`] and [`WorkerPool`].
 pub mod config {
     pub use hodei_k8s_core::{
         config::{
             ApiSettings, Budget, Cause, Ceiling, ConsolidationPolicy, Defaults, Disruption, GpuSettings,
-            GrantLimits, Hierarchy, HighAvailability, InFlightLimits, Limits, OnFailure, Operator,
+            GrantLimits, Hierarchy, HighAvailability, InFlightLimits, Limits, OnFailure, Operator, Overrides,
             PodSecurity, Propagation, Quota, RegistrySettings, Requirement, Retention, Rollout, RolloutMode,
             SandboxLimits, Selector, Share, Timeouts, TokenDelivery, Toleration, WarmSchedule,
         },
         draft::{ClusterGrant, Path, WriteGrant},
-        value::{Schedule, SigningKey, TimeZone},
+        value::{Digest, Schedule, SigningKey, TimeZone},
     };
 }

@@ -1,6 +1,6 @@
 //! The layout of a WebAssembly artifact: one `application/wasm` layer, and a config that describes it.
 
-use hodei_k8s_core::{pod::items, value::Digest};
+use hodei_k8s_core::{object::items, value::Digest};
 use oci_client::{
     client::{Config, ImageLayer},
     manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest},

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use hodei_k8s_core::{
     draft::Writer,
-    status::Outcome,
+    state::Outcome,
     value::{Name, WorkerId},
 };
 use jiff::Timestamp;
@@ -85,4 +85,30 @@ pub struct Manifest {
     pub description: String,
     /// The JSON Schema of its settings, or null.
     pub settings: serde_json::Value,
+}
+
+/// A question that a plugin can answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Hook {
+    /// What should the pod look like?
+    Customize,
+    /// Where should it run?
+    Place,
+    /// What does its status mean?
+    MapState,
+}
+
+impl Hook {
+    /// Every hook.
+    pub const ALL: [Self; 3] = [Self::Customize, Self::Place, Self::MapState];
+
+    /// Its name in the WIT contract.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Customize => "customize",
+            Self::Place => "place",
+            Self::MapState => "map-state",
+        }
+    }
 }

@@ -10,11 +10,12 @@ use hodei_k8s_core::{
     config::conform,
     draft::{Draft, Grants},
     pod::Placement,
-    status::{Refinement, WorkerStatus},
+    state::WorkerStatus,
+    status::Refinement,
     text,
     value::Digest,
 };
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wasmtime::{
     Store,
@@ -22,42 +23,15 @@ use wasmtime::{
 };
 
 use crate::{
-    Call, Effect, Failure, LoadError, Manifest, Refusal,
-    engine::Runtime,
+    Call, Effect, Failure, Hook, LoadError, Manifest, Refusal,
     host::{
-        State,
+        Runtime, State,
         hodei::provider::{call, pod},
     },
 };
 
 /// The longest that a plugin may ask a caller to wait.
 const MAX_DEFERRAL: Duration = Duration::from_hours(1);
-
-/// A question that a plugin can answer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Hook {
-    /// What should the pod look like?
-    Customize,
-    /// Where should it run?
-    Place,
-    /// What does its status mean?
-    MapState,
-}
-
-impl Hook {
-    /// Every hook.
-    pub const ALL: [Self; 3] = [Self::Customize, Self::Place, Self::MapState];
-
-    /// Its name in the WIT contract.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Customize => "customize",
-            Self::Place => "place",
-            Self::MapState => "map-state",
-        }
-    }
-}
 
 /// A compiled and linked plugin. Its methods must run within [`Sandbox::run`](crate::Sandbox::run).
 pub struct Code {
@@ -255,7 +229,7 @@ impl Code {
         };
         let result = if self.uses_wasi { self.with_timers(deadline, call).await } else { call.await };
         store.data_mut().log_output(result.is_err());
-        result.map_err(|error| Failure::of(&error, store.data()))
+        result.map_err(|error| store.data().failure(&error))
     }
 
     /// WASI's calls need tokio, and one of them sleeps, where no epoch reaches it.

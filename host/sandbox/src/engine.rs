@@ -2,17 +2,8 @@
 
 use std::time::Duration;
 
-use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
-use hodei_k8s_core::{config::SandboxLimits, value::Name};
-use wasmtime::{
-    Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig,
-    component::{HasSelf, Linker},
-};
-
-use crate::{
-    LoadError,
-    host::{self, State},
-};
+use hodei_k8s_core::config::SandboxLimits;
+use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 /// Calls under way at once, over all tenants.
 pub(crate) const SLOTS: u32 = 128;
@@ -36,40 +27,14 @@ pub(crate) fn compile_config() -> Config {
     config
 }
 
-/// What all calls share.
-pub(crate) struct Runtime {
-    pub engine: Engine,
-    pub linker: Linker<State>,
-    pub limits: SandboxLimits,
-    /// Uncached `cluster` calls, by top-level tenant.
-    pub cluster_rate: DefaultKeyedRateLimiter<Name>,
-    pub tokio: tokio::runtime::Handle,
-}
-
-impl Runtime {
-    pub fn new(limits: SandboxLimits) -> Result<Self, LoadError> {
-        let failed = |error: wasmtime::Error| LoadError::Engine(format!("{error:#}"));
-        let mut config = compile_config();
-        config.max_wasm_stack(limits.stack).async_stack_size(limits.stack + HOST_STACK);
-        let engine = Engine::new(config.clone().allocation_strategy(pool(&limits)))
-            .or_else(|error| {
-                // The pool reserves much address space, which some hosts refuse.
-                tracing::debug!(%error, "allocating plugin instances on demand");
-                Engine::new(&config)
-            })
-            .map_err(failed)?;
-        let mut linker = Linker::new(&engine);
-        host::Host_::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state).map_err(failed)?;
-        wasmtime_wasi::p2::add_to_linker_async(&mut linker).map_err(failed)?;
-        Ok(Self {
-            engine,
-            linker,
-            cluster_rate: RateLimiter::keyed(Quota::per_second(limits.cluster_rate)),
-            limits,
-            tokio: tokio::runtime::Handle::try_current()
-                .map_err(|error| LoadError::Engine(error.to_string()))?,
-        })
-    }
+pub(crate) fn engine(limits: &SandboxLimits) -> wasmtime::Result<Engine> {
+    let mut config = compile_config();
+    config.max_wasm_stack(limits.stack).async_stack_size(limits.stack + HOST_STACK);
+    Engine::new(config.clone().allocation_strategy(pool(limits))).or_else(|error| {
+        // The pool reserves much address space, which some hosts refuse.
+        tracing::debug!(%error, "allocating plugin instances on demand");
+        Engine::new(&config)
+    })
 }
 
 fn pool(limits: &SandboxLimits) -> InstanceAllocationStrategy {

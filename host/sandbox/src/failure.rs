@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf, time::Duration};
 
-use hodei_k8s_core::{draft::EditError, text, value::duration};
+use hodei_k8s_core::{config::SandboxLimits, draft::EditError, text, value::duration};
 use wasmtime::Trap;
 
 /// Why a plugin's code can't be used.
@@ -45,7 +45,7 @@ pub enum Failure {
     #[error("it ran for longer than `sandbox.time` ({})", duration::print(*.0))]
     Timeout(Duration),
     /// It passed the limit in this setting.
-    #[error("it passed the limit `sandbox.{0}` ({1})")]
+    #[error("it exceeded the limit `sandbox.{0}` ({1})")]
     Limit(&'static str, usize),
     /// It made an edit that it may not make.
     #[error(transparent)]
@@ -86,10 +86,9 @@ impl Failure {
     }
 
     /// Tells from a wasmtime error what the guest did.
-    pub(crate) fn of(error: &wasmtime::Error, state: &crate::host::State) -> Self {
-        let limits = &state.runtime.limits;
+    pub(crate) fn of(error: &wasmtime::Error, limits: &SandboxLimits, panic: Option<&String>) -> Self {
         let cause = error.root_cause().to_string();
-        match (error.downcast_ref::<Self>(), error.downcast_ref::<Trap>(), &state.panic) {
+        match (error.downcast_ref::<Self>(), error.downcast_ref::<Trap>(), panic) {
             (Some(failure), ..) => failure.clone(),
             (_, Some(Trap::StackOverflow), _) => Self::Limit("stack", limits.stack),
             (_, Some(_), Some(panic)) => Self::Panic(panic.clone()),

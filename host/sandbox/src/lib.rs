@@ -27,18 +27,18 @@ use hodei_k8s_core::{
 use parking_lot::Mutex;
 use tokio::sync::Mutex as AsyncMutex;
 
-pub use call::{Call, Context, Effect, Manifest, Refusal};
-pub use code::{Code, Hook};
+pub use call::{Call, Context, Effect, Hook, Manifest, Refusal};
+pub use code::Code;
 pub use compile::{CHILD_COMMAND, Compiler, as_component, serve_child};
 pub use failure::{Failure, LoadError};
 pub use scheduler::Overloaded;
 pub use source::{locate, read_source};
-pub use store::{Shelf, Store};
+pub use store::{Store, StoreFolder};
 pub use view::{Answer, ClusterView, Query};
 
 /// The engine, and the threads on which guests run.
 pub struct Sandbox {
-    runtime: Arc<engine::Runtime>,
+    runtime: Arc<host::Runtime>,
     scheduler: scheduler::Scheduler,
     compiler: Compiler,
     /// Each module is compiled once, however many plugins use it.
@@ -63,7 +63,7 @@ impl Loaded {
 impl Sandbox {
     /// Starts the sandbox. Its `cluster` calls and timers run on the current tokio runtime.
     pub fn new(limits: SandboxLimits, compiler: Compiler) -> Result<Self, LoadError> {
-        let runtime = Arc::new(engine::Runtime::new(limits)?);
+        let runtime = Arc::new(host::Runtime::new(limits)?);
         let scheduler =
             scheduler::Scheduler::start(&runtime).map_err(|error| LoadError::Engine(error.to_string()))?;
         Ok(Self { runtime, scheduler, compiler, loaded: Mutex::default() })

@@ -20,7 +20,10 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tracing::{Instrument, instrument::WithSubscriber};
 
-use crate::engine::{Runtime, SLOTS, TICK};
+use crate::{
+    engine::{SLOTS, TICK},
+    host::Runtime,
+};
 
 const MAX_THREADS: usize = 16;
 /// Modules compiled at once: two, so that one tenant's slow module doesn't hold up the others.

@@ -16,7 +16,7 @@ use hodei_k8s_core::{config::KubernetesConfig, value::Digest};
 
 /// A kind of file in the store. Each has a folder.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shelf {
+pub enum StoreFolder {
     /// `.wasm` files, by digest.
     Blobs,
     /// Native code.
@@ -31,7 +31,7 @@ pub enum Shelf {
     Recordings,
 }
 
-impl Shelf {
+impl StoreFolder {
     const ALL: [Self; 6] =
         [Self::Blobs, Self::Compiled, Self::References, Self::Histories, Self::Trials, Self::Recordings];
     /// What can be fetched or made again.
@@ -62,8 +62,10 @@ impl Store {
     /// Opens the provider's `storeDir`. A store that can't be opened is empty, and takes nothing.
     pub fn open(provider: &KubernetesConfig) -> Self {
         let open = |path: PathBuf| {
-            let shelves: io::Result<_> =
-                Shelf::ALL.iter().map(|shelf| open_private(&path.join(shelf.folder()), *shelf)).collect();
+            let shelves: io::Result<_> = StoreFolder::ALL
+                .iter()
+                .map(|store_folder| open_private(&path.join(store_folder.folder()), *store_folder))
+                .collect();
             shelves.map_err(|error| {
                 format!("the store {} can't be used: {error}; name another in `storeDir`", path.display())
             })
@@ -74,55 +76,56 @@ impl Store {
         Self { shelves, size: provider.store_size as u64 }
     }
 
-    fn shelf(&self, shelf: Shelf) -> io::Result<&Dir> {
+    fn store_folder(&self, store_folder: StoreFolder) -> io::Result<&Dir> {
         self.shelves
             .as_ref()
-            .map(|shelves| &shelves[shelf as usize])
+            .map(|shelves| &shelves[store_folder as usize])
             .map_err(|why| io::Error::other(why.clone()))
     }
 
     /// The file's bytes, if it can be read.
-    pub fn get(&self, shelf: Shelf, name: &str) -> Option<Vec<u8>> {
-        self.shelf(shelf).ok()?.read(name).ok()
+    pub fn get(&self, store_folder: StoreFolder, name: &str) -> Option<Vec<u8>> {
+        self.store_folder(store_folder).ok()?.read(name).ok()
     }
 
     /// Replaces the file in one step.
-    pub fn put(&self, shelf: Shelf, name: &str, bytes: &[u8]) -> io::Result<()> {
-        let mut file = TempFile::new(self.shelf(shelf)?)?;
+    pub fn put(&self, store_folder: StoreFolder, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let mut file = TempFile::new(self.store_folder(store_folder)?)?;
         file.write_all(bytes)?;
-        if shelf == Shelf::Histories {
+        if store_folder == StoreFolder::Histories {
             file.as_file().sync_data()?;
         }
         file.replace(name)
     }
 
     /// Adds to the end of the file, and returns its size.
-    pub fn append(&self, shelf: Shelf, name: &str, bytes: &[u8]) -> io::Result<u64> {
-        let mut file = self.shelf(shelf)?.open_with(name, OpenOptions::new().create(true).append(true))?;
+    pub fn append(&self, store_folder: StoreFolder, name: &str, bytes: &[u8]) -> io::Result<u64> {
+        let mut file =
+            self.store_folder(store_folder)?.open_with(name, OpenOptions::new().create(true).append(true))?;
         file.write_all(bytes)?;
         Ok(file.metadata()?.len())
     }
 
     /// Opens the file, to be locked.
-    pub fn lock_file(&self, shelf: Shelf, name: &str) -> io::Result<std::fs::File> {
+    pub fn lock_file(&self, store_folder: StoreFolder, name: &str) -> io::Result<std::fs::File> {
         Ok(self
-            .shelf(shelf)?
+            .store_folder(store_folder)?
             .open_with(name, OpenOptions::new().create(true).read(true).write(true))?
             .into_std())
     }
 
     /// Renames a file, in place of any other.
-    pub fn rename(&self, shelf: Shelf, from: &str, to: &str) -> io::Result<()> {
-        self.shelf(shelf)?.rename(from, self.shelf(shelf)?, to)
+    pub fn rename(&self, store_folder: StoreFolder, from: &str, to: &str) -> io::Result<()> {
+        self.store_folder(store_folder)?.rename(from, self.store_folder(store_folder)?, to)
     }
 
     /// Removes the file, if that can be done.
-    pub fn remove(&self, shelf: Shelf, name: &str) {
-        let _ = self.shelf(shelf).and_then(|folder| folder.remove_file(name));
+    pub fn remove(&self, store_folder: StoreFolder, name: &str) {
+        let _ = self.store_folder(store_folder).and_then(|folder| folder.remove_file(name));
     }
 
     /// Each file's name, size and time.
-    pub fn list(&self, shelf: Shelf) -> Vec<(String, u64, SystemTime)> {
+    pub fn list(&self, store_folder: StoreFolder) -> Vec<(String, u64, SystemTime)> {
         let describe = |entry: cap_std::fs::DirEntry| {
             let metadata = entry.metadata().ok()?;
             Some((
@@ -131,7 +134,7 @@ impl Store {
                 metadata.modified().ok()?.into_std(),
             ))
         };
-        self.shelf(shelf)
+        self.store_folder(store_folder)
             .and_then(Dir::entries)
             .into_iter()
             .flatten()
@@ -142,38 +145,40 @@ impl Store {
 
     /// The `.wasm` file with this digest, unless it is absent or damaged.
     pub fn blob(&self, digest: Digest) -> Option<Vec<u8>> {
-        self.get(Shelf::Blobs, &digest.to_string()).filter(|wasm| Digest::of(wasm) == digest)
+        self.get(StoreFolder::Blobs, &digest.to_string()).filter(|wasm| Digest::of(wasm) == digest)
     }
 
     /// Keeps a `.wasm` file whose digest this is.
     pub fn put_blob(&self, digest: Digest, wasm: &[u8]) -> io::Result<()> {
         let name = digest.to_string();
-        if self.get(Shelf::Blobs, &name).is_some_and(|kept| kept == wasm) {
+        if self.get(StoreFolder::Blobs, &name).is_some_and(|kept| kept == wasm) {
             Ok(())
         } else {
-            self.put(Shelf::Blobs, &name, wasm)
+            self.put(StoreFolder::Blobs, &name, wasm)
         }
     }
 
     /// Removes the oldest code until `storeSize` holds, but no blob that is `needed`.
     pub fn trim(&self, needed: impl FnOnce() -> HashSet<Digest>) {
-        let each = Shelf::CACHES
-            .into_iter()
-            .flat_map(|shelf| self.list(shelf).into_iter().map(move |file| (shelf, file)));
+        let each = StoreFolder::CACHES.into_iter().flat_map(|store_folder| {
+            self.list(store_folder).into_iter().map(move |file| (store_folder, file))
+        });
         let mut files: Vec<_> = each.collect();
         let mut total: u64 = files.iter().map(|(_, (_, size, _))| size).sum();
         if total <= self.size {
             return;
         }
         let needed = needed();
-        files.retain(|(shelf, (name, ..))| {
-            *shelf != Shelf::Blobs || !name.parse().is_ok_and(|digest| needed.contains(&digest))
+        files.retain(|(store_folder, (name, ..))| {
+            *store_folder != StoreFolder::Blobs || !name.parse().is_ok_and(|digest| needed.contains(&digest))
         });
         // A reference is tiny, and without it a needed blob can't be found while its registry is down.
-        files.sort_by_key(|(shelf, (.., modified))| (*shelf == Shelf::References, *modified));
-        for (shelf, (name, size, _)) in files {
+        files.sort_by_key(|(store_folder, (.., modified))| {
+            (*store_folder == StoreFolder::References, *modified)
+        });
+        for (store_folder, (name, size, _)) in files {
             if total > self.size {
-                self.remove(shelf, &name);
+                self.remove(store_folder, &name);
                 total -= size;
             }
         }
@@ -182,7 +187,7 @@ impl Store {
 
 /// Opens the folder, unless someone else could put native code in it.
 #[cfg(unix)]
-fn open_private(path: &Path, shelf: Shelf) -> io::Result<Dir> {
+fn open_private(path: &Path, store_folder: StoreFolder) -> io::Result<Dir> {
     use std::os::unix::fs::DirBuilderExt;
 
     use cap_std::fs::MetadataExt;
@@ -199,7 +204,7 @@ fn open_private(path: &Path, shelf: Shelf) -> io::Result<Dir> {
     }
     if metadata.mode() & 0o020 != 0 {
         // Native code can't be checked, and is only a cache.
-        if shelf == Shelf::Compiled {
+        if store_folder == StoreFolder::Compiled {
             folder.entries()?.try_for_each(|entry| entry?.remove_file())?;
         }
         std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
@@ -208,7 +213,7 @@ fn open_private(path: &Path, shelf: Shelf) -> io::Result<Dir> {
 }
 
 #[cfg(not(unix))]
-fn open_private(path: &Path, _: Shelf) -> io::Result<Dir> {
+fn open_private(path: &Path, _: StoreFolder) -> io::Result<Dir> {
     std::fs::create_dir_all(path)?;
     Dir::open_ambient_dir(path, ambient_authority())
 }

@@ -6,6 +6,7 @@ mod listener;
 mod operations;
 mod options;
 mod problem;
+mod routes;
 mod tls;
 mod tokens;
 
@@ -13,10 +14,11 @@ use std::{sync::Arc, time::Duration};
 
 use hodei_k8s::{Configuration, KubernetesProvider, ProviderError};
 use tokio::time::{sleep, timeout};
-use tokio_util::sync::CancellationToken;
 
-use self::{access::Gate, listener::Listener};
-pub use self::{api::openapi, options::Options};
+use self::{access::Authorizer, listener::Listener};
+use crate::routes::Service;
+
+pub use self::{operations::openapi, options::Options};
 
 /// How long the requests under way have to finish, and then to be answered that the provider has stopped.
 const LAST_REQUESTS: [Duration; 2] = [Duration::from_secs(20), Duration::from_secs(1)];
@@ -30,17 +32,6 @@ pub enum StartError {
     /// The provider didn't start.
     #[error(transparent)]
     Provider(#[from] ProviderError),
-}
-
-/// What every request can reach.
-struct Service {
-    provider: KubernetesProvider,
-    gate: Gate,
-    bodies: Arc<api::Bodies>,
-    /// Cancelled when callers should turn to another replica.
-    leaving: CancellationToken,
-    /// Cancelled when no more requests are taken.
-    closing: CancellationToken,
 }
 
 /// A provider whose caches are full, and an open port.
@@ -58,9 +49,9 @@ impl Server {
         let files = options.tls_cert.clone().zip(options.tls_key.clone());
         let tls = files.map(tls::Certificate::load).transpose().map_err(StartError::Options)?;
         let tokens = tokens::Source::new(options).map_err(StartError::Options)?;
-        let mut gate = Gate::new(&config.provider, options).await?;
+        let mut authorizer = Authorizer::new(&config.provider, options).await?;
         let provider = KubernetesProvider::start(config).await?;
-        gate.share_connections(listener::capacity(provider.open_files()));
+        authorizer.share_connections(listener::capacity(provider.open_files()));
         let listener = match Listener::bind(options.listen, tls).await {
             Ok(listener) => listener,
             Err(why) => {
@@ -71,7 +62,7 @@ impl Server {
         provider.pools().supply_tokens(move |pool, worker| tokens.clone().ask(pool, worker));
         let (leaving, closing) = Default::default();
         let service =
-            Service { provider, gate, bodies: api::Bodies::new(options.max_body), leaving, closing };
+            Service { provider, authorizer, bodies: api::Bodies::new(options.max_body), leaving, closing };
         Ok(Self { service: service.into(), listener, shutdown_delay: options.shutdown_delay })
     }
 
@@ -83,7 +74,7 @@ impl Server {
     /// Serves until `stop`, then hands over the lead and finishes what is under way.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let Self { service, listener, shutdown_delay } = self;
-        let routers = [api::router(&service), api::spare_router(&service)];
+        let routers = [routes::router(&service), routes::spare_router(&service)];
         let mut serving =
             tokio::spawn(listener.serve(routers, service.provider.clone(), service.closing.clone()));
         stop.await;

@@ -16,7 +16,7 @@ struct Spread {
     mode: Mode,
     /// What to go by, the weightiest first; zone, then node, if unset.
     by: Vec<Domain>,
-    /// With this many live workers, the tenant's next is deferred. Creates at the same moment can pass it.
+    /// With this many live workers, the tenant's next is deferred. Creates at the same moment can exceed it.
     max_workers: Option<NonZeroU32>,
     /// For how many seconds; 10 if unset.
     retry_after_seconds: u32,

@@ -133,7 +133,8 @@ impl Case {
                 json!(proposed),
                 json!(renderer.refine(rendered.pod, proposed.clone()).await.map_err(refusal)?),
             );
-            let changed = hodei_k8s_core::pod::fields(&after).filter(|(name, value)| before[name] != **value);
+            let changed =
+                hodei_k8s_core::object::fields(&after).filter(|(name, value)| before[name] != **value);
             results.status = changed.map(|(name, value)| (name.clone(), value.clone())).collect();
         }
         Ok(results)

@@ -1,9 +1,8 @@
 use anstyle::AnsiColor;
-use hodei_k8s::{ProviderError, Renderer};
+use hodei_k8s::{Findings, ProviderError};
 
 use crate::{
     failure::{Failure, Result},
-    mistakes,
     options::Global,
     output::{self, Output, or_dash},
 };
@@ -24,21 +23,11 @@ impl Check {
             .config
             .as_ref()
             .ok_or_else(|| Failure::said("name the configuration, with -c or HODEI_K8S_CONFIG"))?;
-        let config = global.configuration()?;
-        let renderer = Renderer::new(config.clone()).await?;
-        let (warnings, mut problems) = crate::trial_renders::findings(&renderer, &config).await;
+        let renderer = global.renderer().await?;
+        let Findings { errors, warnings, .. } = renderer.check().await;
         warnings.iter().for_each(|warning| output::progress(AnsiColor::Yellow, "warning:", warning));
-        for tenant in &config.tenants {
-            for field in tenant.grantable.write.iter().flatten().filter_map(|grant| grant.unknown_field()) {
-                let why = format!(
-                    "grantable: `{field}` is no field that the guard knows: remove it, unless your Kubernetes has it"
-                );
-                output::progress(AnsiColor::Yellow, "warning:", tenant.problem(why));
-            }
-        }
-        problems.extend(mistakes::in_templates(&renderer, &config).await);
-        if !problems.is_empty() {
-            return Err(ProviderError::InvalidConfig(problems).into());
+        if !errors.is_empty() {
+            return Err(ProviderError::InvalidConfig(errors).into());
         }
         let plugins = renderer.plugins().statuses();
         self.output.print(&plugins, || {

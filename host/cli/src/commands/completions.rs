@@ -13,7 +13,7 @@ pub struct Completions {
 impl Completions {
     pub fn run(self) -> Result {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut crate::Cli::command(), "hodei-k8s", &mut script);
+        clap_complete::generate(self.shell, &mut super::Cli::command(), "hodei-k8s", &mut script);
         output::line(String::from_utf8_lossy(&script))
     }
 }

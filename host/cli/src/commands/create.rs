@@ -1,7 +1,7 @@
 use crate::{
     failure::Result,
     input::WorkerFile,
-    options::{Global, Patience},
+    options::{Global, WaitOption},
     output::Output,
 };
 
@@ -14,7 +14,7 @@ pub struct Create {
     #[command(flatten)]
     file: WorkerFile,
     #[command(flatten)]
-    patience: Patience,
+    wait_option: WaitOption,
     #[command(flatten)]
     output: Output,
 }
@@ -24,7 +24,7 @@ impl Create {
         let spec = self.file.read()?;
         let provider = global.creator(global.configuration()?).await?;
         let created = async {
-            provider.create_worker_within(&spec, self.patience.wait).await?;
+            provider.create_worker_within(&spec, self.wait_option.wait).await?;
             provider.tenant(&spec.tenant).worker(spec.id).await
         };
         let worker = created.await.map_err(|error| self.file.blame(error))?;

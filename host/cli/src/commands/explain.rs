@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use hodei_k8s::{WorkerId, WorkerStatus};
 use hodei_k8s_core::{
-    pod::{items, names},
+    object::{items, names},
     yaml::{self, Node, ReadError},
 };
 use jiff::Timestamp;

@@ -80,3 +80,13 @@ impl Command {
         }
     }
 }
+
+/// Runs Hodei job workers on Kubernetes, shaped by each tenant's WebAssembly plugins.
+#[derive(clap::Parser)]
+#[command(name = "hodei-k8s", version, after_help = "Example:\n  hodei-k8s run -c hodei.yaml -f worker.yaml")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}

@@ -35,7 +35,7 @@ impl Render {
             let config = global.configuration()?;
             for plugin in config.plugins.iter().filter(|plugin| plugin.rollout.is_some()) {
                 let note = format!(
-                    "plugin {} is rendered as if its rollout had ended; --live goes by the store",
+                    "plugin {} is rendered as if its rollout had ended; --live uses the store",
                     plugin.id()
                 );
                 output::progress(AnsiColor::Cyan, "note:", note);

@@ -6,14 +6,14 @@ use hodei_k8s::{
     KubernetesProvider, LogOptions, Outcome, ProviderError, Reason, WorkerFilter, WorkerHandle,
     WorkerProvider, WorkerState, WorkerStatus,
 };
-use hodei_k8s_core::pod::names;
+use hodei_k8s_core::object::names;
 use tokio::time::timeout;
 
 use crate::{
     failure::{Failure, Result},
     input::WorkerFile,
     interrupt::Interrupts,
-    options::{Global, Patience},
+    options::{Global, WaitOption},
     output, spinner,
 };
 
@@ -30,14 +30,14 @@ pub struct Run {
     #[command(flatten)]
     file: WorkerFile,
     #[command(flatten)]
-    patience: Patience,
+    wait_option: WaitOption,
 }
 
 impl Run {
     pub async fn run(self, global: &Global) -> Result {
         let (mut config, spec) = (global.configuration()?, self.file.read()?);
         // The pod has to stay until its log has been read.
-        config.insist(|overrides| overrides.keeps_pods = true);
+        config.overrides.keeps_pods = true;
         let provider = global.creator(config).await?;
         let worker = provider.handle(spec.id);
 
@@ -51,7 +51,7 @@ impl Run {
         let mut interrupts = Interrupts::catch()?;
         let mut is_ours = true;
         let job = async {
-            provider.create_worker_within(&spec, self.patience.wait).await.map_err(|error| {
+            provider.create_worker_within(&spec, self.wait_option.wait).await.map_err(|error| {
                 // Only an unanswered call may have left a pod. Any other of this id is somebody else's.
                 is_ours = matches!(&error, ProviderError::Cluster(error) if error.is_in_doubt());
                 self.file.blame(error)

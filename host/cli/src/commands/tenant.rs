@@ -68,11 +68,11 @@ async fn tree(global: &Global, output: Output) -> Result {
             .find(|tenant| tenant.name == *name)
             .and_then(|tenant| tenant.parent.clone()),
         namespace: forest.find(name).map(|tenant| tenant.namespace.clone()),
-        usage: provider.usage(name),
-        doubt: forest.doubts().get(name).cloned(),
+        usage: provider.tenant(name).usage(),
+        doubt: forest.in_doubt().get(name).cloned(),
     };
     let mut nodes: Vec<_> =
-        forest.iter().map(|tenant| &tenant.name).chain(forest.doubts().keys()).map(node).collect();
+        forest.iter().map(|tenant| &tenant.name).chain(forest.in_doubt().keys()).map(node).collect();
     nodes.sort_by(|a, b| a.name.cmp(&b.name));
     output.print(&nodes, || draw(&nodes))
 }

@@ -40,9 +40,9 @@ impl Wait {
             ref live => live.has_reached(&self.state),
         };
         let provider = global.provider().await?;
-        let (handle, patience) = (provider.handle(self.id), self.timeout.unwrap_or(duration::MAX));
+        let (handle, wait_option) = (provider.handle(self.id), self.timeout.unwrap_or(duration::MAX));
         let step = crate::spinner::step(format_args!("Waiting for the worker to be {}", self.state));
-        let waited = tokio::time::timeout(patience, provider.wait_until(&handle, is_wanted)).await;
+        let waited = tokio::time::timeout(wait_option, provider.wait_until(&handle, is_wanted)).await;
         drop(step);
         let mut worker = provider.worker(&handle).await?;
         if let Ok(status) = waited {
@@ -59,7 +59,7 @@ impl Wait {
             _ => Err(Failure::said(format!(
                 "the worker isn't {} after {}",
                 self.state,
-                duration::print(patience)
+                duration::print(wait_option)
             ))),
         }
     }

@@ -5,7 +5,7 @@ mod lines;
 use std::time::Duration;
 
 use futures::{Stream, stream};
-use hodei_k8s_core::{pod::items, value::Name};
+use hodei_k8s_core::{object::items, value::Name};
 use jiff::Timestamp;
 use kube::client::Body;
 use serde_json::Value;
@@ -212,7 +212,7 @@ impl Reader {
         let mut statuses = items(&status["containerStatuses"]).chain(items(&status["initContainerStatuses"]));
         let own = statuses.find(|status| status["name"] == self.query.container).unwrap_or(&Value::Null);
         let is = |name: &str| own["state"][name].is_object();
-        let is_over = status["phase"] == "Failed" || hodei_k8s_core::pod::is_deleting(pod);
+        let is_over = status["phase"] == "Failed" || hodei_k8s_core::object::is_deleting(pod);
         match () {
             () if pod["metadata"]["uid"] != self.query.uid => Container::Absent,
             () if is("running") => Container::Running,

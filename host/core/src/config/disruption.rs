@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{
-    status::Reason,
+    state::Reason,
     text::quoted,
     value::{InvalidValue, Schedule, TimeZone, duration, text_or_number},
 };
@@ -203,3 +203,5 @@ impl<'de> Deserialize<'de> for Share {
         text_or_number(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }
+
+crate::value::schemas! { Share => {"type": ["string", "number"]}; }

@@ -12,11 +12,38 @@ use super::{
     WorkerPool,
 };
 use crate::{
-    resource::{API_VERSION, Kind},
     text::quoted,
     value::Name,
     yaml::{self, Node, ReadError, Salvaged},
 };
+
+/// The group and version of every document.
+pub const API_VERSION: &str = "hodei.io/v1alpha1";
+
+/// A kind of document.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]
+pub enum Kind {
+    /// The provider's own settings.
+    Provider,
+    /// A tenant.
+    Tenant,
+    /// A plugin.
+    Plugin,
+    /// A warm pool.
+    WorkerPool,
+}
+
+impl Kind {
+    /// Its name in the API's paths.
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Provider => "providers",
+            Self::Tenant => "tenants",
+            Self::Plugin => "plugins",
+            Self::WorkerPool => "workerpools",
+        }
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -30,24 +57,24 @@ struct Header {
     _status: IgnoredAny,
 }
 
-/// Other fields are passed over, since `kubectl get` adds many.
+/// Other fields are ignored, since `kubectl get` adds many.
 #[derive(Deserialize)]
 struct Metadata {
     name: Name,
 }
 
-/// Adds the documents in `bytes`, read from `file`, to `config`. Returns a note for each one passed over.
+/// Adds the documents in `bytes`, read from `file`, to `config`. Returns a note for each one that is ignored.
 pub fn read_documents(
     config: &mut Configuration,
     file: &Path,
     bytes: &[u8],
 ) -> Result<Vec<String>, ConfigErrors> {
     let reader = Reader::run(config, file, bytes, false);
-    ConfigErrors::check(reader.problems()).map(|()| reader.notes)
+    reader.problems().check().map(|()| reader.notes)
 }
 
 /// Adds whatever can be read, to look for more mistakes in. Returns those so far, and whether every tenant is there.
-pub fn salvage_documents(config: &mut Configuration, file: &Path, bytes: &[u8]) -> (Vec<String>, bool) {
+pub fn salvage_documents(config: &mut Configuration, file: &Path, bytes: &[u8]) -> (ConfigErrors, bool) {
     let reader = Reader::run(config, file, bytes, true);
     (reader.problems(), reader.is_whole)
 }
@@ -77,9 +104,10 @@ impl<'a> Reader<'a> {
         reader
     }
 
-    fn problems(&self) -> Vec<String> {
-        let all = ReadError::join(self.errors.clone()).map(|error| error.in_file(&self.name).to_string());
-        all.iter().flat_map(|all| all.lines()).map(str::to_owned).collect()
+    fn problems(&self) -> ConfigErrors {
+        ReadError::join(self.errors.clone())
+            .map(|error| ConfigErrors::in_file(&self.name, error))
+            .unwrap_or_default()
     }
 
     fn keep<T>(&mut self, Salvaged { value, errors }: Salvaged<T>) -> Option<T> {
@@ -100,7 +128,7 @@ impl<'a> Reader<'a> {
         match (text("apiVersion"), text("kind")) {
             (Some(version), Some(kind)) if !is_ours(version) => {
                 let (file, line) = (&self.name, document.position().line);
-                self.notes.push(format!("{file}:{line}: passed over a {} of {}", quoted(kind), quoted(version)));
+                self.notes.push(format!("{file}:{line}: ignored a {} of {}", quoted(kind), quoted(version)));
             }
             (None, None) if document.get("spec").is_none() => self.errors.push(document.error(
                 "this has no `apiVersion` or `kind`: add them or, if it is a worker or another tool's file, keep it elsewhere",
@@ -170,7 +198,7 @@ impl<'a> Reader<'a> {
         let Some(tenant) = tenant.filter(|_| !self.is_salvaging) else { return self.keep(read) };
         Some(read.whole().unwrap_or_else(|error| Plugin {
             tenant: Some(tenant),
-            unreadable: Some(error.in_file(&self.name).to_string()),
+            unreadable: Some(ConfigErrors::in_file(&self.name, error)),
             ..Plugin::new(Name::default(), PluginSource::File(self.file.into()))
         }))
     }
@@ -189,11 +217,25 @@ fn forgotten_values(document: &Node) -> Vec<ReadError> {
         .filter_map(|name| spec.get(name));
     let pod = spec.get("settings").and_then(|settings| settings.get("pod"));
     let inner = bounds.chain(pod).flat_map(Node::bare_keys).filter(|key| !HARMLESS.contains(&key.0));
-    let fix = "has no value: give it one, such as `{}` or `[]`; or remove it, or write `null`";
+    let fix = "has no value: give it one, such as `{}` or `[]` for an empty map or list; or remove it, or write `null`";
     switches
         .chain(inner)
         .map(|(key, at)| {
             ReadError::new(Some(at), format!("{} {fix}", quoted(key.split('=').next().unwrap_or_default())))
         })
         .collect()
+}
+
+/// The errors in Plugin documents that were read only as far as their names.
+pub fn unreadable_plugins(config: &Configuration) -> ConfigErrors {
+    config.plugins.iter().filter_map(|plugin| plugin.unreadable.clone()).collect()
+}
+
+/// Adds the tenants, plugins and pools that `other` has from `file`.
+pub fn keep_documents(config: &mut Configuration, other: &Configuration, file: &Path) {
+    let name = Origin::file_name(file);
+    let is_from = |origin: &Origin| matches!(origin, Origin::File(file, _) if *file == name);
+    config.tenants.extend(other.tenants.iter().filter(|it| is_from(&it.origin)).cloned());
+    config.plugins.extend(other.plugins.iter().filter(|it| is_from(&it.origin)).cloned());
+    config.pools.extend(other.pools.iter().filter(|it| is_from(&it.origin)).cloned());
 }

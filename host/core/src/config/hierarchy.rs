@@ -53,7 +53,6 @@ impl Propagation {
 
 impl Hierarchy {
     /// Every kind that the provider writes in those namespaces, and whether it is copied down.
-    #[doc(hidden)]
     pub fn kinds(&self) -> Vec<(Propagation, bool)> {
         let rbac = "rbac.authorization.k8s.io/v1";
         let own = [

@@ -3,7 +3,6 @@
 mod availability;
 mod disruption;
 mod documents;
-mod flaws;
 mod gpu;
 mod hierarchy;
 mod in_flight;
@@ -11,6 +10,7 @@ mod limits;
 mod origin;
 mod plugin;
 mod pool;
+mod problem;
 mod provider;
 mod rights;
 mod rollout;
@@ -20,30 +20,33 @@ mod settings;
 mod tenant;
 mod timeouts;
 
-use std::fmt;
+use std::{collections::HashMap, num::NonZeroU32};
 
+use crate::value::{Name, ProviderId};
 pub use availability::HighAvailability;
 pub use disruption::{Budget, Cause, ConsolidationPolicy, Disruption, Share};
-pub use documents::{read_documents, salvage_documents};
+pub use documents::{
+    API_VERSION, Kind, keep_documents, read_documents, salvage_documents, unreadable_plugins,
+};
 pub use gpu::GpuSettings;
 pub use hierarchy::{Hierarchy, Propagation};
 pub use in_flight::InFlightLimits;
 pub use limits::{Ceiling, GrantLimits, Limits, PodSecurity, Quota};
 pub(crate) use origin::Origin;
 pub(crate) use plugin::Home;
-pub use plugin::{OnFailure, Plugin, PluginId, PluginSource};
-pub use pool::{PoolId, WarmSchedule, WorkerPool};
+pub use plugin::{OnFailure, Plugin, PluginSource};
+pub(crate) use pool::longest_job;
+pub use pool::{WarmSchedule, WorkerPool};
+pub use problem::{ConfigErrors, Document};
 pub use provider::{ApiSettings, KubernetesConfig, RegistrySettings, Retention, TokenDelivery, Toleration};
 pub use rights::{Right, rights};
 pub use rollout::{Rollout, RolloutMode};
 pub use sandbox::SandboxLimits;
 pub use selector::{Operator, Requirement, Selector};
 pub use settings::{conform, unless_null};
-pub(crate) use tenant::Doubt;
+pub(crate) use tenant::TenantProblem;
 pub use tenant::{Defaults, Tenant};
-pub use timeouts::{Patience, Timeouts};
-
-use crate::value::{Name, ProviderId};
+pub use timeouts::{ResolvedTimeouts, Timeouts};
 
 /// Everything that a provider runs by.
 #[derive(Debug, Clone, Default)]
@@ -61,11 +64,13 @@ pub struct Configuration {
     pub pools: Vec<WorkerPool>,
     /// Where the Provider document was read, if one was.
     origin: Origin,
-    overrides: Overrides,
+    /// What holds whatever a Provider resource says.
+    pub overrides: Overrides,
 }
 
-/// What a command insists on, wherever the provider's settings come from.
+/// Settings, such as a command's flags, that hold wherever the provider's others come from.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub struct Overrides {
     /// The namespace of workers whose tenant names none.
     pub namespace: Option<Name>,
@@ -81,62 +86,37 @@ impl From<KubernetesConfig> for Configuration {
 
 impl Configuration {
     /// Whether a file has a Provider document.
-    #[doc(hidden)]
     pub fn has_provider_document(&self) -> bool {
         !matches!(self.origin, Origin::Code)
     }
 
-    /// Changes the overrides, and applies them all to the provider's settings.
-    #[doc(hidden)]
-    pub fn insist(&mut self, change: impl FnOnce(&mut Overrides)) {
-        change(&mut self.overrides);
+    /// Applies the overrides to the provider's settings.
+    pub fn apply_overrides(&mut self) {
         self.overrides.namespace.iter().for_each(|namespace| self.provider.namespace = namespace.clone());
     }
 
-    /// Whether finished pods stay until they are destroyed.
-    #[doc(hidden)]
-    pub fn keeps_pods(&self) -> bool {
-        self.overrides.keeps_pods
-    }
-
     /// The documents of the tenant and then of its ancestors, as far as there are any. A cycle is cut.
-    #[doc(hidden)]
     pub fn lineage(&self, tenant: &Name) -> impl Iterator<Item = &Tenant> {
         let find = |name: &Name| self.tenants.iter().find(|tenant| tenant.name == *name);
         std::iter::successors(find(tenant), move |tenant| find(tenant.parent.as_ref()?))
             .take(self.tenants.len())
     }
 
-    /// The errors in Plugin documents that were read only as far as their names.
-    #[doc(hidden)]
-    pub fn unreadable_plugins(&self) -> Vec<String> {
-        self.plugins.iter().filter_map(|plugin| plugin.unreadable.clone()).collect()
-    }
-
-    /// Adds the tenants, plugins and pools that `other` has from `file`.
-    #[doc(hidden)]
-    pub fn keep_documents(&mut self, other: &Self, file: &std::path::Path) {
-        let name = Origin::file_name(file);
-        let is_from = |origin: &Origin| matches!(origin, Origin::File(file, _) if *file == name);
-        self.tenants.extend(other.tenants.iter().filter(|it| is_from(&it.origin)).cloned());
-        self.plugins.extend(other.plugins.iter().filter(|it| is_from(&it.origin)).cloned());
-        self.pools.extend(other.pools.iter().filter(|it| is_from(&it.origin)).cloned());
-    }
-
-    /// An error in the provider's own settings.
-    pub(crate) fn problem(&self, what: impl fmt::Display) -> String {
-        self.origin.problem(format_args!("provider {}", self.id), what)
+    /// The owner of each namespace that just one tenant names, and that isn't the provider's or the control plane's.
+    pub(crate) fn namespace_owners(&self) -> HashMap<&Name, &Name> {
+        let provider = &self.provider;
+        let mut owners = HashMap::from([(&provider.namespace, None)]);
+        owners.extend(provider.custom_resources.then_some((&provider.control_namespace, None)));
+        for (namespace, tenant) in
+            self.tenants.iter().filter_map(|tenant| Some((tenant.namespace.as_ref()?, &tenant.name)))
+        {
+            owners.entry(namespace).and_modify(|owner| *owner = None).or_insert(Some(tenant));
+        }
+        owners.into_iter().filter_map(|(namespace, owner)| Some((namespace, owner?))).collect()
     }
 }
 
-/// Everything that is wrong with a configuration, one problem a line.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{}", .0.join("\n"))]
-pub struct ConfigErrors(pub Vec<String>);
-
-impl ConfigErrors {
-    /// `Ok` if there are no problems.
-    pub fn check(problems: Vec<String>) -> Result<(), Self> {
-        if problems.is_empty() { Ok(()) } else { Err(Self(problems)) }
-    }
+/// For defaults, which are never zero.
+const fn count(number: u32) -> NonZeroU32 {
+    NonZeroU32::MIN.saturating_add(number - 1)
 }

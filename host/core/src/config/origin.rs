@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use crate::yaml::{Node, Position};
+use crate::yaml::Node;
 
 #[derive(Clone, Default)]
 pub(crate) enum Origin {
@@ -16,22 +16,6 @@ pub(crate) enum Origin {
 impl Origin {
     pub fn file_name(file: &std::path::Path) -> Arc<str> {
         crate::text::one_line(&file.display().to_string(), 4096).into()
-    }
-
-    /// Each line of `what` as an error in `subject`, at the field that the line begins with.
-    pub fn problem(&self, subject: impl fmt::Display, what: impl fmt::Display) -> String {
-        let line = |what: &str| match self {
-            // It goes on from the line before.
-            _ if what.starts_with(' ') => what.to_owned(),
-            Self::Code => format!("{subject}: {what}"),
-            Self::Resource(name) => format!("{name}: {subject}: {what}"),
-            Self::File(file, document) => {
-                let field = document.get("spec").and_then(|spec| spec.locate(what));
-                let Position { line, column } = field.unwrap_or(document.position());
-                format!("{file}:{line}:{column}: {subject}: {what}")
-            }
-        };
-        what.to_string().lines().map(line).collect::<Vec<_>>().join("\n")
     }
 }
 

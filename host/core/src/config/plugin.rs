@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
-use super::{GrantLimits, Origin, Rollout, Selector};
+use super::{ConfigErrors, GrantLimits, Origin, Rollout, Selector};
 use crate::{
     text::quoted,
-    value::{Digest, InvalidValue, Name, OciRef, label, serde_as_text},
+    value::{Digest, InvalidValue, Name, OciRef, PluginId, label},
 };
 
 /// A plugin, and how it is attached. It deserializes from a Plugin document's `spec`.
@@ -35,7 +35,7 @@ pub struct Plugin {
     /// It runs after the others, and can't be skipped.
     #[serde(default)]
     pub enforce: bool,
-    /// It enforces, and the guard passes over containers and volumes that it alone wrote.
+    /// It enforces, and the guard doesn't check containers and volumes that it alone wrote.
     #[serde(default)]
     pub trusted: bool,
     /// What happens to a worker when it fails.
@@ -54,11 +54,10 @@ pub struct Plugin {
     pub(crate) origin: Origin,
     /// Why it can't be gone by, beyond its name and its tenant.
     #[serde(skip)]
-    pub(crate) unreadable: Option<String>,
+    pub(crate) unreadable: Option<ConfigErrors>,
     #[serde(skip)]
     pub(crate) home: Option<Home>,
-    /// Its author is trying it, so it needs no `grants`.
-    #[doc(hidden)]
+    /// For its author's tests: it gets the grants that it asks for, without listing them. No document can set this.
     #[serde(skip)]
     pub is_under_test: bool,
 }
@@ -110,13 +109,11 @@ impl Plugin {
     }
 
     /// The namespace of its resource, if it is one.
-    #[doc(hidden)]
     pub fn namespace(&self) -> Option<&Name> {
         self.home.as_ref().map(|home| &home.namespace)
     }
 
-    /// Stands for all that it says.
-    #[doc(hidden)]
+    /// A digest of all that its document says.
     pub fn digest(&self) -> Digest {
         Digest::of_json(&self.said())
     }
@@ -136,51 +133,11 @@ impl Plugin {
             (fields(self), fields(&Self::new(self.name.clone(), PluginSource::File(PathBuf::new()))));
         // A file's path depends on the folder that the process was started in.
         let is_file = matches!(self.source, PluginSource::File(_));
-        let said = crate::pod::fields(&given)
+        let said = crate::object::fields(&given)
             .filter(|(name, value)| plain[name] != **value && !(is_file && *name == "source"));
         said.map(|(name, value)| (name, value.clone())).collect()
     }
-
-    #[doc(hidden)]
-    pub fn problem(&self, what: impl fmt::Display) -> String {
-        self.origin.problem(format_args!("plugin {}", self.id()), what)
-    }
 }
-
-/// Names a plugin. It prints as `tenant/name`, or as `name` if it is provider-wide.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
-pub struct PluginId {
-    /// Its tenant, unless it is provider-wide.
-    pub tenant: Option<Name>,
-    /// Its name.
-    pub name: Name,
-}
-
-impl PluginId {
-    /// The plugin called `name` of `tenant`, or the provider-wide one.
-    pub fn new(tenant: Option<Name>, name: Name) -> Self {
-        Self { tenant, name }
-    }
-}
-
-impl fmt::Display for PluginId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.tenant.iter().try_for_each(|tenant| write!(f, "{tenant}/"))?;
-        f.write_str(self.name.as_str())
-    }
-}
-
-impl FromStr for PluginId {
-    type Err = InvalidValue;
-
-    fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        let (tenant, name) = text.split_once('/').map_or((None, text), |(tenant, name)| (Some(tenant), name));
-        Ok(Self { tenant: tenant.map(str::parse).transpose()?, name: name.parse()? })
-    }
-}
-
-serde_as_text!(PluginId);
 
 /// What happens to a worker when a plugin traps, times out or oversteps. A refusal is never skipped.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -266,3 +223,5 @@ impl<'de> Deserialize<'de> for PluginSource {
         String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }
+
+crate::value::schemas! { PluginSource => {"type": "string"}; }

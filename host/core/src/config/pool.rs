@@ -1,15 +1,14 @@
-use std::{collections::HashSet, fmt, str::FromStr, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Configuration, Disruption, Origin};
+use super::{Disruption, Origin};
 use crate::{
-    pod::names::TOKEN_VAR,
+    object::names::TOKEN_VAR,
     spec::WorkerTemplate,
-    tenant::Forest,
-    value::{InvalidValue, Name, Schedule, TimeZone, WorkerId, duration, serde_as_text},
+    value::{Name, PoolId, Schedule, TimeZone, WorkerId, duration},
 };
 
 const MAX_WORKERS: u32 = 100_000;
@@ -109,14 +108,8 @@ impl WorkerPool {
         active.map(|schedule| schedule.warm).max().unwrap_or(self.warm)
     }
 
-    /// `what`, as an error in its document.
-    #[doc(hidden)]
-    pub fn problem(&self, what: impl fmt::Display) -> String {
-        self.origin.problem(format_args!("pool {}", self.id()), what)
-    }
-
-    fn lack_of_time(&self, cap: Option<Duration>) -> Option<String> {
-        let longest = Duration::from_secs(crate::pool::longest_job(cap?.as_secs()));
+    pub(crate) fn lack_of_time(&self, cap: Option<Duration>) -> Option<String> {
+        let longest = Duration::from_secs(longest_job(cap?.as_secs()));
         let longest = Some(longest).filter(|longest| self.template.max_lifetime > Some(*longest))?;
         let fix = format!("use at most {}, or raise that", duration::print(longest));
         Some(format!(
@@ -124,7 +117,7 @@ impl WorkerPool {
         ))
     }
 
-    fn flaws(&self) -> Vec<String> {
+    pub(crate) fn flaws(&self) -> Vec<String> {
         let Self { template, schedules, disruption, max, .. } = self;
         let invalid = template.request(WorkerId::NIL, &self.tenant).flaws();
         let mut flaws: Vec<_> = invalid.map(|error| format!("template.{error}")).collect();
@@ -160,54 +153,7 @@ impl WorkerPool {
     }
 }
 
-impl Configuration {
-    /// Everything that is wrong with its pools.
-    #[doc(hidden)]
-    pub fn pool_flaws(&self, forest: &Forest) -> Vec<(PoolId, String)> {
-        let (mut seen, mut all) = (HashSet::new(), Vec::new());
-        for pool in &self.pools {
-            let mut flaws = pool.unreadable.clone().map_or_else(|| pool.flaws(), |why| vec![why]);
-            flaws.extend(match forest.get(&pool.tenant) {
-                Ok(tenant) => pool.lack_of_time(tenant.policy.max_lifetime),
-                Err(error) => Some(format!("tenant: {error}")),
-            });
-            flaws.extend((!seen.insert(pool.id())).then(|| "it is defined twice: keep one".into()));
-            all.extend(flaws.into_iter().map(|flaw| (pool.id(), pool.problem(flaw))));
-        }
-        all
-    }
+/// The most seconds that a job can be promised under a tenant's `cap`, since its worker also starts and waits.
+pub(crate) fn longest_job(cap: u64) -> u64 {
+    cap - (cap / 2).min(900)
 }
-
-/// Names a pool: `tenant/name`, or just `name` for the `default` tenant.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub struct PoolId {
-    /// Its tenant.
-    pub tenant: Name,
-    /// Its name.
-    pub name: Name,
-}
-
-impl PoolId {
-    /// The pool of `tenant` that is called `name`.
-    pub fn new(tenant: Name, name: Name) -> Self {
-        Self { tenant, name }
-    }
-}
-
-impl fmt::Display for PoolId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.tenant, self.name)
-    }
-}
-
-impl FromStr for PoolId {
-    type Err = InvalidValue;
-
-    fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        let super::PluginId { tenant, name } = text.parse()?;
-        Ok(Self::new(tenant.unwrap_or_default(), name))
-    }
-}
-
-serde_as_text!(PoolId);

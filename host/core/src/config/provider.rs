@@ -3,9 +3,12 @@ use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, time::Duration}
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Ceiling, GpuSettings, Hierarchy, HighAvailability, InFlightLimits, SandboxLimits, Timeouts};
+use super::{
+    Ceiling, GpuSettings, Hierarchy, HighAvailability, InFlightLimits, SandboxLimits, Timeouts, count,
+};
 use crate::{
     spec::{Architecture, Resources},
+    state::Outcome,
     value::{InvalidValue, Name, Quantity, ServerAddress, duration},
 };
 
@@ -148,7 +151,6 @@ impl KubernetesConfig {
     }
 
     /// These settings, with those of `local` that are about its machine and its way to the cluster.
-    #[doc(hidden)]
     #[must_use]
     pub fn with_local_settings_of(self, local: &Self) -> Self {
         let Self {
@@ -182,9 +184,9 @@ impl KubernetesConfig {
         }
     }
 
-    /// The port of `serverAddress`, or else the usual one of gRPC.
+    /// The port that agents dial. Without a `serverAddress`, it is the usual one of gRPC.
     pub(crate) fn server_port(&self) -> u16 {
-        ServerAddress::read(self.server_address.as_deref().unwrap_or_default()).port.unwrap_or(50051)
+        self.server_address.as_deref().map_or(50051, |address| ServerAddress::read(address).port)
     }
 
     pub(crate) fn uses_control_namespace(&self) -> bool {
@@ -229,7 +231,6 @@ impl KubernetesConfig {
     }
 
     /// These settings, overridden by the `HODEI_K8S_*` variables that `lookup` finds and that aren't empty.
-    #[doc(hidden)]
     pub fn with_variables(mut self, lookup: impl Fn(&str) -> Option<String>) -> Result<Self, InvalidValue> {
         let get = |name: &str| lookup(&format!("HODEI_K8S_{name}")).filter(|value| !value.is_empty());
         if let Some(namespace) = get("NAMESPACE") {
@@ -249,6 +250,12 @@ impl KubernetesConfig {
             self.image_pull_secrets = names.split(',').map(|name| name.trim().to_owned()).collect();
         }
         Ok(self)
+    }
+
+    /// How long the pod of a worker that has ended in this way is kept.
+    pub fn time_to_live(&self, outcome: &Outcome) -> Duration {
+        let seconds = self.ttl_seconds_after_failed.filter(|_| outcome.is_failure());
+        Duration::from_secs(seconds.unwrap_or(self.ttl_seconds_after_finished).into())
     }
 }
 
@@ -345,17 +352,12 @@ pub struct ApiSettings {
     #[serde(with = "duration")]
     #[schemars(with = "crate::value::TextOrNumber")]
     pub timeout: Duration,
-    /// How long a request is tried again, if its failure may pass.
+    /// How long a request is tried again, if its failure may be transient.
     #[serde(with = "duration")]
     #[schemars(with = "crate::value::TextOrNumber")]
     pub retry_for: Duration,
     /// Creates that may be writing at once.
     pub concurrent_creates: NonZeroU32,
-}
-
-/// For defaults, which are never zero.
-pub(super) const fn count(number: u32) -> NonZeroU32 {
-    NonZeroU32::MIN.saturating_add(number - 1)
 }
 
 impl Default for ApiSettings {

@@ -68,7 +68,7 @@ pub fn rights(config: &Configuration, namespaces: &BTreeSet<Name>, is_served: bo
     }
     let control = Some(&provider.control_namespace);
     if provider.custom_resources {
-        let owned = crate::tenant::owners(config).into_keys().collect::<BTreeSet<_>>();
+        let owned = config.namespace_owners().into_keys().collect::<BTreeSet<_>>();
         for namespace in owned.into_iter().map(Some).chain([control]) {
             add(
                 namespace,

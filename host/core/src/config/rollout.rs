@@ -3,7 +3,7 @@ use std::{num::NonZeroU32, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::provider::count;
+use super::count;
 use crate::value::duration;
 
 /// How a plugin's new revision takes over from the one that serves.

@@ -3,7 +3,7 @@ use std::{num::NonZeroU32, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::provider::count;
+use super::count;
 use crate::{
     draft::EditLimits,
     value::{Quantity, duration},
@@ -108,7 +108,6 @@ impl Default for SandboxLimits {
     }
 }
 
-#[doc(hidden)]
 impl From<&SandboxLimits> for EditLimits {
     fn from(limits: &SandboxLimits) -> Self {
         Self { edits: limits.edits, depth: limits.depth, pod_size: limits.pod_size }

@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use crate::{
-    pod::{fields, items},
+    object::{fields, items},
     text::{one_line, quoted, suggest},
 };
 

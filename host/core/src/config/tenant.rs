@@ -1,4 +1,4 @@
-use std::{collections::BTreeMap, fmt, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -40,12 +40,12 @@ pub struct Tenant {
     #[serde(skip)]
     pub(crate) is_delegated: bool,
     #[serde(skip)]
-    pub(crate) doubt: Option<Doubt>,
+    pub(crate) doubt: Option<TenantProblem>,
 }
 
 /// Why a tenant takes no new workers.
 #[derive(Debug, Clone)]
-pub(crate) enum Doubt {
+pub(crate) enum TenantProblem {
     /// Its resource can't be gone by.
     Wrong(String),
     /// Its namespace isn't ready.
@@ -69,11 +69,6 @@ impl Tenant {
         zeros
             .map(|(field, _)| format!("{field}: use 1s or more, or leave it out"))
             .chain(self.timeouts.problems())
-    }
-
-    #[doc(hidden)]
-    pub fn problem(&self, what: impl fmt::Display) -> String {
-        self.origin.problem(format_args!("tenant {}", self.name), what)
     }
 }
 

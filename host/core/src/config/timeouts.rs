@@ -51,7 +51,7 @@ impl Timeouts {
 
 /// [`Timeouts`] with nothing left unset.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Patience {
+pub struct ResolvedTimeouts {
     pub(crate) image_pull: Duration,
     pub(crate) setup: Duration,
     pub(crate) schedule: Duration,
@@ -59,14 +59,14 @@ pub struct Patience {
     pub(crate) node_lost: Duration,
 }
 
-impl Default for Patience {
+impl Default for ResolvedTimeouts {
     fn default() -> Self {
         let [image_pull, setup, schedule, start, node_lost] = [5, 2, 10, 15, 5].map(Duration::from_mins);
         Self { image_pull, setup, schedule, start, node_lost }
     }
 }
 
-impl Patience {
+impl ResolvedTimeouts {
     /// These time-outs, overridden by those that `set` gives.
     #[must_use]
     pub fn with(self, set: &Timeouts) -> Self {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Author, Change, Draft, Path, shape::CONTAINER_LISTS};
 use crate::{
-    pod::{items, references},
+    object::{items, references},
     value::Quantity,
 };
 

@@ -5,13 +5,13 @@ use std::{collections::BTreeSet, convert::Infallible, sync::Arc};
 use serde_json::Value;
 
 use super::{
-    Change, Draft, Grants, Path, consistency, directives, exclusive, identity,
+    Change, Draft, EditLimits, Grants, Path, consistency, directives, exclusive, identity,
     shape::Shape,
     tree::{self, Slot, Untidy},
 };
 use crate::{
-    config::PluginId,
     text::{one_line, quoted},
+    value::PluginId,
 };
 
 /// A plugin, as far as a draft is concerned.
@@ -23,21 +23,10 @@ pub struct Writer {
     pub grants: Grants,
     /// Whether it has the last word over plugins of a lower rank.
     pub enforcing: bool,
-    /// Whether the guard passes over what it alone wrote.
+    /// Whether the guard doesn't check what it alone wrote.
     pub trusted: bool,
     /// How much it may write.
     pub limits: EditLimits,
-}
-
-/// Bounds on one call's edits. Each is named for the `sandbox` setting behind it.
-#[derive(Debug, Clone, Copy)]
-pub struct EditLimits {
-    /// Writes, plus the leaves that they change.
-    pub edits: usize,
-    /// How deep the pod may nest.
-    pub depth: usize,
-    /// Bytes of pod. A call may write four times as much in all.
-    pub pod_size: usize,
 }
 
 /// Why an edit wasn't made.
@@ -64,7 +53,7 @@ pub enum EditError {
         path: Path,
     },
     /// A limit was passed.
-    #[error("it passed the limit `sandbox.{setting}` ({limit})")]
+    #[error("it exceeded the limit `sandbox.{setting}` ({limit})")]
     Limit {
         /// The setting that holds the limit.
         setting: &'static str,
@@ -130,7 +119,7 @@ impl Editor {
 
     fn clear(&mut self, path: &Path) -> Result<(), EditError> {
         let is_whole_part = path.0.len() < 2;
-        if !is_whole_part && identity::is_touched(path, self.draft.get(path), None) {
+        if !is_whole_part && identity::is_touched(&path.0, self.draft.get(path), None) {
             return Ok(());
         }
         match if is_whole_part { None } else { Some(self.write(path, None)) } {
@@ -186,7 +175,7 @@ impl Editor {
         let item = new[0].take();
         if directives::is_deletion(&item) {
             let item = directives::deleted_item(item);
-            items.retain(|other| !crate::pod::fields(&item).all(|(field, value)| other[field] == *value));
+            items.retain(|other| !crate::object::fields(&item).all(|(field, value)| other[field] == *value));
         } else {
             exclusive::add_item(path, &mut items, item);
         }
@@ -265,7 +254,7 @@ impl Editor {
         let mut changes = Vec::new();
         tree::diff(&mut at, old, value.as_ref(), &mut |leaf, old, new| {
             within(self.edits + changes.len() + 1, limits.edits, "edits")?;
-            if identity::is_touched(leaf, old, new) {
+            if identity::is_touched(&leaf.0, old, new) {
                 return Err(EditError::Identity { path: leaf.clone() });
             }
             if !self.writer.grants.may_write(leaf) {

@@ -87,3 +87,5 @@ impl fmt::Display for ClusterGrant {
 }
 
 serde_as_text!(ClusterGrant);
+
+crate::value::schemas! { ClusterGrant => {"type": "string"}; }

@@ -2,12 +2,11 @@
 
 use serde_json::Value;
 
-use super::Path;
-use crate::pod::names::{self, WORKER};
+use crate::object::names::{self, WORKER};
 
 /// Whether changing the leaf at `path` from `old` to `new` would touch the pod's identity.
-pub(super) fn is_touched(path: &Path, old: Option<&Value>, new: Option<&Value>) -> bool {
-    let step = |index: usize| path.0.get(index).map(String::as_str);
+pub(super) fn is_touched(path: &[String], old: Option<&Value>, new: Option<&Value>) -> bool {
+    let step = |index: usize| path.get(index).map(String::as_str);
     match [0, 1, 2, 3, 4].map(step) {
         [Some("metadata"), Some("labels" | "annotations"), key, ..] => {
             key.is_some_and(names::is_reserved_key)

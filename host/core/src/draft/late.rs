@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::{Change, Draft, EditError, Path, Writer, shape::CONTAINER_LISTS};
 use crate::{
-    config::PluginId,
-    pod::{items, names::WORKER},
+    object::{items, names::WORKER},
+    value::PluginId,
 };
 
 /// Whole containers, and single images.

@@ -21,15 +21,25 @@ use std::{fmt, sync::Arc};
 use serde::Serialize;
 use serde_json::Value;
 
+use self::index::PathIndex;
+use crate::value::{Name, PluginId};
 pub use directives::flatten;
-pub use editor::{EditError, EditLimits, Editor, Writer};
+pub use editor::{EditError, Editor, Writer};
 pub use grants::{ClusterGrant, Grants};
 pub use late::LateParts;
 pub use path::{Path, WriteGrant};
 pub use recorded::{RecordedDraft, differences};
 
-use self::index::PathIndex;
-use crate::{config::PluginId, value::Name};
+/// Bounds on one call's edits. Each is named for the `sandbox` setting behind it.
+#[derive(Debug, Clone, Copy)]
+pub struct EditLimits {
+    /// Writes, plus the leaves that they change.
+    pub edits: usize,
+    /// How deep the pod may nest.
+    pub depth: usize,
+    /// Bytes of pod. A call may write four times as much in all.
+    pub pod_size: usize,
+}
 
 /// Who wrote a field of a pod.
 #[derive(Debug, Clone, PartialEq, Eq)]

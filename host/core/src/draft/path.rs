@@ -145,7 +145,6 @@ pub struct WriteGrant(pub(crate) Path);
 
 impl WriteGrant {
     /// A field in it that no known version of Kubernetes has.
-    #[doc(hidden)]
     pub fn unknown_field(&self) -> Option<&str> {
         Some(self.0.unknown_field()?.0)
     }
@@ -203,7 +202,7 @@ impl FromStr for WriteGrant {
                 }
                 (["metadata"], ..) => return Ok(Self(path)),
                 (["spec", ..] | ["metadata", "labels" | "annotations", ..], ..) => {
-                    match identity::is_touched(&path, None, None) {
+                    match identity::is_touched(&path.0, None, None) {
                         true => "it is part of the worker's identity, which no plugin may change".into(),
                         false => return Ok(Self(path)),
                     }
@@ -221,3 +220,5 @@ impl fmt::Display for WriteGrant {
 }
 
 serde_as_text!(WriteGrant);
+
+crate::value::schemas! { WriteGrant => {"type": "string"}; }

@@ -6,11 +6,9 @@ use serde_json::Value;
 
 use super::{Guard, values::quantity};
 use crate::{
+    containers::{Container, Resource, Side, containers, total},
     draft::Path,
-    pod::{
-        Container, containers, items,
-        resources::{Resource, Side, total},
-    },
+    object::items,
     text::quoted,
 };
 

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::Guard;
 use crate::{
+    containers::containers,
     draft::Path,
-    pod::{containers, fields, items},
+    object::{fields, items},
     spec::counts::{self, CONTAINERS, ITEMS, KEYS, VARIABLES, VOLUMES},
 };
 

@@ -3,10 +3,8 @@
 use super::Guard;
 use crate::{
     config::GpuSettings,
-    pod::{
-        containers, fields, items,
-        resources::{Resource, Side},
-    },
+    containers::{Resource, Side, containers},
+    object::{fields, items},
     tenant::EffectiveTenant,
     text::quoted,
 };
@@ -25,7 +23,7 @@ impl Guard<'_> {
         {
             return;
         }
-        let lead = format!("the GPUs of tenant {} are bounded, and", tenant.name);
+        let lead = format!("the GPUs of tenant {} are limited, and", tenant.name);
         for container in containers(self.draft.pod()) {
             let resources = &container.value["resources"];
             let has_counted = Resource::Gpus(gpu).amount(resources, Side::Limit) > 0;

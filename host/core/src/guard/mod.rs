@@ -16,8 +16,9 @@ use std::fmt;
 
 use crate::{
     config::{KubernetesConfig, PodSecurity},
+    containers::{Container, containers},
     draft::{Author, Draft, Path},
-    pod::{Container, Platform, containers},
+    pod::Platform,
     tenant::EffectiveTenant,
     text::one_line,
 };

@@ -5,8 +5,9 @@ use serde_json::Value;
 use super::Guard;
 use crate::{
     config::PodSecurity,
+    containers::Container,
     draft::Path,
-    pod::{Container, fields, items},
+    object::{fields, items},
     text::quoted,
 };
 

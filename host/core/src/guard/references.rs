@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use super::{Guard, Violation};
 use crate::{
     config::KubernetesConfig,
+    containers::{Container, containers},
     draft::Path,
-    pod::{Container, containers, fields, items, names},
+    object::{fields, items, names},
     tenant::{EffectiveTenant, List},
     text::quoted,
     value::{ImageRef, Quantity, label},

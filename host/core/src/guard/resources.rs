@@ -5,11 +5,9 @@ use serde_json::Value;
 use super::{Guard, values::quantity};
 use crate::{
     config::GpuSettings,
+    containers::{Resource, Side, containers, total},
     draft::{Author, Path},
-    pod::{
-        containers, fields, names,
-        resources::{Resource, Side, total},
-    },
+    object::{fields, names},
     tenant::EffectiveTenant,
     value::Quantity,
 };
@@ -49,7 +47,7 @@ impl Guard<'_> {
                     )
                 });
                 if let Some((path, ..)) = largest {
-                    self.report(path.clone(), format!("the containers together pass the {limit}"));
+                    self.report(path.clone(), format!("the containers together exceed the {limit}"));
                 }
                 continue;
             }

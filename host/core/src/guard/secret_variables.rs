@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::Guard;
 use crate::{
-    pod::{Container, containers, items, names, references},
+    containers::{Container, containers},
+    object::{items, names, references},
     text::quoted,
 };
 

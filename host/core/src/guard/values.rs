@@ -4,12 +4,13 @@ use serde_json::Value;
 
 use super::Guard;
 use crate::{
+    containers::containers,
     draft::{
         Path,
         scalars::{FREE, WHOLE_NUMBERS},
         shape::CONTAINER_LISTS,
     },
-    pod::{containers, fields, items},
+    object::{fields, items},
     value::{InvalidValue, Quantity},
 };
 

@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::Guard;
 use crate::{
     config::PodSecurity,
+    containers::containers,
     draft::Path,
-    pod::{containers, fields, items},
+    object::{fields, items},
     tenant::{EffectiveTenant, List},
     text::quoted,
 };
@@ -57,7 +58,7 @@ impl<'a> Guard<'a> {
                 let value = claim.iter().chain(steps).fold(volume, |value, step| &value[step]);
                 if !value.is_null() && !policy.list(List::Claims).allows_everything() {
                     let at = steps.iter().fold(path.join(claim), |path, step| path.join([step]));
-                    self.report(at, format!("this goes beyond the `limits.claims` of tenant {name}: name a claim in its namespace"));
+                    self.report(at, format!("this isn't allowed by the `limits.claims` of tenant {name}: name a claim in its namespace"));
                 }
             }
         }

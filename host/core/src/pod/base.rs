@@ -7,13 +7,13 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{
-    expansion::literal,
-    names::{self, TOKEN_VAR, WORKER},
-};
 use crate::{
     config::{Defaults, KubernetesConfig, PodSecurity},
     draft::{Author, Draft, Path},
+    object::{
+        items, literal,
+        names::{self, TOKEN_VAR, WORKER},
+    },
     spec::{Amounts, InvalidSpec, VolumeSource, WorkerSpec},
     tenant::EffectiveTenant,
     value::{ProviderId, ServerAddress, duration},
@@ -21,8 +21,6 @@ use crate::{
 
 /// The user of a `restricted` worker whose tenant names none.
 pub(super) const NON_ROOT: u32 = 65532;
-/// The port of Hodei's server, for an address that says nothing of it.
-const AGENT_PORT: u16 = 9090;
 
 /// Checks `spec` and drafts its pod. The draft holds no secret.
 pub fn base(
@@ -90,7 +88,7 @@ fn skeleton(
     let parts = address.map(|address| ServerAddress::read(address)).into_iter().flat_map(|address| {
         [
             ("HODEI_SERVER_PROTOCOL", address.protocol().to_owned()),
-            ("HODEI_SERVER_PORT", address.port.unwrap_or(AGENT_PORT).to_string()),
+            ("HODEI_SERVER_PORT", address.port.to_string()),
         ]
     });
     let unset = parts.filter(|(name, _)| !spec.env.contains_key(*name));
@@ -260,7 +258,7 @@ impl<'a> Base<'a> {
         *self.worker_field(["resources", "limits", &provider.gpu.resource], author) =
             gpu.count.to_string().into();
         let toleration = json!({"key": provider.gpu.resource, "operator": "Exists", "effect": "NoSchedule"});
-        if !super::items(&self.pod["spec"]["tolerations"]).any(|other| *other == toleration) {
+        if !items(&self.pod["spec"]["tolerations"]).any(|other| *other == toleration) {
             push(&mut self.pod["spec"]["tolerations"], toleration);
         }
         if let Some(kind) = &gpu.kind {

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::items;
 use crate::{
     config::Toleration,
     draft::{EditError, Editor, Path},
+    object::{items, names},
 };
 
 /// The most alternatives that all requirements together may come to.
@@ -82,10 +82,8 @@ impl Placement {
         }
 
         let labels = &editor.draft().pod()["metadata"]["labels"];
-        let peers: Value = [super::names::PROVIDER_ID, super::names::TENANT]
-            .map(|key| (key, labels[key].clone()))
-            .into_iter()
-            .collect();
+        let peers: Value =
+            [names::PROVIDER_ID, names::TENANT].map(|key| (key, labels[key].clone())).into_iter().collect();
         let preferences = self
             .prefer
             .iter()

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use super::{expansion::literal, items, names};
 use crate::{
     config::TokenDelivery,
+    object::{items, literal, names},
     spec::WorkerSpec,
     value::{Digest, label},
 };
@@ -84,7 +84,7 @@ impl Seal<'_> {
                 pod["metadata"]["annotations"][key] = text.into();
             }
         }
-        super::shields::raise(&mut pod["metadata"]["annotations"]);
+        super::eviction_protection::protect(&mut pod["metadata"]["annotations"]);
         Sealed(pod)
     }
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Member, Phase};
 use crate::config::{Cause, Disruption};
 
-pub(super) struct Allowance<'a> {
+pub(super) struct BudgetAllowance<'a> {
     settings: &'a Disruption,
     now: Timestamp,
     total: usize,
@@ -15,7 +15,7 @@ pub(super) struct Allowance<'a> {
     unhealthy: usize,
 }
 
-impl<'a> Allowance<'a> {
+impl<'a> BudgetAllowance<'a> {
     /// Neither a replacement nor a worker that is starting makes the pool count as larger.
     pub fn new(settings: &'a Disruption, members: &[Member], now: Timestamp) -> Self {
         let ids: HashSet<_> = members.iter().map(|member| member.id).collect();
@@ -38,9 +38,9 @@ impl<'a> Allowance<'a> {
         let used = self.going + if member.is_healthy { self.unhealthy } else { 0 };
         match self.settings.limit(cause, self.total, self.now) {
             Some((0, index)) => Err(format!("budgets[{index}] allows none now")),
-            Some((limit, index)) if used >= limit => {
-                Err(format!("budgets[{index}] allows {limit} at a time, with {used} going or unhealthy"))
-            }
+            Some((limit, index)) if used >= limit => Err(format!(
+                "budgets[{index}] allows {limit} at a time, with {used} being removed or unhealthy"
+            )),
             _ => {
                 self.going += 1;
                 self.unhealthy = self.unhealthy.saturating_sub(usize::from(!member.is_healthy));

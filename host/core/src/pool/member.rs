@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Drain, making::OVERTIME};
+use super::pod_patches::OVERTIME;
 use crate::{
-    config::PoolId,
-    status::{Activity, PodFacts, Reason, WorkerState, WorkerStatus},
+    marks::Drain,
+    state::{Reason, WorkerState, WorkerStatus},
+    status::{Activity, PodFacts},
     tenant::Usage,
-    value::WorkerId,
+    value::{PoolId, WorkerId},
 };
 
 /// What a worker is doing.
@@ -62,9 +63,9 @@ impl Member {
         if pod.gone || pod.outcome.is_some() || status.state.outcome().is_some() {
             return None;
         }
-        let (marks, making) = (&pod.marks, pod.marks.making.as_deref());
+        let (marks, origin) = (&pod.marks, pod.marks.origin.as_deref());
         let phase = match pod.activity {
-            _ if pod.is_going() || status.state == WorkerState::Terminating => Phase::Going,
+            _ if pod.is_deleted() || status.state == WorkerState::Terminating => Phase::Going,
             // A `map-state` plugin may know of a job too.
             _ if pod.may_have_job() || (status.state == WorkerState::Busy && pod.activity.is_some()) => {
                 Phase::Busy
@@ -79,7 +80,7 @@ impl Member {
             WorkerState::Draining => status.reason == Some(drain_reason),
             ref state => matches!(state, WorkerState::Ready | WorkerState::Busy),
         };
-        let kept = making.and_then(|making| making.kept_seconds).map(Duration::from_secs);
+        let kept = origin.and_then(|origin| origin.kept_seconds).map(Duration::from_secs);
         Some(Self {
             id: pod.id?,
             pool: marks.pool.clone().map(|name| PoolId::new(pod.tenant.clone(), name)),
@@ -96,12 +97,12 @@ impl Member {
             usage: pod.usage,
             drifted: None,
             drain: marks.drain.as_deref().cloned(),
-            replaces: making.and_then(|making| making.replaces),
+            replaces: origin.and_then(|origin| origin.replaces),
         })
     }
 
     /// One that a pool has begun to create.
-    pub fn coming(
+    pub fn pending(
         id: WorkerId,
         pool: PoolId,
         phase: Phase,

@@ -1,22 +1,16 @@
-//! Warm pools and disruption: what is recorded on their pods, and what should be done next.
+//! Warm pools and disruption: what should be done next.
 
 mod allowance;
-mod consolidate;
-mod fingerprint;
-mod making;
-mod marks;
 mod member;
 mod node;
 mod plan;
+mod pod_patches;
+mod start_backoff;
 #[cfg(test)]
 mod tests;
-mod trouble;
 
-pub use fingerprint::{Fingerprint, inputs};
-pub(crate) use making::longest_job;
-pub use making::{Enlistment, claim_patch, release_patch};
-pub use marks::{ClaimMark, Drain, Drift, Making, Marks};
 pub use member::{Member, Phase};
-pub use node::{Guests, Needs, Site};
-pub use plan::{Action, Hold, Plan, PoolState, Scene, plan};
-pub use trouble::Trouble;
+pub use node::{NodeInfo, NodeRequirements, OtherPods};
+pub use plan::{Action, Hold, Plan, PlanInput, PoolState, plan};
+pub use pod_patches::{PoolPatch, claim_patch, release_patch};
+pub use start_backoff::StartBackoff;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     config::GpuSettings,
-    pod::{fields, items, names},
+    object::{fields, items, names},
     tenant::Usage,
     text::{glob, message},
     value::ProviderId,
@@ -22,7 +22,7 @@ const DEPARTURES: [&str; 6] = [
 
 /// A node.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Site {
+pub struct NodeInfo {
     /// Its name.
     pub name: String,
     /// Why it is going away, if it is.
@@ -33,7 +33,7 @@ pub struct Site {
     is_ready: bool,
 }
 
-impl Site {
+impl NodeInfo {
     /// Reads a Node as the API server sends it.
     pub fn read(node: &Value, gpu: &GpuSettings) -> Self {
         let (name, spec) = (message(node["metadata"]["name"].as_str().unwrap_or_default()), &node["spec"]);
@@ -83,13 +83,13 @@ fn obeys(rule: &Value, value: &Value) -> bool {
 
 /// What a node runs besides one provider's workers.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Guests {
+pub struct OtherPods {
     pub(super) usage: Usage,
     /// Whether any of it would keep an autoscaler from removing the node.
     pub(super) keep_it: bool,
 }
 
-impl Guests {
+impl OtherPods {
     /// Stands for whatever kept a worker off the node.
     pub const FULL: Self = Self { usage: Usage::VAST, keep_it: true };
 
@@ -112,7 +112,7 @@ impl Guests {
 
 /// What a pool's next pod would ask of a node.
 #[derive(Debug, Clone, Default)]
-pub struct Needs {
+pub struct NodeRequirements {
     pub(super) usage: Usage,
     selector: Value,
     affinity: Value,
@@ -121,7 +121,7 @@ pub struct Needs {
     pub(super) is_entangled: bool,
 }
 
-impl Needs {
+impl NodeRequirements {
     /// Reads a rendered pod.
     pub fn of(pod: &Value, gpu: &GpuSettings) -> Self {
         let (spec, affinity) = (&pod["spec"], &pod["spec"]["affinity"]);
@@ -138,31 +138,31 @@ impl Needs {
     }
 
     /// Whether the scheduler could put the pod on the node, if that ran `beside` and nothing else.
-    pub fn fit(&self, site: &Site, beside: Usage) -> bool {
-        site.holds(self.usage + beside) && self.accept(site, |taint| taint["effect"] == "PreferNoSchedule")
+    pub fn fit(&self, info: &NodeInfo, beside: Usage) -> bool {
+        info.holds(self.usage + beside) && self.accept(info, |taint| taint["effect"] == "PreferNoSchedule")
     }
 
     /// Whether the scheduler would gladly consider the node, its free room aside.
-    pub(super) fn allow(&self, site: &Site) -> bool {
-        self.accept(site, |_| false)
+    pub(super) fn allow(&self, info: &NodeInfo) -> bool {
+        self.accept(info, |_| false)
     }
 
-    fn accept(&self, site: &Site, is_harmless: impl Fn(&Value) -> bool) -> bool {
+    fn accept(&self, info: &NodeInfo, is_harmless: impl Fn(&Value) -> bool) -> bool {
         let terms = &self.affinity["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
-        site.is_ready
-            && site.departure.is_none()
-            && fields(&self.selector).all(|(key, value)| site.labels[key] == *value)
-            && (terms.is_null() || items(terms).any(|term| site.meets(term)))
-            && items(&site.taints).all(|taint| {
+        info.is_ready
+            && info.departure.is_none()
+            && fields(&self.selector).all(|(key, value)| info.labels[key] == *value)
+            && (terms.is_null() || items(terms).any(|term| info.meets(term)))
+            && items(&info.taints).all(|taint| {
                 is_harmless(taint) || items(&self.tolerations).any(|toleration| tolerates(toleration, taint))
             })
     }
 
     /// The sum of the weights of the preferences that the node meets.
-    pub(super) fn liking(&self, site: &Site) -> u64 {
+    pub(super) fn preference_score(&self, info: &NodeInfo) -> u64 {
         let preferences = items(&self.affinity["preferredDuringSchedulingIgnoredDuringExecution"]);
         preferences
-            .filter(|one| site.meets(&one["preference"]))
+            .filter(|one| info.meets(&one["preference"]))
             .filter_map(|one| one["weight"].as_u64())
             .sum()
     }

@@ -4,7 +4,7 @@ pub mod lease;
 mod namespaces;
 mod reservations;
 
-pub use namespaces::{Residence, Residences, belongs_to, proven_path};
+pub use namespaces::{TenantNamespace, TenantNamespaces, belongs_to, proven_path};
 pub use reservations::{Reservation, Reservations};
 
 use crate::config::{Configuration, KubernetesConfig};

@@ -8,7 +8,7 @@ use crate::{status::PodFacts, tenant::EffectiveTenant, value::Name};
 
 /// That a tenant's workers may be in a namespace.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Residence {
+pub struct TenantNamespace {
     /// The namespace.
     pub namespace: Name,
     /// The tenant, after its ancestors.
@@ -16,9 +16,9 @@ pub struct Residence {
 }
 
 /// Every one that may still have workers.
-pub type Residences = BTreeSet<Residence>;
+pub type TenantNamespaces = BTreeSet<TenantNamespace>;
 
-impl Residence {
+impl TenantNamespace {
     /// Where the tenant's new workers go.
     pub fn of_tenant(tenant: &EffectiveTenant) -> Self {
         Self { namespace: tenant.namespace.clone(), path: tenant.path().cloned().collect() }
@@ -33,14 +33,14 @@ impl Residence {
 /// Whether a pod that is labelled as the tenant's is its own: it is where the tenant's workers run or ran.
 ///
 /// A tenant with another namespace and other ancestors only had the same name.
-pub fn belongs_to(pod: &PodFacts, tenant: &EffectiveTenant, known: &Residences) -> bool {
+pub fn belongs_to(pod: &PodFacts, tenant: &EffectiveTenant, known: &TenantNamespaces) -> bool {
     tenant.namespace == pod.namespace
-        || (tenant.path().eq(&pod.tenant_path) && known.contains(&Residence::of_pod(pod)))
+        || (tenant.path().eq(&pod.tenant_path) && known.contains(&TenantNamespace::of_pod(pod)))
 }
 
 /// As much of the path that a pod claims as its namespace bears out. Whoever can write there can claim any.
-pub fn proven_path(pod: &PodFacts, known: &Residences) -> Vec<Name> {
-    let mut claimed = Residence::of_pod(pod);
+pub fn proven_path(pod: &PodFacts, known: &TenantNamespaces) -> Vec<Name> {
+    let mut claimed = TenantNamespace::of_pod(pod);
     claimed.path.truncate(crate::tenant::MAX_DEPTH);
     while !known.contains(&claimed) && claimed.path.pop().is_some() {}
     claimed.path

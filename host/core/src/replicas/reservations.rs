@@ -47,7 +47,7 @@ impl Reservation {
 
 impl Reservations {
     /// Strikes off each reservation whose pod is known, by the resource version that `known` gives for it.
-    pub fn strike_off(&mut self, known: impl Fn(&Reservation) -> Option<u64>) {
+    pub fn remove_known(&mut self, known: impl Fn(&Reservation) -> Option<u64>) {
         self.open.retain(|_, reservation| {
             let Some(version) = known(reservation) else { return true };
             let heard = self.heard.entry(reservation.namespace.clone()).or_default();
@@ -110,7 +110,7 @@ mod tests {
         assert_eq!([&a, &b, &c, &d].map(|one| here.has(one.worker)), [true, false, true, false]);
         assert_eq!(admit(&mut shared, &mut here, &[("b again", &b)]), [true]);
 
-        shared.strike_off(|one| (one.worker == a.worker).then_some(7));
+        shared.remove_known(|one| (one.worker == a.worker).then_some(7));
         assert_eq!((shared.open.len(), shared.heard[&tenant.namespace]), (3, 7));
     }
 }

@@ -10,11 +10,13 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Key, Kind, Listing, Resource};
+use super::{Key, Listing, Resource};
 use crate::{
-    config::{Configuration, Doubt, Home, Origin, Plugin, PluginId, PluginSource, PoolId, Quota, Tenant},
-    tenant::{MAX_DEPTH, owners},
-    value::Name,
+    config::{
+        Configuration, Document, Home, Kind, Origin, Plugin, PluginSource, Quota, Tenant, TenantProblem,
+    },
+    tenant::MAX_DEPTH,
+    value::{Name, PluginId, PoolId},
 };
 
 /// The most sub-tenants, plugins, and pools under a top-level tenant whose quota doesn't say.
@@ -36,10 +38,10 @@ pub enum Claim {
 pub struct Resolution {
     /// The whole configuration.
     pub config: Configuration,
-    /// What each resource stands for, or why it is passed over.
+    /// What each resource stands for, or why it is ignored.
     pub claims: BTreeMap<Key, Result<Claim, String>>,
     /// The namespaces whose resources have to be known.
-    pub speaking: BTreeSet<Name>,
+    pub source_namespaces: BTreeSet<Name>,
 }
 
 /// Never fails: a resource that oversteps affects only the tenant that it speaks for.
@@ -111,7 +113,7 @@ impl<'a> Resolver<'a> {
                 bound.filter(|bound| self.counts.get(&(name.clone(), kind)).unwrap_or(&0) >= bound)
             {
                 return Err(format!(
-                    "tenant {name} would pass its quota of {bound} {what}: remove one, or raise `quota.{what}`"
+                    "tenant {name} would exceed its quota of {bound} {what}: remove one, or raise `quota.{what}`"
                 ));
             }
         }
@@ -134,7 +136,7 @@ impl<'a> Resolver<'a> {
         let control = config.provider.control_namespace.clone();
         self.index =
             config.tenants.iter().enumerate().map(|(at, tenant)| (tenant.name.clone(), at)).collect();
-        self.resolution.speaking.insert(control.clone());
+        self.resolution.source_namespaces.insert(control.clone());
         for (key, resource) in self.within(Kind::Tenant, &control) {
             let is_new = |tenant: &Tenant| !self.index.contains_key(&tenant.name);
             let clash = || "a file defines this tenant too, and wins: remove one".to_owned();
@@ -152,8 +154,11 @@ impl<'a> Resolver<'a> {
         let mut namespaces: HashSet<Name> =
             config.tenants.iter().filter_map(|tenant| tenant.namespace.clone()).collect();
         namespaces.extend([config.provider.namespace.clone(), control]);
-        let owned: Vec<_> =
-            owners(config).into_iter().map(|(namespace, owner)| (namespace.clone(), owner.clone())).collect();
+        let owned: Vec<_> = config
+            .namespace_owners()
+            .into_iter()
+            .map(|(namespace, owner)| (namespace.clone(), owner.clone()))
+            .collect();
         for parent in config.tenants.iter().filter_map(|tenant| tenant.parent.clone()).collect::<Vec<_>>() {
             let _ = self.count(&parent, Kind::Tenant);
         }
@@ -208,9 +213,9 @@ impl<'a> Resolver<'a> {
             None => Some(format!("the resources in namespace {namespace} are being listed")),
             Some(listed) => listed.clone().err(),
         };
-        tenant.doubt = tenant.doubt.take().or(unheard.map(Doubt::Pending));
+        tenant.doubt = tenant.doubt.take().or(unheard.map(TenantProblem::Pending));
         if exists {
-            self.resolution.speaking.insert(namespace.clone());
+            self.resolution.source_namespaces.insert(namespace.clone());
             self.owners.insert(namespace.clone(), owner.clone());
         }
         exists
@@ -258,8 +263,12 @@ impl<'a> Resolver<'a> {
     /// A higher authority comes first, so that no descendant can use up its place or its quota.
     pub fn by_authority(&self, kind: Kind) -> Vec<(&'a Key, &'a Resource)> {
         let rank = |key: &Key| self.owners.get(&key.namespace).map_or(0, |owner| self.lineage(owner).len());
-        let mut all: Vec<_> =
-            self.resolution.speaking.iter().flat_map(|namespace| self.within(kind, namespace)).collect();
+        let mut all: Vec<_> = self
+            .resolution
+            .source_namespaces
+            .iter()
+            .flat_map(|namespace| self.within(kind, namespace))
+            .collect();
         all.sort_by_cached_key(|(key, resource)| (rank(key), resource.created, *key));
         all
     }
@@ -302,7 +311,7 @@ impl<'a> Resolver<'a> {
         let provider = &self.resolution.config.provider;
         let neutral = [provider.namespace.clone(), provider.control_namespace.clone()];
         let owned: HashSet<Name> =
-            owners(&self.resolution.config).into_keys().cloned().chain(neutral).collect();
+            self.resolution.config.namespace_owners().into_keys().cloned().chain(neutral).collect();
         for at in 0..self.resolution.config.tenants.len() {
             let named = self.resolution.config.tenants[at].namespace.clone();
             let Some(namespace) = named.filter(|namespace| !owned.contains(namespace)) else { continue };
@@ -310,9 +319,9 @@ impl<'a> Resolver<'a> {
                 let why = format!(
                     "namespace: {namespace} holds Plugins, so only one tenant may name it; a child shares it by naming none"
                 );
-                self.resolution.config.tenants[at].doubt = Some(Doubt::Wrong(why));
+                self.resolution.config.tenants[at].doubt = Some(TenantProblem::Wrong(why));
             }
-            self.resolution.speaking.insert(namespace);
+            self.resolution.source_namespaces.insert(namespace);
         }
     }
 
@@ -354,11 +363,11 @@ fn read_tenant(key: &Key, resource: &Resource) -> Result<Tenant, String> {
     let mut tenant = resource.spec().unwrap_or_else(|why| Tenant {
         parent: field("parent"),
         namespace: field("namespace"),
-        doubt: Some(Doubt::Wrong(why)),
+        doubt: Some(TenantProblem::Wrong(why)),
         ..Tenant::default()
     });
     if resource.is_deleting {
-        tenant.doubt = Some(Doubt::Wrong("it is being deleted".into()));
+        tenant.doubt = Some(TenantProblem::Wrong("it is being deleted".into()));
     }
     Ok(Tenant { name, origin: origin(key), ..tenant })
 }

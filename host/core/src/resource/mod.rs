@@ -18,35 +18,12 @@ pub use self::{
     authority::{Claim, Resolution, resolve},
     schema::{definitions, document_schema, schema_of},
 };
-use crate::{pod::is_deleting, status::timestamp, value::Name, yaml};
-
-/// The group and version of every document.
-pub const API_VERSION: &str = "hodei.io/v1alpha1";
-
-/// A kind of document.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]
-pub enum Kind {
-    /// The provider's own settings.
-    Provider,
-    /// A tenant.
-    Tenant,
-    /// A plugin.
-    Plugin,
-    /// A warm pool.
-    WorkerPool,
-}
-
-impl Kind {
-    /// Its name in the API's paths.
-    pub fn plural(self) -> &'static str {
-        match self {
-            Self::Provider => "providers",
-            Self::Tenant => "tenants",
-            Self::Plugin => "plugins",
-            Self::WorkerPool => "workerpools",
-        }
-    }
-}
+use crate::{
+    config::Kind,
+    object::{is_deleting, timestamp},
+    value::Name,
+    yaml,
+};
 
 /// Names a custom resource.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     config::{Configuration, Hierarchy, PodSecurity},
-    pod::{fields, names},
+    object::{fields, names},
     tenant::{EffectiveTenant, Forest},
     value::{Name, ProviderId},
 };
@@ -64,7 +64,7 @@ pub fn plan(config: &Configuration, forest: &Forest) -> BTreeMap<Name, Value> {
 }
 
 /// The merge patch that gives a Namespace the `wanted` metadata, unless it has it. Others' labels stay.
-pub fn mend(namespace: &Value, wanted: &Value) -> Option<Value> {
+pub fn repair_patch(namespace: &Value, wanted: &Value) -> Option<Value> {
     let (actual, mut patch) = (&namespace["metadata"], wanted.clone());
     let stale =
         fields(&actual["labels"]).filter(|(key, _)| key.ends_with(TREE) && wanted["labels"][key].is_null());
@@ -74,7 +74,7 @@ pub fn mend(namespace: &Value, wanted: &Value) -> Option<Value> {
 }
 
 /// The provider's own objects in each such namespace, with their plurals, as the API server would store them.
-pub fn furnishings(config: &Configuration, hierarchy: &Hierarchy) -> Vec<(&'static str, Value)> {
+pub fn default_objects(config: &Configuration, hierarchy: &Hierarchy) -> Vec<(&'static str, Value)> {
     let (provider, rbac) = (&config.provider, "rbac.authorization.k8s.io");
     let binding = json!({
         "metadata": {"name": BINDING},

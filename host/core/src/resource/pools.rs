@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use super::{
-    Claim, Key, Kind, Resource,
+    Claim, Key, Resource,
     authority::{Resolver, origin},
 };
 use crate::{
-    config::{PoolId, WorkerPool},
+    config::{Kind, WorkerPool},
     spec::WorkerTemplate,
-    value::Name,
+    value::{Name, PoolId},
 };
 
 impl Resolver<'_> {
@@ -22,7 +22,10 @@ impl Resolver<'_> {
             let pool = if key.namespace == control || self.owners.contains_key(&key.namespace) {
                 self.pool(key, resource, &mut taken)
             } else {
-                Err(format!("several tenants name namespace {}, so it speaks for none", key.namespace))
+                Err(format!(
+                    "several tenants name namespace {}, so its resources apply to none of them",
+                    key.namespace
+                ))
             };
             let claim = pool.as_ref().map(|pool| Claim::Pool(pool.id())).map_err(Clone::clone);
             self.resolution.config.pools.extend(pool);

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     config::Selector,
-    pod::{fields, items, names},
+    object::{fields, items, names},
     value::Name,
 };
 

@@ -3,10 +3,9 @@
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Value, json};
 
-use super::Kind;
 use crate::{
-    config::{KubernetesConfig, Plugin, Tenant, WorkerPool, unless_null},
-    pod::items,
+    config::{API_VERSION, Kind, KubernetesConfig, Plugin, Tenant, WorkerPool, unless_null},
+    object::items,
 };
 
 const POOL_COUNTS: [&str; 5] = ["Wanted", "Warm", "Busy", "Draining", "Drifted"];
@@ -32,7 +31,7 @@ fn structural(schema: &Value) -> Value {
     for key in ["description", "required", "pattern", "maxLength", "minimum", "maximum"] {
         schema.get(key).or(inner.get(key)).into_iter().for_each(|value| out[key] = value.clone());
     }
-    for (name, field) in crate::pod::fields(&inner["properties"]) {
+    for (name, field) in crate::object::fields(&inner["properties"]) {
         out["properties"][name] = structural(field);
     }
     for key in ["items", "additionalProperties"].into_iter().filter(|key| inner[key].is_object()) {
@@ -71,7 +70,7 @@ pub fn document_schema() -> Value {
         "title": "A hodei-k8s document",
         "type": ["object", "null"],
         "required": ["apiVersion", "kind", "metadata"],
-        "properties": {"apiVersion": {"const": super::API_VERSION}, "kind": {"enum": kinds}, "metadata": metadata, "spec": {}, "status": {}},
+        "properties": {"apiVersion": {"const": API_VERSION}, "kind": {"enum": kinds}, "metadata": metadata, "spec": {}, "status": {}},
         "additionalProperties": false,
         "allOf": specs.map(rule),
     })

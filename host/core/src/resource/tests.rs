@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 
 use super::{propagation::Step, *};
 use crate::{
-    tenant::{Forest, Ledger, Line, List, Usage},
+    config::Kind,
+    tenant::{Forest, Ledger, List, QuotaQueue, Usage},
     testing::{assert_has, configuration, yaml},
     value::WorkerId,
 };
@@ -25,7 +26,7 @@ fn resolved(
     }
     for (name, mark) in namespaces.iter().chain(&[("acme", None), ("other", None)]) {
         let mark = mark
-            .map(|lists| lists.map(crate::pod::names::split))
+            .map(|lists| lists.map(crate::object::names::split))
             .map(|[path, inherits]| namespace::Mark { path, inherits });
         listing.namespaces.insert(name.parse().unwrap(), mark);
         listing.watched.insert(name.parse().unwrap(), Ok(()));
@@ -105,8 +106,10 @@ fn a_descendant_can_not_use_up_its_ancestors_quota_of_plugins() {
         (Kind::Plugin, "acme/late", plugin),
     ];
     let config = resolved("hierarchy: {}", &resources, &[("acme-ml", Some(["acme,ml", "acme"]))]).config;
-    let [flaw] = &config.unreadable_plugins()[..] else { panic!("{:?}", config.plugins) };
-    assert_has(flaw, "plugin ml/early: tenant acme would pass its quota of 1 plugins");
+    let [flaw] = &crate::config::unreadable_plugins(&config).lines()[..] else {
+        panic!("{:?}", config.plugins)
+    };
+    assert_has(flaw, "plugin ml/early: tenant acme would exceed its quota of 1 plugins");
 }
 
 #[test]
@@ -149,16 +152,16 @@ fn waiting_tenants_take_turns() {
         &[("top", "quota: {workers: 1}"), ("a", "parent: top"), ("b", "parent: top")],
     ))
     .unwrap();
-    let (mut ledger, mut line, mut order) = (Ledger::default(), Line::default(), Vec::new());
+    let (mut ledger, mut queue, mut order) = (Ledger::default(), QuotaQueue::default(), Vec::new());
     for caller in ["a1", "a2", "a-gone", "a3", "b1", "b2"] {
-        line.join(
+        queue.join(
             forest.get(&caller[..1].parse().unwrap()).unwrap(),
             WorkerId::random(),
             Usage::of(&json!({}), &Default::default()),
             caller,
         );
     }
-    while let [(id, caller)] = line.serve(&mut ledger, |caller| *caller != "a-gone")[..] {
+    while let [(id, caller)] = queue.serve(&mut ledger, |caller| *caller != "a-gone")[..] {
         order.push(caller);
         ledger.release(id);
     }
@@ -222,14 +225,15 @@ proptest! {
 #[test]
 fn naming_a_namespace_twice_does_not_drop_the_plugins_in_it() {
     let second = (Kind::Tenant, "hodei-system/second", "namespace: acme");
-    for (resources, doubts) in
+    for (resources, in_doubt) in
         [(&[second][..], 0), (&[second, (Kind::Plugin, "acme/rule", "source: 'stock:patch'")], 2)]
     {
         let resolution = resolved("", resources, &[]);
         assert!(
-            resolution.speaking.contains(&"acme".parse().unwrap()) && resolution.config.plugins.is_empty()
+            resolution.source_namespaces.contains(&"acme".parse().unwrap())
+                && resolution.config.plugins.is_empty()
         );
-        assert_eq!(Forest::resolve_each(&resolution.config).unwrap().doubts().len(), doubts);
+        assert_eq!(Forest::resolve_each(&resolution.config).unwrap().in_doubt().len(), in_doubt);
     }
 }
 
@@ -237,8 +241,11 @@ fn naming_a_namespace_twice_does_not_drop_the_plugins_in_it() {
 fn a_namespace_that_is_made_lets_workers_reach_the_servers_port() {
     let port = |address: &str| {
         let config = configuration(&format!("serverAddress: {address}"), &[]);
-        let made = namespace::furnishings(&config, &yaml(""));
+        let made = namespace::default_objects(&config, &yaml(""));
         made[2].1["spec"]["egress"][1]["ports"][0]["port"].clone()
     };
-    assert_eq!(["'http://a.b:7000/c'", "'https://[::1]'", "'a:9'", "null"].map(port), [7000, 443, 9, 50051]);
+    assert_eq!(
+        ["'http://a.b:7000/c'", "'https://[::1]'", "'a:9'", "a", "null"].map(port),
+        [7000, 443, 9, 9090, 50051]
+    );
 }

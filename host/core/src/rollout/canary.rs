@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::JobEvent;
 use crate::{
-    config::{PluginId, Rollout, RolloutMode},
+    config::{Rollout, RolloutMode},
     text::message,
-    value::{Digest, Name, WorkerId},
+    value::{Digest, Name, PluginId, WorkerId},
 };
 
 /// How many standard errors apart two shares of failures must be, for chance not to explain it.

@@ -3,35 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{
-    config::GrantLimits,
-    value::{Digest, SigningKey},
-};
-
-/// Where code came from, so that a tenant's limits can be applied to it again later.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "from", rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum Provenance {
-    /// A stock plugin.
-    Stock,
-    /// A file of the operator's.
-    File,
-    /// A tenant's upload, or a ConfigMap.
-    Upload,
-    /// Only a resource's status says so, which proves nothing.
-    Unverified,
-    /// A registry.
-    Registry {
-        /// `HOST/NAME`.
-        repository: String,
-        /// The keys whose signature it had.
-        signed_by: Vec<SigningKey>,
-    },
-}
+use crate::{config::GrantLimits, tenant::Provenance, value::Digest};
 
 /// All that is needed to load a revision again.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pin {
+pub struct PinnedRevision {
     /// The revision's name.
     pub revision: String,
     /// The digest of its `.wasm` file.
@@ -50,7 +26,7 @@ pub struct Pin {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Candidate {
     /// The revision.
-    pub pin: Pin,
+    pub pin: PinnedRevision,
     /// The document's digest.
     pub document: Digest,
 }
@@ -76,9 +52,9 @@ impl Rejection {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct History {
     /// The last good revision.
-    pub current: Option<Pin>,
+    pub current: Option<PinnedRevision>,
     /// The one before it.
-    pub previous: Option<Pin>,
+    pub previous: Option<PinnedRevision>,
     /// The last that was rolled back.
     pub rejected: Option<Rejection>,
     /// The value of its resource's verdict annotation, once that has been acted on.
@@ -88,7 +64,7 @@ pub struct History {
 
 /// What becomes of a candidate that loads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum RevisionState {
     /// It serves.
     Serves,
     /// It is tried beside the current revision.
@@ -99,16 +75,16 @@ pub enum Standing {
 
 impl History {
     /// Takes in the candidate of a document, with or without a rollout.
-    pub fn admit(&mut self, candidate: &Candidate, has_rollout: bool) -> Standing {
+    pub fn admit(&mut self, candidate: &Candidate, has_rollout: bool) -> RevisionState {
         let (revision, document) = (&candidate.pin.revision, candidate.document);
         self.rejected.take_if(|rejection| !rejection.is_of(revision, document));
         if self.rejected.is_some() {
-            Standing::Rejected
+            RevisionState::Rejected
         } else if has_rollout && self.awaits_verdict(revision, document) {
-            Standing::OnTrial
+            RevisionState::OnTrial
         } else {
             self.promote(candidate);
-            Standing::Serves
+            RevisionState::Serves
         }
     }
 
@@ -158,11 +134,11 @@ impl History {
 
 #[cfg(test)]
 mod tests {
-    use super::{Standing::*, *};
+    use super::{RevisionState::*, *};
 
     fn candidate(revision: &str, document: &str) -> Candidate {
         let (code, grants) = (Digest::of(revision), GrantLimits::default());
-        let pin = Pin {
+        let pin = PinnedRevision {
             revision: revision.into(),
             code,
             source: None,

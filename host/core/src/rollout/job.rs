@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::status::{PodFacts, Reason, WorkerStatus};
+use crate::{
+    state::{Reason, WorkerStatus},
+    status::PodFacts,
+};
 
 /// A step in a worker's life. Each happens at most once.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,7 +42,7 @@ impl JobProgress {
         let failure =
             outcome.filter(|it| it.is_failure() && !matches!(it.reason, Disrupted | Gone | NodeLost));
         let since =
-            pod.running_since().filter(|_| outcome.is_none() && pod.has_been_ready() && !pod.is_going());
+            pod.running_since().filter(|_| outcome.is_none() && pod.has_been_ready() && !pod.is_deleted());
         let due = since.zip(to_prove).and_then(|(since, time)| since.checked_add(time).ok());
         let has_proved =
             outcome.is_some_and(|it| it.reason == Completed) || due.is_some_and(|due| now >= due);
@@ -59,7 +62,7 @@ impl JobProgress {
 fn a_start_proves_nothing_and_a_disruption_is_no_failure() {
     use JobEvent::*;
 
-    use crate::status::Outcome;
+    use crate::state::Outcome;
     let (at, minute) = (|second| Timestamp::from_second(second).unwrap(), Some(Duration::from_mins(1)));
     let worker =
         serde_json::json!({"name": "worker", "ready": true, "state": {"running": {"startedAt": at(0)}}});

@@ -6,6 +6,6 @@ mod job;
 mod published;
 
 pub use canary::{Baseline, Tally, Verdict, branch, takes};
-pub use history::{Candidate, History, Pin, Provenance, Rejection, Standing};
+pub use history::{Candidate, History, PinnedRevision, Rejection, RevisionState};
 pub use job::{JobEvent, JobProgress};
 pub use published::{Entry, Failing, Failures, VERDICT, read_verdict};

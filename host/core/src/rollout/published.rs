@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, History, Pin, Verdict};
+use super::{Candidate, History, PinnedRevision, Verdict};
 use crate::{
     text::quoted,
     value::{Digest, Name},
@@ -23,7 +23,7 @@ pub struct Entry {
     pub document: Digest,
     /// That revision, so that a command can promote it without having its code.
     #[serde(default)]
-    pub candidate: Option<Pin>,
+    pub candidate: Option<PinnedRevision>,
     /// The history.
     pub history: History,
 }

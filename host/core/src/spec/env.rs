@@ -8,7 +8,7 @@ use serde::{
     de::{self, MapAccess, SeqAccess, Visitor},
 };
 
-use crate::pod::names::TOKEN_VAR;
+use crate::object::names::TOKEN_VAR;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "`{name: NAME, value: VALUE}`")]

@@ -12,17 +12,17 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use crate::{
+    object::names::TOKEN_VAR,
+    state::Outcome,
+    value::{Name, Secret, WorkerId, duration},
+};
 pub use resources::{Amounts, Gpu, Resources};
 pub use template::WorkerTemplate;
 pub use validate::InvalidSpec;
+pub use validate::read_request;
 pub(crate) use validate::{check_counts, check_keys};
 pub use volume::{Volume, VolumeSource};
-
-use crate::{
-    pod::names::TOKEN_VAR,
-    status::Outcome,
-    value::{Name, Secret, WorkerId, duration},
-};
 
 /// A request for one worker. It serializes without its token and secret environment.
 #[derive(Clone, Serialize, Deserialize, schemars::JsonSchema)]

@@ -125,3 +125,5 @@ fn a_model_that_looks_like_a_number_is_text_and_a_leading_zero_is_refused() {
     assert_eq!(["3", "'3'"].map(|text| read(text).unwrap().count), [3, 3]);
     assert!(["010", "-1", "0.5", "{cuont: 1}"].iter().all(|text| read(text).is_err()));
 }
+
+crate::value::schemas! { Gpu => {"type": ["integer", "object"]}; }

@@ -55,7 +55,6 @@ impl WorkerTemplate {
     }
 
     /// The request for one of its workers, as yet without a token.
-    #[doc(hidden)]
     pub fn request(&self, id: WorkerId, tenant: &Name) -> WorkerSpec {
         let own = self.clone();
         WorkerSpec {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Amounts, Resources, WorkerSpec, counts};
 use crate::{
-    pod::names::{self, TOKEN_VAR},
+    object::names::{self, TOKEN_VAR},
     text::{one_line, quoted},
     value::{duration, label},
     yaml::{Node, ReadError},
@@ -39,15 +39,14 @@ pub(crate) fn check_counts<const N: usize>(fields: [(&str, usize, usize); N]) ->
 
 const NO_NUL: &str = "a process can't be given a NUL byte: encode the value, as base64 for one";
 
-impl WorkerSpec {
-    /// Reads a worker file's document, with every mistake that can be told without its tenant.
-    #[doc(hidden)]
-    pub fn read(document: &Node) -> Result<Self, ReadError> {
-        let mut read = document.salvage::<Self>();
-        read.errors.extend(read.value.iter().flat_map(Self::flaws).map(|flaw| document.blame(flaw)));
-        read.whole()
-    }
+/// Reads a worker file's document, with every mistake that can be told without its tenant.
+pub fn read_request(document: &Node) -> Result<WorkerSpec, ReadError> {
+    let mut read = document.salvage::<WorkerSpec>();
+    read.errors.extend(read.value.iter().flat_map(WorkerSpec::flaws).map(|flaw| document.blame(flaw)));
+    read.whole()
+}
 
+impl WorkerSpec {
     /// The checks that cost nothing, however large the request is.
     pub fn check_counts(&self) -> Result<(), InvalidSpec> {
         check_counts([

@@ -5,11 +5,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    Activity, Outcome, PodEvent, PodFacts, Reason, WorkerState, WorkerStatus, ending,
+    Activity, PodEvent, PodFacts, ending,
     facts::Run,
     waiting::{self, Wait},
 };
-use crate::{config::Patience, value::duration};
+use crate::{
+    config::ResolvedTimeouts,
+    state::{Outcome, Reason, WorkerState, WorkerStatus},
+    value::duration,
+};
 
 /// What is known of a pod's node.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -35,7 +39,7 @@ pub struct Observation<'a> {
     /// Why that node is going away, if it is.
     pub departure: Option<&'a str>,
     /// Its tenant's time-outs.
-    pub patience: &'a Patience,
+    pub timeouts: &'a ResolvedTimeouts,
     /// The time, or `None` while time-outs are paused.
     pub now: Option<Timestamp>,
 }
@@ -115,13 +119,13 @@ fn terminating(seen: Observation<'_>, outcome: Outcome) -> Live {
     } else {
         Outcome::new(Reason::NodeLost, "The pod was deleted, and its node never confirmed that it stopped")
     };
-    Live { status, expiry: since.map(|since| (after(since, seen.patience.node_lost), outcome)) }
+    Live { status, expiry: since.map(|since| (after(since, seen.timeouts.node_lost), outcome)) }
 }
 
 fn live(seen: Observation<'_>) -> Live {
     let pod = seen.pod;
     let interruption = ending::interruption(pod).map(|interruption| interruption.outcome);
-    if let Some(outcome) = interruption.as_ref().filter(|_| pod.is_going()) {
+    if let Some(outcome) = interruption.as_ref().filter(|_| pod.is_deleted()) {
         return terminating(seen, outcome.clone());
     }
     let leaving = if pod.has_started() && pod.phase != "Unknown" {
@@ -133,7 +137,7 @@ fn live(seen: Observation<'_>) -> Live {
     if let Some(since) = silent_since(seen).or(unknown) {
         let message =
             format!("Node {} has been silent since {since}", pod.node.as_deref().unwrap_or_default());
-        let expiry = (after(since, seen.patience.node_lost), Outcome::new(Reason::NodeLost, &message));
+        let expiry = (after(since, seen.timeouts.node_lost), Outcome::new(Reason::NodeLost, &message));
         return Live {
             status: WorkerStatus::live(leaving, Some(Reason::NodeLost), message),
             expiry: Some(expiry),
@@ -149,7 +153,7 @@ fn live(seen: Observation<'_>) -> Live {
         }
         _ => {
             let events: Vec<&PodEvent> = seen.events.iter().filter(|event| event.is_about(pod)).collect();
-            waits(WorkerState::Creating, waiting::wait(pod, &events, seen.patience))
+            waits(WorkerState::Creating, waiting::wait(pod, &events, seen.timeouts))
         }
     }
 }
@@ -171,12 +175,12 @@ fn draining(seen: Observation<'_>) -> Option<WorkerStatus> {
 
 fn waits(state: WorkerState, wait: Wait) -> Live {
     let status = WorkerStatus::live(state, wait.is_problem.then(|| wait.reason.clone()), &wait.message);
-    let expiry = match wait.patience {
+    let expiry = match wait.timeouts {
         // No time-out is involved, so this holds even while they are paused.
         _ if wait.reason == Reason::ImageInvalid => (Timestamp::MIN, Outcome::new(wait.reason, wait.message)),
-        patience => {
-            let message = format!("{} (given up after {})", wait.message, duration::print(patience));
-            (after(wait.since, patience), Outcome::new(wait.reason, message))
+        timeouts => {
+            let message = format!("{} (given up after {})", wait.message, duration::print(timeouts));
+            (after(wait.since, timeouts), Outcome::new(wait.reason, message))
         }
     };
     Live { status, expiry: Some(expiry) }
@@ -189,8 +193,8 @@ fn running(seen: Observation<'_>, since: Timestamp, ready: bool) -> Live {
     let is_unused = pod.activity.is_none() || (pod.marks.pool.is_some() && !pod.may_have_job());
     let never_ready = is_unused && pod.unready.is_some() && !pod.has_been_ready();
     let starting = |state, message: &str| {
-        let (since, patience, message) = (pod.bound_at(), seen.patience.start, message.into());
-        waits(state, Wait { reason: Reason::StartTimeout, is_problem: false, message, since, patience })
+        let (since, timeouts, message) = (pod.bound_at(), seen.timeouts.start, message.into());
+        waits(state, Wait { reason: Reason::StartTimeout, is_problem: false, message, since, timeouts })
     };
     let (state, message) = match pod.activity {
         _ if never_ready => return starting(WorkerState::Connecting, UNREADY),

@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 
 use super::{
-    Outcome, PodEvent, Reason,
-    facts::{ContainerFacts, PodFacts},
+    PodEvent,
+    facts::{BY_POD_GC, ContainerFacts, PodFacts},
     faults::{self, OOM_KILLED},
 };
+use crate::state::{Outcome, Reason};
 
-pub(super) const BY_POD_GC: &str = "DeletionByPodGC";
 const BY_EVICTION: &str = "EvictionByEvictionAPI";
 
 /// How the kubelet words an eviction for a pod's own storage limits, as against pressure on the node.
@@ -33,6 +33,27 @@ impl PodFacts {
     /// Whether only its Events can tell that it completed, and wasn't evicted for its use of storage.
     pub fn may_hide_eviction(&self) -> bool {
         self.has_storage_limit && self.worker.exit_code() == Some(0) && !self.ended_first
+    }
+
+    /// Carries over from the same pod's `earlier` facts what its later versions no longer show.
+    pub fn follow(&mut self, earlier: &Self) {
+        self.was_ready |= earlier.was_ready;
+        self.ended_first = earlier.ended_first || ended_undisturbed(earlier);
+        self.outcome = earlier.outcome.clone().or(self.outcome.take());
+        if let Some((now, before)) = self.deletion.as_mut().zip(earlier.deletion) {
+            now.began = before.began;
+        }
+    }
+
+    /// Whether the worker's process won't run, now or later, even if its pod stays.
+    pub fn has_ended_itself(&self) -> bool {
+        self.has_stopped() || self.is_finished() || failed_init(self).is_some()
+    }
+
+    /// The container whose log says why the worker failed.
+    pub fn failed_container(&self) -> Option<&str> {
+        let failed = failed_init(self).or(Some(&self.worker).filter(|_| self.has_started()));
+        failed.map(|container| container.name.as_str())
     }
 }
 
@@ -104,7 +125,7 @@ pub(super) fn interruption(pod: &PodFacts) -> Option<Interruption> {
                 since,
             )
         }
-        (None, deletion) if pod.is_going() => {
+        (None, deletion) if pod.is_deleted() => {
             let since = deletion.map_or(Timestamp::MAX, |deletion| deletion.began);
             found(Reason::Gone, "Someone else deleted the worker's pod", "", Some(since))
         }

@@ -2,8 +2,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{PodFacts, timestamp};
-use crate::text::{message, one_line};
+use super::PodFacts;
+use crate::{
+    object::timestamp,
+    text::{message, one_line},
+};
 
 /// The most Events kept for one pod, each the latest of its reason and source.
 const MAX_EVENTS: usize = 12;

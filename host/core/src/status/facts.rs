@@ -5,23 +5,21 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::{Outcome, ending};
 use crate::{
-    pod::{Container, containers, fields, items, names},
-    pool::Marks,
+    containers::{Container, containers},
+    marks::Marks,
+    object::{fields, items, names, timestamp},
+    state::Outcome,
     tenant::Usage,
     text::message,
     value::{Name, WorkerId},
 };
 
-/// A Kubernetes time, if `value` is one.
-pub fn timestamp(value: &Value) -> Option<Timestamp> {
-    value.as_str()?.parse().ok()
-}
-
 fn text(value: &Value) -> String {
     message(value.as_str().unwrap_or_default())
 }
+
+pub(super) const BY_POD_GC: &str = "DeletionByPodGC";
 
 /// A worker's pod, in brief.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -261,16 +259,6 @@ impl PodFacts {
         facts
     }
 
-    /// Carries over from the same pod's `earlier` facts what its later versions no longer show.
-    pub fn follow(&mut self, earlier: &Self) {
-        self.was_ready |= earlier.was_ready;
-        self.ended_first = earlier.ended_first || ending::ended_undisturbed(earlier);
-        self.outcome = earlier.outcome.clone().or(self.outcome.take());
-        if let Some((now, before)) = self.deletion.as_mut().zip(earlier.deletion) {
-            now.began = before.began;
-        }
-    }
-
     /// Whether these facts are of a later version than `other`.
     pub fn is_newer_than(&self, other: &Self) -> bool {
         // Resource versions of one kind are decimal numbers that only grow.
@@ -308,7 +296,7 @@ impl PodFacts {
         match self.worker.run {
             Run::Exited { .. } => true,
             Run::Running { .. } => false,
-            Run::Waiting if self.node.is_none() => self.is_going() || self.is_finished(),
+            Run::Waiting if self.node.is_none() => self.is_deleted() || self.is_finished(),
             // The garbage collector fails a lost node's pods without knowing what runs there.
             Run::Waiting => self.is_finished() && !self.was_orphaned(),
         }
@@ -316,7 +304,7 @@ impl PodFacts {
 
     /// Whether the garbage collector has found its Node deleted.
     pub(super) fn was_orphaned(&self) -> bool {
-        self.disruption.as_ref().is_some_and(|condition| condition.reason == ending::BY_POD_GC)
+        self.disruption.as_ref().is_some_and(|condition| condition.reason == BY_POD_GC)
     }
 
     /// Since when the worker's process has been running, if it is.
@@ -327,30 +315,19 @@ impl PodFacts {
         }
     }
 
-    /// Whether the worker's process won't run, now or later, even if its pod stays.
-    pub fn has_ended_itself(&self) -> bool {
-        self.has_stopped() || self.is_finished() || ending::failed_init(self).is_some()
-    }
-
     /// Whether the pod has reached its last phase, and holds no resources.
     pub fn is_finished(&self) -> bool {
         self.phase == "Succeeded" || self.phase == "Failed"
     }
 
     /// Whether its deletion has begun, or is over.
-    pub fn is_going(&self) -> bool {
+    pub fn is_deleted(&self) -> bool {
         self.gone || self.deletion.is_some()
     }
 
     /// When the worker, or else its last init container, exited.
     pub fn finished_at(&self) -> Option<Timestamp> {
         self.worker.exited_at().or_else(|| self.inits.iter().filter_map(ContainerFacts::exited_at).max())
-    }
-
-    /// The container whose log says why the worker failed.
-    pub fn telling_container(&self) -> Option<&str> {
-        let failed = ending::failed_init(self).or(Some(&self.worker).filter(|_| self.has_started()));
-        failed.map(|container| container.name.as_str())
     }
 }
 

@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Outcome, PodFacts, Reason, timestamp};
+use super::PodFacts;
 use crate::{
-    pod::{fields, names},
+    object::{fields, names, timestamp},
+    state::{Outcome, Reason},
     text::one_line,
     value::{Digest, Name, ProviderId, WorkerId},
 };
@@ -50,7 +51,7 @@ impl PodFacts {
     }
 
     /// Whether these facts come from a record, and not from a pod.
-    pub fn is_recalled(&self) -> bool {
+    pub fn is_from_record(&self) -> bool {
         self.version == RECALLED
     }
 }

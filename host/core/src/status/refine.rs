@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Outcome, Reason, WorkerState, WorkerStatus};
+use crate::state::{Outcome, Reason, WorkerState, WorkerStatus};
 
 /// A `map-state` hook's answer. What it leaves out stays as proposed.
 #[derive(Debug, Default, Deserialize)]

@@ -5,11 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    PodEvent, Reason,
+    PodEvent,
     facts::{ContainerFacts, PodFacts, Run},
     faults::{BAD_IMAGE, NO_IMAGE, is_of_the_node},
 };
-use crate::{config::Patience, pod::names, text::one_line};
+use crate::{config::ResolvedTimeouts, object::names, state::Reason, text::one_line};
 
 /// Something that a worker waits for, and that ends it if it lasts.
 pub(super) struct Wait {
@@ -19,7 +19,7 @@ pub(super) struct Wait {
     pub is_problem: bool,
     pub message: String,
     pub since: Timestamp,
-    pub patience: Duration,
+    pub timeouts: Duration,
 }
 
 /// The Events in which schedulers and autoscalers say what they do about a pending pod.
@@ -35,12 +35,12 @@ const SCHEDULING_EVENTS: [&str; 6] = [
 /// Keeps a large cluster's scheduler from crowding the autoscaler out of a message.
 const MAX_QUOTE: usize = 440;
 
-pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) -> Wait {
+pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], timeouts: &ResolvedTimeouts) -> Wait {
     if pod.node.is_none() {
-        return for_node(pod, events, patience);
+        return for_node(pod, events, timeouts);
     }
     let problem =
-        |reason, message, since, patience| Wait { reason, is_problem: true, message, since, patience };
+        |reason, message, since, timeouts| Wait { reason, is_problem: true, message, since, timeouts };
     let bound = pod.bound_at();
     // A container's turn comes when the init containers before it are done.
     let turn = pod
@@ -59,20 +59,20 @@ pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) ->
                 Duration::ZERO,
             ),
             reason if NO_IMAGE.contains(&reason) => {
-                problem(Reason::ImageUnavailable, about("can't get its image"), turn, patience.image_pull)
+                problem(Reason::ImageUnavailable, about("can't get its image"), turn, timeouts.image_pull)
             }
             "CreateContainerConfigError" if is_about_own_object(&container.message) => {
-                cut_short(bound, patience)
+                cut_short(bound, timeouts)
             }
             "CreateContainerConfigError" if is_of_the_node(&container.message) => {
-                problem(Reason::StartTimeout, about("is held up by its node"), bound, patience.start)
+                problem(Reason::StartTimeout, about("is held up by its node"), bound, timeouts.start)
             }
             "CrashLoopBackOff" if container.is_sidecar => continue,
             "CreateContainerConfigError" => {
-                problem(Reason::ConfigError, about("can't be set up"), turn, patience.setup)
+                problem(Reason::ConfigError, about("can't be set up"), turn, timeouts.setup)
             }
             "CreateContainerError" | "RunContainerError" | "CrashLoopBackOff" => {
-                problem(Reason::StartTimeout, about("doesn't start"), bound, patience.start)
+                problem(Reason::StartTimeout, about("doesn't start"), bound, timeouts.start)
             }
             _ => continue,
         };
@@ -83,7 +83,7 @@ pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) ->
             Reason::StartTimeout,
             format!("The worker hasn't started, and {trouble}"),
             bound,
-            patience.start,
+            timeouts.start,
         );
     }
     // A mount that failed and then worked is followed by other Events from the kubelet.
@@ -97,13 +97,13 @@ pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) ->
     let untouched = !pod.has_sandbox && pod.inits.iter().all(|init| init.run == Run::Waiting);
     if untouched && last.is_some_and(|event| event.reason == "FailedMount") {
         match events.iter().rev().find(|event| event.is_mount_failure()) {
-            Some(event) if is_about_own_object(&event.message) => return cut_short(bound, patience),
+            Some(event) if is_about_own_object(&event.message) => return cut_short(bound, timeouts),
             Some(event) if is_of_the_node(&event.message) => {
                 return problem(
                     Reason::StartTimeout,
                     format!("The node is slow to mount a volume: {}", event.message),
                     bound,
-                    patience.start,
+                    timeouts.start,
                 );
             }
             Some(event) => {
@@ -111,7 +111,7 @@ pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) ->
                     Reason::MountFailed,
                     format!("A volume can't be mounted: {}", event.message),
                     bound,
-                    patience.setup,
+                    timeouts.setup,
                 );
             }
             None => {}
@@ -127,7 +127,7 @@ pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) ->
         }
         (None, _) => "The node is starting the pod".to_owned(),
     };
-    Wait { reason: Reason::StartTimeout, is_problem: false, message, since: bound, patience: patience.start }
+    Wait { reason: Reason::StartTimeout, is_problem: false, message, since: bound, timeouts: timeouts.start }
 }
 
 fn is_about_own_object(message: &str) -> bool {
@@ -138,13 +138,14 @@ fn is_about_own_object(message: &str) -> bool {
 }
 
 /// The pod's own Secret or ConfigMap is missing: it is on its way, or the create was cut short.
-fn cut_short(since: Timestamp, patience: &Patience) -> Wait {
+fn cut_short(since: Timestamp, timeouts: &ResolvedTimeouts) -> Wait {
     let message =
-        "The worker's own Secret or ConfigMap isn't there yet, which repeating the create mends".to_owned();
-    Wait { reason: Reason::StartTimeout, is_problem: false, message, since, patience: patience.start }
+        "The worker's own Secret or ConfigMap isn't there yet: send the same create again to finish it"
+            .to_owned();
+    Wait { reason: Reason::StartTimeout, is_problem: false, message, since, timeouts: timeouts.start }
 }
 
-fn for_node(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) -> Wait {
+fn for_node(pod: &PodFacts, events: &[&PodEvent], timeouts: &ResolvedTimeouts) -> Wait {
     let refusal = pod.scheduled.as_ref().filter(|condition| !condition.holds);
     let (reason, mut message) = match refusal {
         Some(gate) if gate.reason == "SchedulingGated" => {
@@ -167,7 +168,7 @@ fn for_node(pod: &PodFacts, events: &[&PodEvent], patience: &Patience) -> Wait {
         }
         quoted.push(&event.source);
     }
-    Wait { reason, is_problem: refusal.is_some(), message, since: pod.created, patience: patience.schedule }
+    Wait { reason, is_problem: refusal.is_some(), message, since: pod.created, timeouts: timeouts.schedule }
 }
 
 impl PodFacts {

@@ -1,27 +1,27 @@
 //! Works out what each tenant inherits, and which tenants are in doubt.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
 use super::{EffectiveTenant, MAX_DEPTH, Policy};
 use crate::{
-    config::{ConfigErrors, Configuration, Defaults, Doubt, Patience, Tenant},
+    config::{ConfigErrors, Configuration, Defaults, Document, ResolvedTimeouts, Tenant, TenantProblem},
     draft::Author,
     text::suggest,
     value::Name,
 };
 
 /// Every tenant of a configuration.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Forest {
     /// Those whose policy is known, whether or not they take workers yet.
     tenants: BTreeMap<Name, Arc<EffectiveTenant>>,
-    doubts: BTreeMap<Name, String>,
+    in_doubt: BTreeMap<Name, String>,
     /// Those in doubt that only wait for a namespace: their own, or an ancestor's.
     pending: BTreeSet<Name>,
-    problems: Vec<String>,
+    pub(super) problems: ConfigErrors,
 }
 
 /// A name that no worker can be made for.
@@ -39,7 +39,7 @@ impl Forest {
     /// Checks `config`, its plugins aside. Any problem is an error.
     pub fn resolve(config: &Configuration) -> Result<Self, ConfigErrors> {
         let forest = Self::resolve_each(config)?;
-        ConfigErrors::check(forest.problems.clone()).map(|()| forest)
+        forest.problems.clone().check().map(|()| forest)
     }
 
     /// As [`resolve`](Self::resolve), but a tenant's problem only puts it and its descendants in doubt.
@@ -48,33 +48,29 @@ impl Forest {
         let defaults = Defaults::of(provider);
         let invalid = defaults.validate(["baseLabels", "baseAnnotations", "defaultResources"]).err();
         let invalid = invalid.iter().map(ToString::to_string).chain(provider.problems());
-        ConfigErrors::check(invalid.map(|what| config.problem(what)).collect())?;
+        invalid.map(|what| config.problem(what)).collect::<ConfigErrors>().check()?;
         let root = EffectiveTenant {
             name: Name::default(),
             lineage: Vec::new(),
             namespace: provider.namespace.clone(),
             owns_namespace: false,
-            patience: Patience::default().with(&provider.timeouts),
+            timeouts: ResolvedTimeouts::default().with(&provider.timeouts),
             defaults: vec![Arc::new((Author::Provider, defaults))],
             policy: Policy::of(provider),
         };
 
-        let mut forest = Self {
-            tenants: BTreeMap::new(),
-            doubts: BTreeMap::new(),
-            pending: BTreeSet::new(),
-            problems: Vec::new(),
-        };
-        let (implicit, owners, mut declared) = (Tenant::default(), owners(config), BTreeMap::new());
+        let mut forest = Self::default();
+        let (implicit, owners, mut declared) =
+            (Tenant::default(), config.namespace_owners(), BTreeMap::new());
         for tenant in &config.tenants {
             if declared.insert(&tenant.name, tenant).is_some() {
-                forest.refuse(tenant, vec![tenant.problem("it is defined twice: keep one")]);
+                forest.refuse(tenant, tenant.problem("it is defined twice: keep one"));
             }
         }
         declared.entry(&implicit.name).or_insert(&implicit);
         for tenant in declared.values() {
             let chain = ancestry(tenant, &declared).unwrap_or_else(|why| {
-                forest.refuse(tenant, vec![tenant.problem(why)]);
+                forest.refuse(tenant, tenant.problem(why));
                 Vec::new()
             });
             for tenant in chain.into_iter().rev() {
@@ -82,7 +78,7 @@ impl Forest {
                 if provider.uses_control_namespace() && namespace == Some(&provider.control_namespace) {
                     forest.refuse(
                         tenant,
-                        vec![tenant.problem("namespace: no worker runs in `controlNamespace`: name another")],
+                        tenant.problem("namespace: no worker runs in `controlNamespace`: name another"),
                     );
                 }
                 forest.add(tenant, &root, namespace.is_some_and(|namespace| owners.contains_key(namespace)));
@@ -91,30 +87,32 @@ impl Forest {
         Ok(forest)
     }
 
-    fn refuse(&mut self, tenant: &Tenant, problems: Vec<String>) {
-        if !self.doubts.contains_key(&tenant.name) {
-            self.doubts.insert(tenant.name.clone(), problems.join("; "));
-            self.problems.extend(problems);
+    fn refuse(&mut self, tenant: &Tenant, problems: ConfigErrors) {
+        if !self.in_doubt.contains_key(&tenant.name) {
+            self.in_doubt.insert(tenant.name.clone(), problems.clone().lines().join("; "));
+            self.problems.add(problems);
         }
     }
 
     /// Its parent has been added or refused already.
     fn add(&mut self, tenant: &Tenant, root: &EffectiveTenant, owns_namespace: bool) {
-        if self.tenants.contains_key(&tenant.name) || self.doubts.contains_key(&tenant.name) {
+        if self.tenants.contains_key(&tenant.name) || self.in_doubt.contains_key(&tenant.name) {
             return;
         }
-        let doubted_parent = tenant.parent.as_ref().filter(|parent| self.doubts.contains_key(parent));
-        let inherited =
-            doubted_parent.map(|parent| tenant.problem(format!("its parent, {parent}, is in doubt")));
+        let doubted_parent = tenant.parent.as_ref().filter(|parent| self.in_doubt.contains_key(parent));
+        let inherited = doubted_parent
+            .map(|parent| tenant.problem(format!("its parent, {parent}, is in doubt")).to_string());
         let parent =
             tenant.parent.as_ref().map_or(Some(root), |name| self.tenants.get(name).map(|parent| &**parent));
         let mut problems = Vec::new();
         let effective = parent.map(|parent| Arc::new(parent.child(tenant, owns_namespace, &mut problems)));
         match &tenant.doubt {
-            Some(Doubt::Wrong(why)) => return self.refuse(tenant, vec![tenant.problem(why)]),
-            _ if !problems.is_empty() => return self.refuse(tenant, problems),
-            Some(Doubt::Pending(why)) => _ = self.doubts.insert(tenant.name.clone(), tenant.problem(why)),
-            None => self.doubts.extend(inherited.map(|why| (tenant.name.clone(), why))),
+            Some(TenantProblem::Wrong(why)) => return self.refuse(tenant, tenant.problem(why)),
+            _ if !problems.is_empty() => return self.refuse(tenant, problems.into_iter().collect()),
+            Some(TenantProblem::Pending(why)) => {
+                _ = self.in_doubt.insert(tenant.name.clone(), tenant.problem(why).to_string())
+            }
+            None => self.in_doubt.extend(inherited.map(|why| (tenant.name.clone(), why))),
         }
         if doubted_parent.map_or(tenant.doubt.is_some(), |parent| self.pending.contains(parent)) {
             self.pending.insert(tenant.name.clone());
@@ -124,12 +122,12 @@ impl Forest {
 
     /// The tenant called `name`, unless it is in doubt.
     pub fn find(&self, name: &Name) -> Option<&Arc<EffectiveTenant>> {
-        self.tenants.get(name).filter(|_| !self.doubts.contains_key(name))
+        self.tenants.get(name).filter(|_| !self.in_doubt.contains_key(name))
     }
 
     /// As [`find`](Self::find), but says why there is none, which takes a look at every tenant's name.
     pub fn get(&self, name: &Name) -> Result<&Arc<EffectiveTenant>, UnknownTenant> {
-        self.find(name).ok_or_else(|| match self.doubts.get(name) {
+        self.find(name).ok_or_else(|| match self.in_doubt.get(name) {
             Some(why) => UnknownTenant(format!("tenant {name} is in doubt, and takes no new workers: {why}")),
             None => UnknownTenant::new(name, self.tenants.keys()),
         })
@@ -137,7 +135,7 @@ impl Forest {
 
     /// Every tenant that takes workers, by name.
     pub fn iter(&self) -> impl Iterator<Item = &Arc<EffectiveTenant>> {
-        self.planned().filter(|tenant| !self.doubts.contains_key(&tenant.name))
+        self.planned().filter(|tenant| !self.in_doubt.contains_key(&tenant.name))
     }
 
     /// Those, and the ones that only wait for a namespace.
@@ -150,32 +148,15 @@ impl Forest {
         self.tenants.get(name)
     }
 
-    pub(crate) fn problems(&self) -> &[String] {
-        &self.problems
-    }
-
     /// Whether the tenant is in doubt only until a namespace has been made or listed.
     pub fn is_pending(&self, name: &Name) -> bool {
         self.pending.contains(name)
     }
 
     /// Each tenant that takes no new workers, and why.
-    pub fn doubts(&self) -> &BTreeMap<Name, String> {
-        &self.doubts
+    pub fn in_doubt(&self) -> &BTreeMap<Name, String> {
+        &self.in_doubt
     }
-}
-
-/// The owner of each namespace that just one tenant names, and that isn't the provider's or the control plane's.
-pub(crate) fn owners(config: &Configuration) -> HashMap<&Name, &Name> {
-    let provider = &config.provider;
-    let mut owners = HashMap::from([(&provider.namespace, None)]);
-    owners.extend(provider.custom_resources.then_some((&provider.control_namespace, None)));
-    for (namespace, tenant) in
-        config.tenants.iter().filter_map(|tenant| Some((tenant.namespace.as_ref()?, &tenant.name)))
-    {
-        owners.entry(namespace).and_modify(|owner| *owner = None).or_insert(Some(tenant));
-    }
-    owners.into_iter().filter_map(|(namespace, owner)| Some((namespace, owner?))).collect()
 }
 
 /// `tenant`, then its parent, and so on to the top.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::EffectiveTenant;
 use crate::{
     config::{GpuSettings, Quota},
-    pod::resources::{Resource, Side, total},
+    containers::{Resource, Side, total},
     value::{Name, Quantity, WorkerId},
 };
 
@@ -70,7 +70,7 @@ impl EffectiveTenant {
 /// A worker doesn't fit in a quota.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "tenant {tenant} would pass its quota of {bound} {what}: wait for a worker to end, or raise `quota.{what}`"
+    "tenant {tenant} would exceed its quota of {bound} {what}: wait for a worker to end, or raise `quota.{what}`"
 )]
 pub struct OverQuota {
     tenant: Name,
@@ -103,7 +103,7 @@ impl Ledger {
                 .filter(|(path, _)| path.contains(name))
                 .map_or(Usage::default(), |c| c.1);
             for (i, bound) in bounds(quota).into_iter().enumerate() {
-                // A quota that is passed already, having been lowered, only refuses what adds to it.
+                // A quota that is exceeded already, having been lowered, only refuses what adds to it.
                 let more = usage.0[i].saturating_sub(held.0[i]);
                 if let Some(bound) = bound.filter(|bound| more > 0 && used.0[i] + more > bound.milli()) {
                     return Err(OverQuota { tenant: name.clone(), what: NAMES[i], bound });

@@ -2,30 +2,30 @@
 
 mod allowed;
 mod basic_grants;
+mod flaws;
 mod forest;
 mod ledger;
-mod line;
 mod plugins;
 mod policy;
+mod quota_queue;
 pub mod report;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
-pub(crate) use allowed::{Allowed, List};
-pub(crate) use forest::owners;
-pub use forest::{Forest, UnknownTenant};
-pub use ledger::{Ledger, OverQuota, Usage};
-pub use line::Line;
-pub use plugins::run_order;
-pub(crate) use policy::Policy;
-
 use crate::{
-    config::{Defaults, Patience, Quota, Tenant},
+    config::{ConfigErrors, Defaults, Document, Quota, ResolvedTimeouts, Tenant},
     draft::Author,
     value::Name,
 };
+pub(crate) use allowed::{Allowed, List};
+pub use flaws::set_flaws_aside;
+pub use forest::{Forest, UnknownTenant};
+pub use ledger::{Ledger, OverQuota, Usage};
+pub use plugins::{Provenance, run_order};
+pub(crate) use policy::Policy;
+pub use quota_queue::QuotaQueue;
 
 /// The longest chain of tenants, from a top-level one down.
 pub(crate) const MAX_DEPTH: usize = 16;
@@ -42,7 +42,7 @@ pub struct EffectiveTenant {
     /// Whether no other tenant names that namespace, and it isn't the provider's.
     pub owns_namespace: bool,
     /// When its workers are given up on.
-    pub patience: Patience,
+    pub timeouts: ResolvedTimeouts,
     /// The provider's defaults, then each tenant's from the top down.
     pub(crate) defaults: Vec<Arc<(Author, Defaults)>>,
     pub(crate) policy: Policy,
@@ -59,7 +59,7 @@ impl EffectiveTenant {
         self.path().next().unwrap_or(&self.name)
     }
 
-    fn child(&self, tenant: &Tenant, owns_namespace: bool, problems: &mut Vec<String>) -> Self {
+    fn child(&self, tenant: &Tenant, owns_namespace: bool, problems: &mut Vec<ConfigErrors>) -> Self {
         let names = ["defaults.labels", "defaults.annotations", "defaults.resources"];
         problems.extend(tenant.defaults.validate(names).err().map(|error| tenant.problem(error)));
         let (policy, loosened) = self.policy.tighten(tenant, owns_namespace);
@@ -75,7 +75,7 @@ impl EffectiveTenant {
                 .collect(),
             namespace: tenant.namespace.as_ref().unwrap_or(&self.namespace).clone(),
             owns_namespace,
-            patience: self.patience.with(&tenant.timeouts),
+            timeouts: self.timeouts.with(&tenant.timeouts),
             defaults: self.defaults.iter().cloned().chain([defaults]).collect(),
             policy,
         }

@@ -2,17 +2,39 @@
 
 use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::{EffectiveTenant, Forest, List, MAX_DEPTH, Policy, basic_grants};
 use crate::{
-    config::{GrantLimits, OnFailure, Plugin, PluginId, PluginSource},
+    config::{ConfigErrors, Document, GrantLimits, OnFailure, Plugin, PluginSource},
     draft::Grants,
-    rollout::Provenance,
     spec::counts,
-    value::{Name, SigningKey},
+    value::{Name, PluginId, SigningKey},
 };
 
 /// The most grants of one kind that a plugin may ask for.
 const MAX_ASKED: usize = 4096;
+
+/// Where code came from, so that a tenant's limits can be applied to it again later.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "from", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Provenance {
+    /// A stock plugin.
+    Stock,
+    /// A file of the operator's.
+    File,
+    /// A tenant's upload, or a ConfigMap.
+    Upload,
+    /// Only a resource's status says so, which proves nothing.
+    Unverified,
+    /// A registry.
+    Registry {
+        /// `HOST/NAME`.
+        repository: String,
+        /// The keys whose signature it had.
+        signed_by: Vec<SigningKey>,
+    },
+}
 
 impl Forest {
     /// The plugin's tenant with its policy, unless it is provider-wide.
@@ -22,7 +44,7 @@ impl Forest {
     }
 
     /// What is wrong with each of these documents that can be told without its code.
-    pub fn plugin_flaws<'a>(&self, plugins: &'a [Plugin]) -> Vec<(&'a Plugin, String)> {
+    pub fn plugin_flaws<'a>(&self, plugins: &'a [Plugin]) -> Vec<(&'a Plugin, ConfigErrors)> {
         let mut seen = HashSet::<PluginId>::new();
         let mut check = |plugin: &Plugin| {
             if !seen.insert(plugin.id()) {

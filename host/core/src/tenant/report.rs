@@ -5,9 +5,8 @@ use serde_json::{Value, json};
 
 use super::{EffectiveTenant, List, run_order};
 use crate::{
-    config::{Configuration, Defaults, Plugin, PluginSource, Tenant},
-    pod::fields,
-    resource::API_VERSION,
+    config::{API_VERSION, Configuration, Defaults, Plugin, PluginSource, Tenant},
+    object::fields,
 };
 
 /// One setting in force.
@@ -84,7 +83,7 @@ pub fn settings(config: &Configuration, tenant: &EffectiveTenant) -> Vec<Setting
     let limits = json!({"resources": provider.max_resources, "maxLifetime": json!(provider)["maxLifetime"]});
     let own = json!({"defaults": Defaults::of(provider), "timeouts": provider.timeouts, "limits": limits});
     leaves(&pruned(own, false), "", "provider", &mut found);
-    let owners = super::owners(config);
+    let owners = config.namespace_owners();
     for document in documents_of(config, tenant) {
         let spec = json!({"defaults": document.defaults, "limits": document.limits, "quota": document.quota, "grantable": document.grantable, "timeouts": document.timeouts});
         if document.namespace.as_ref().is_some_and(|namespace| owners.contains_key(namespace)) {

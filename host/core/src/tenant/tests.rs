@@ -36,7 +36,7 @@ fn a_tenant_inherits_what_it_does_not_set() {
         (tenant.top().as_str(), tenant.namespace.as_str(), tenant.owns_namespace),
         ("acme", "acme", false)
     );
-    assert_eq!(tenant.patience, Patience::default().with(&yaml("setup: 1s, start: 2s")));
+    assert_eq!(tenant.timeouts, ResolvedTimeouts::default().with(&yaml("setup: 1s, start: 2s")));
     assert_eq!(
         (tenant.policy.pod_security, &tenant.policy.ceiling),
         (PodSecurity::Restricted, &yaml("memory: 1Gi"))
@@ -143,7 +143,7 @@ fn a_plugin_gets_what_it_asks_narrowed_by_its_document_and_within_grantable() {
     let forest = Forest::resolve(&configuration("", &tenants)).unwrap();
     let grant = |document: &str, asked: &str| {
         let plugin = plugin("p", document);
-        forest.grant(&plugin, (&crate::rollout::Provenance::Stock, false), &plugin.grants, yaml(asked))
+        forest.grant(&plugin, (&crate::tenant::Provenance::Stock, false), &plugin.grants, yaml(asked))
     };
     for (document, asked, granted) in [
         ("", "write: [spec.novel], cluster: [logs]", "write: [spec.novel], cluster: [logs]"),
@@ -211,11 +211,11 @@ fn quota_is_counted_at_every_ancestor_and_once_for_each_worker() {
     }
     assert_has(
         ledger.reserve(two, ml, usage("")).unwrap_err(),
-        "tenant ml would pass its quota of 1 workers",
+        "tenant ml would exceed its quota of 1 workers",
     );
     assert_has(
         ledger.reserve(two, web, usage("cpu: 1001m")).unwrap_err(),
-        "tenant acme would pass its quota of 3 cpu",
+        "tenant acme would exceed its quota of 3 cpu",
     );
     assert_eq!(ledger.report(acme)["cpu"], serde_json::json!({"used": 2.0, "limit": 3.0}));
     for _ in 0..2 {
@@ -247,13 +247,13 @@ fn a_time_of_zero_and_a_gpu_that_no_quota_counts_are_refused() {
 
 #[test]
 fn only_a_tenant_that_waits_for_a_namespace_is_pending_and_so_are_its_descendants() {
-    use crate::config::Doubt;
+    use crate::config::TenantProblem;
     let pending = |doubt| {
         let mut config = configuration("", &[("acme", ""), ("ml", "parent: acme"), ("other", "")]);
         config.tenants[0].doubt = Some(doubt);
         let forest = Forest::resolve_each(&config).unwrap();
         ["acme", "ml", "other"].map(|name| forest.is_pending(&name.parse().unwrap()))
     };
-    assert_eq!(pending(Doubt::Pending("it is being listed".into())), [true, true, false]);
-    assert_eq!(pending(Doubt::Wrong("it is wrong".into())), [false; 3]);
+    assert_eq!(pending(TenantProblem::Pending("it is being listed".into())), [true, true, false]);
+    assert_eq!(pending(TenantProblem::Wrong("it is wrong".into())), [false; 3]);
 }

@@ -3,6 +3,7 @@
 mod address;
 mod digest;
 pub mod duration;
+mod ids;
 mod image;
 pub mod label;
 mod name;
@@ -14,12 +15,13 @@ mod secret;
 
 pub(crate) use address::ServerAddress;
 pub use digest::Digest;
+pub use ids::{PluginId, PoolId};
 pub use image::ImageRef;
-pub use name::{Name, ProviderId, WorkerId};
+pub use name::{Name, PREFIX, ProviderId, WorkerId};
 pub use oci::{OciRef, SigningKey};
 pub use quantity::Quantity;
 pub use schedule::{Schedule, TimeZone};
-pub(crate) use schema::{MapOrList, TextOrNumber};
+pub(crate) use schema::{MapOrList, TextOrNumber, schemas};
 pub use secret::Secret;
 
 /// A text that isn't a valid value of its type. The message says how to fix it.

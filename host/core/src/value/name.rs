@@ -5,6 +5,9 @@ use uuid::Uuid;
 use super::{InvalidValue, serde_as_text};
 use crate::text::quoted;
 
+/// How the names of a worker's pod, Secret and ConfigMaps begin.
+pub const PREFIX: &str = "hodei-worker-";
+
 /// The name of a provider, tenant, plugin, namespace or volume: a DNS label such as `team-ml`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name(Arc<str>);
@@ -19,7 +22,6 @@ impl Name {
     }
 
     /// One that nothing else has.
-    #[doc(hidden)]
     pub fn random() -> Self {
         Self(Uuid::new_v4().simple().to_string().into())
     }
@@ -89,7 +91,7 @@ impl FromStr for WorkerId {
     type Err = InvalidValue;
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        text.strip_prefix(crate::pod::names::PREFIX).unwrap_or(text).parse().map(Self).map_err(|_| {
+        text.strip_prefix(PREFIX).unwrap_or(text).parse().map(Self).map_err(|_| {
             InvalidValue(format!(
                 "{} isn't a worker id: use a UUID such as 7c9e6679-7425-40de-944b-e07fc1f90ae7",
                 quoted(text)

@@ -1,5 +1,6 @@
 //! Where a plugin is in a registry, and whose signature it needs.
 
+use p256::{PublicKey, pkcs8::DecodePublicKey};
 use std::{fmt, str::FromStr};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -26,7 +27,7 @@ impl OciRef {
         &self.tag
     }
 
-    #[doc(hidden)]
+    /// The digest of its manifest, if it is pinned to one.
     pub fn digest(&self) -> Option<Digest> {
         self.digest
     }
@@ -71,18 +72,15 @@ impl fmt::Display for OciRef {
 
 /// A cosign public key: ECDSA on P-256, as PEM.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct SigningKey(Vec<u8>);
-
-/// The DER that precedes the point in every such key.
-const P256: &[u8] =
-    b"\x30\x59\x30\x13\x06\x07\x2a\x86\x48\xce\x3d\x02\x01\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07\x03\x42\0";
-const BEGIN: &str = "-----BEGIN PUBLIC KEY-----";
-const END: &str = "-----END PUBLIC KEY-----";
+pub struct SigningKey {
+    der: Vec<u8>,
+    point: Box<[u8]>,
+}
 
 impl SigningKey {
-    #[doc(hidden)]
+    /// The point on the curve, uncompressed, as in SEC 1.
     pub fn point(&self) -> &[u8] {
-        &self.0[P256.len()..]
+        &self.point
     }
 }
 
@@ -91,9 +89,12 @@ impl FromStr for SigningKey {
 
     /// The error doesn't quote `text`, which may be the private key.
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        let body = text.trim().strip_prefix(BEGIN).and_then(|rest| rest.strip_suffix(END));
-        let der = body.and_then(|body| STANDARD.decode(body.split_whitespace().collect::<String>()).ok());
-        der.filter(|der| der.starts_with(P256) && der.len() == P256.len() + 65).map(Self).ok_or_else(|| {
+        // p256's own PEM reader insists on lines of 64 characters, which folded YAML and the store don't have.
+        let key = pem::parse(text).ok().and_then(|pem| {
+            let point = PublicKey::from_public_key_der(pem.contents()).ok()?.to_sec1_bytes();
+            Some(Self { der: pem.into_contents(), point })
+        });
+        key.ok_or_else(|| {
             InvalidValue("this isn't an ECDSA P-256 public key: paste the whole text of cosign.pub".into())
         })
     }
@@ -101,7 +102,7 @@ impl FromStr for SigningKey {
 
 impl fmt::Display for SigningKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{BEGIN}\n{}\n{END}", STANDARD.encode(&self.0))
+        write!(f, "-----BEGIN PUBLIC KEY-----\n{}\n-----END PUBLIC KEY-----", STANDARD.encode(&self.der))
     }
 }
 

@@ -15,7 +15,7 @@ macro_rules! whole_numbers {
             match plain.and_then(|text| text.parse().ok()) {
                 Some(number) => visitor.visit_i64(number),
                 None if self.text().is_some_and(|text| text.parse::<u64>().is_ok() && text.starts_with('0')) => {
-                    Err(self.error("a leading zero is octal to some readers: write the number without it"))
+                    Err(self.error("some tools read a leading zero as octal: write the number without it"))
                 }
                 None => self.deserialize_any(visitor),
             }

@@ -81,6 +81,11 @@ impl ReadError {
             *field = format!("{step}{dot}{field}");
         })
     }
+
+    /// Each mistake's position, with its line of the message.
+    pub(crate) fn lines(self) -> impl Iterator<Item = (Option<Position>, String)> {
+        self.0.into_iter().map(|mistake| (mistake.position, Self(vec![mistake]).to_string()))
+    }
 }
 
 impl fmt::Display for ReadError {

@@ -46,8 +46,7 @@ pub fn salvage(bytes: &[u8]) -> (Salvaged<Vec<Node>>, bool) {
         _ if bytes.len() > MAX_FILE => {
             Err(ReadError::new(None, format!("the file is over {} MiB: split it", MAX_FILE >> 20)))
         }
-        text => text
-            .and_then(|text| parse::parse(&decode::without_inner_marks(text), &mut documents, &mut errors)),
+        text => text.and_then(|text| parse::parse(&text, &mut documents, &mut errors)),
     };
     let is_whole = parsed.is_ok();
     errors.extend(parsed.err());

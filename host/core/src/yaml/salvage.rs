@@ -52,7 +52,7 @@ impl Node {
                 rest.strike(&mistake.trail).into_iter().chain(mistake.about.filter(|_| !mistake.is_missing));
             excused.extend(names.map(|name| (parent.to_vec(), name)));
         }
-        errors.push(self.error("there may be more mistakes in this document: mend the others first"));
+        errors.push(self.error("there may be more mistakes in this document: fix the others first"));
         Salvaged { value: None, errors }
     }
 

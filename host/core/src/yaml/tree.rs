@@ -30,7 +30,7 @@ pub(super) enum Kind {
     List(Vec<Node>),
     /// Each value comes with its key's position.
     Map(IndexMap<String, (Position, Node)>),
-    /// A value that was wrong, and is passed over so that the rest can be read.
+    /// A value that was wrong, and is ignored so that the rest can be read.
     Struck,
 }
 

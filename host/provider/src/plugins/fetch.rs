@@ -5,22 +5,21 @@ use std::{collections::HashMap, sync::Arc};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use hodei_k8s_cluster::Collection;
 use hodei_k8s_core::{
-    rollout::Provenance,
-    tenant::Forest,
+    tenant::{Forest, Provenance},
     value::{Digest, OciRef, SigningKey},
 };
 use hodei_k8s_registry::{RegistryError, Session};
-use hodei_k8s_sandbox::{Shelf, read_source};
+use hodei_k8s_sandbox::{StoreFolder, read_source};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
-use super::Host;
-use crate::{Name, Plugin, PluginSource, blocking::blocking};
+use super::PluginHost;
+use crate::{Name, Plugin, PluginSource, runtime::blocking};
 
 /// What a source stands for. A registry's is kept in the store, as this, for when it is down.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Fetched {
+pub(crate) struct Fetched {
     pub code: Digest,
     /// The source, as exactly as it can be named.
     pub source: Option<String>,
@@ -37,7 +36,7 @@ type Once = Arc<OnceCell<Result<Fetched, String>>>;
 
 /// The sources of one load. Each is read once, however many plugins name it.
 #[derive(Default)]
-pub(super) struct Sources(Mutex<HashMap<Request, Once>>);
+pub(crate) struct Sources(Mutex<HashMap<Request, Once>>);
 
 /// A source, the namespace of a ConfigMap, and the keys whose signatures matter.
 type Request = (PluginSource, Option<Name>, Vec<SigningKey>);
@@ -46,7 +45,7 @@ impl Sources {
     /// Reads `source` for whoever wrote `document`, if they may have it read.
     pub async fn fetch(
         &self,
-        host: &Host,
+        host: &PluginHost,
         forest: &Forest,
         document: &Plugin,
         source: &PluginSource,
@@ -77,7 +76,12 @@ impl Sources {
     }
 }
 
-async fn config_map(host: &Host, namespace: Option<&Name>, name: &str, key: &str) -> Result<Vec<u8>, String> {
+async fn config_map(
+    host: &PluginHost,
+    namespace: Option<&Name>,
+    name: &str,
+    key: &str,
+) -> Result<Vec<u8>, String> {
     let (cluster, namespace) =
         host.cluster.as_ref().zip(namespace).ok_or("there is no cluster to read it from")?;
     let found = cluster
@@ -89,15 +93,15 @@ async fn config_map(host: &Host, namespace: Option<&Name>, name: &str, key: &str
     code.ok_or_else(|| format!("its `binaryData` has no such key: make it with `kubectl create configmap {name} --from-file={key}`"))
 }
 
-async fn read(host: &Host, source: PluginSource) -> Result<Fetched, String> {
+async fn read(host: &PluginHost, source: PluginSource) -> Result<Fetched, String> {
     let provenance = match source {
         PluginSource::Stock(_) => Provenance::Stock,
         PluginSource::File(_) => Provenance::File,
         _ => Provenance::Upload,
     };
-    let provider = host.provider.clone();
+    let runtime = host.runtime.clone();
     blocking(move || {
-        let wasm = read_source(&source, &provider).map_err(|error| error.to_string())?;
+        let wasm = read_source(&source, &runtime.settings).map_err(|error| error.to_string())?;
         Ok(Fetched {
             code: Digest::of(&wasm),
             source: Some(source.to_string()),
@@ -110,12 +114,12 @@ async fn read(host: &Host, source: PluginSource) -> Result<Fetched, String> {
 }
 
 /// A pinned artifact that the store has needs no registry. A tag falls back on the store while its registry is down.
-async fn pull(host: &Host, artifact: &OciRef, keys: &[SigningKey]) -> Result<Fetched, RegistryError> {
+async fn pull(host: &PluginHost, artifact: &OciRef, keys: &[SigningKey]) -> Result<Fetched, RegistryError> {
     let name =
         Digest::of(keys.iter().fold(artifact.to_string(), |name, key| format!("{name}\n{key}"))).to_string();
     let (store, file) = (host.store.clone(), name.clone());
     let kept = blocking(move || {
-        let kept: Fetched = serde_json::from_slice(&store.get(Shelf::References, &file)?).ok()?;
+        let kept: Fetched = serde_json::from_slice(&store.get(StoreFolder::References, &file)?).ok()?;
         Some(Fetched { wasm: Some(store.blob(kept.code)?.into()), ..kept })
     })
     .await;
@@ -125,12 +129,12 @@ async fn pull(host: &Host, artifact: &OciRef, keys: &[SigningKey]) -> Result<Fet
     }
     let download = async {
         let _step = tracing::info_span!("step", what = %format_args!("Pulling {artifact}"));
-        let session = Session::open(&host.provider.registry, artifact).await?;
+        let session = Session::open(&host.runtime.settings.registry, artifact).await?;
         let manifest = session.resolve().await?;
         let signed_by = session.signers(manifest.digest, keys).await?;
         let wasm = match kept.as_ref().filter(|kept| kept.code == manifest.code) {
             Some(kept) => kept.wasm.clone(),
-            None => Some(session.pull(&manifest, host.provider.sandbox.module_size).await?.into()),
+            None => Some(session.pull(&manifest, host.runtime.settings.sandbox.module_size).await?.into()),
         };
         let provenance = Provenance::Registry { repository: artifact.repository().to_owned(), signed_by };
         let source = Some(format!("oci://{}@sha256:{}", artifact.repository(), manifest.digest));
@@ -142,7 +146,7 @@ async fn pull(host: &Host, artifact: &OciRef, keys: &[SigningKey]) -> Result<Fet
         }
         (Ok(fetched), _) => {
             let (store, record) = (host.store.clone(), serde_json::json!(fetched).to_string());
-            let _ = blocking(move || store.put(Shelf::References, &name, record.as_bytes())).await;
+            let _ = blocking(move || store.put(StoreFolder::References, &name, record.as_bytes())).await;
             Ok(fetched)
         }
         (failed, _) => failed,

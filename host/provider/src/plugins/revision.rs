@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Instant};
 use hodei_k8s_core::{
     config::GrantLimits,
     draft::{Draft, Grants, Writer},
-    rollout::{Baseline, Failures, Pin, Provenance},
-    tenant::Forest,
+    rollout::{Baseline, Failures, PinnedRevision},
+    tenant::{Forest, Provenance},
     value::Digest,
 };
 use hodei_k8s_sandbox::{Call, Code, Context, Effect, Failure, Hook, Refusal};
@@ -17,16 +17,19 @@ use serde_json::{Value, json};
 use tracing::Instrument;
 
 use super::{
-    Host,
+    PluginHost,
     breaker::{Breaker, Sample},
     fetch::Fetched,
-    status::describe,
 };
-use crate::{Name, Plugin, WorkerStatus, blocking::blocking, metrics::Labels};
+use crate::{
+    Name, Plugin, WorkerStatus,
+    api::describe_failure,
+    runtime::{Labels, blocking},
+};
 
 pub(crate) struct Revision {
     /// Its name, the shortened digest of code, settings and grants, is in here.
-    pub pin: Pin,
+    pub pin: PinnedRevision,
     pub code: Arc<Code>,
     pub writer: Arc<Writer>,
     /// `plugin@revision`, as pods record it.
@@ -34,7 +37,7 @@ pub(crate) struct Revision {
     settings: Arc<str>,
     asked: Grants,
     /// How its jobs fare while it serves.
-    pub(super) jobs: Mutex<Baseline>,
+    pub jobs: Mutex<Baseline>,
     breaker: Mutex<Breaker>,
     /// For each hook that it exports.
     meters: [Option<(Counter, Histogram)>; 3],
@@ -50,7 +53,7 @@ pub(crate) enum Answer {
 }
 
 /// What a revision is made of. The rest comes from its document.
-pub(super) struct Parts<'a> {
+pub(crate) struct Parts<'a> {
     pub fetched: Fetched,
     pub settings: &'a Value,
     pub grants: &'a GrantLimits,
@@ -58,8 +61,8 @@ pub(super) struct Parts<'a> {
     pub has_loaded: bool,
 }
 
-impl<'a> From<&'a Pin> for Parts<'a> {
-    fn from(Pin { code, source, provenance, settings, grants, .. }: &'a Pin) -> Self {
+impl<'a> From<&'a PinnedRevision> for Parts<'a> {
+    fn from(PinnedRevision { code, source, provenance, settings, grants, .. }: &'a PinnedRevision) -> Self {
         Self {
             fetched: Fetched {
                 code: *code,
@@ -79,8 +82,8 @@ impl Revision {
     /// Compiles and links the code, has it check its settings, and works out its grants under today's limits.
     ///
     /// What one of the `known` revisions of this plugin has done already isn't done again.
-    pub(super) async fn load(
-        host: &Host,
+    pub async fn load(
+        host: &PluginHost,
         forest: &Forest,
         document: &Plugin,
         Parts { fetched, settings, grants: narrowing, has_loaded }: Parts<'_>,
@@ -105,7 +108,7 @@ impl Revision {
         let grants = forest.grant(document, (&fetched.provenance, has_loaded), narrowing, asked.clone())?;
         let revision =
             Digest::of_json(&json!({"code": fetched.code, "settings": settings, "grants": grants})).short();
-        let pin = Pin {
+        let pin = PinnedRevision {
             revision,
             code: fetched.code,
             source: fetched
@@ -123,7 +126,7 @@ impl Revision {
             return Ok(same.clone());
         }
 
-        let (metrics, limits) = (&host.metrics, &host.provider.sandbox);
+        let (metrics, limits) = (&host.runtime.metrics, &host.runtime.settings.sandbox);
         let meters = Hook::ALL.map(|hook| {
             let labels = [("plugin", id.to_string()), ("hook", hook.name().to_owned())];
             code.has(hook).then(|| {
@@ -231,7 +234,7 @@ impl Revision {
 
     fn warn(&self, tenant: &Name, is_cut_off: bool, why: &str) {
         if self.breaker.lock().may_log(Timestamp::now()) {
-            tracing::warn!(target: "hodei_k8s", "{}", describe(&self.writer.id, tenant, is_cut_off, why));
+            tracing::warn!(target: "hodei_k8s", "{}", describe_failure(&self.writer.id, tenant, is_cut_off, why));
         }
     }
 
@@ -243,7 +246,7 @@ impl Revision {
 
 /// The code, from memory, from what was fetched, or from the store. New code is put in the store.
 async fn compiled(
-    host: &Host,
+    host: &PluginHost,
     owner: &Name,
     document: &Plugin,
     fetched: &Fetched,

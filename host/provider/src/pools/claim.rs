@@ -3,18 +3,19 @@
 use std::{sync::Arc, time::Duration};
 
 use hodei_k8s_core::{
-    pool::{ClaimMark, Member, Phase},
+    marks::ClaimMark,
+    pool::{Member, Phase},
     status::PodFacts,
     tenant::EffectiveTenant,
     text::suggest,
-    value::Digest,
 };
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
-use super::{Keeper, supply::Coming};
-use crate::{Name, PoolId, ProviderError, WorkerHandle, WorkerId, WorkerPool, WorkerState, plugins::Asked};
+use super::{PoolManager, supply::PendingWorker};
+use crate::{
+    Claim, Name, PoolId, ProviderError, WorkerHandle, WorkerId, WorkerPool, WorkerState, policy::DesiredState,
+};
 
 /// The pause between tries to undo a claim whose caller never heard of it.
 const UNDO_PAUSE: Duration = Duration::from_secs(2);
@@ -22,23 +23,10 @@ const UNDO_PAUSE: Duration = Duration::from_secs(2);
 /// The most steps that a named claim takes. Alone it takes two, and a repeat in another process adds some.
 const ROUNDS: u32 = 20;
 
-/// One caller's hold on a pool's worker. Any process of the provider can release it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Claim {
-    /// Tells it from a later claim of the same worker.
-    pub id: Name,
-    /// The worker.
-    pub worker: WorkerHandle,
-    /// Whether the worker was warm. If not, it has only just been created.
-    pub was_warm: bool,
-}
-
-fn find<'a>(asked: &'a Asked, id: &PoolId) -> Result<&'a WorkerPool, ProviderError> {
+fn find<'a>(desired: &'a DesiredState, id: &PoolId) -> Result<&'a WorkerPool, ProviderError> {
     let unknown = || {
         // Other tenants' pools are none of the caller's business.
-        let own = asked
+        let own = desired
             .pools()
             .filter(|(other, _)| other.tenant == id.tenant)
             .map(|(other, _)| other.name.as_str());
@@ -49,40 +37,40 @@ fn find<'a>(asked: &'a Asked, id: &PoolId) -> Result<&'a WorkerPool, ProviderErr
             suggest(id.name.as_str(), own)
         ))
     };
-    asked.pool(id).ok_or_else(unknown)?.map_err(|flaw| ProviderError::InvalidConfig(vec![flaw.clone()]))
+    desired.pool(id).ok_or_else(unknown)?.map_err(|flaw| ProviderError::InvalidConfig(vec![flaw.clone()]))
 }
 
-impl Keeper {
-    pub(super) async fn claim(self: &Arc<Self>, pool: &PoolId) -> Result<Claim, ProviderError> {
-        self.fleet.check_running()?;
-        let (keeper, pool, (reply, answer)) = (self.clone(), pool.clone(), oneshot::channel());
+impl PoolManager {
+    pub async fn claim(self: &Arc<Self>, pool: &PoolId) -> Result<Claim, ProviderError> {
+        self.runtime.tasks.check_running()?;
+        let (manager, pool, (reply, answer)) = (self.clone(), pool.clone(), oneshot::channel());
         // Dropped with the channel unless the caller takes it, so that no worker stays claimed by nobody.
-        struct Unheard(Arc<Keeper>, Option<Claim>);
-        impl Drop for Unheard {
+        struct Unreceived(Arc<PoolManager>, Option<Claim>);
+        impl Drop for Unreceived {
             fn drop(&mut self) {
                 self.1.take().into_iter().for_each(|claim| self.0.undo(claim.worker.worker_id, claim.id));
             }
         }
         let claiming = async move {
-            let result = keeper.counted(&pool, keeper.win(&pool, Name::random(), true).await);
-            let _ = reply.send(result.map(|claim| Unheard(keeper, Some(claim))));
+            let result = manager.counted(&pool, manager.claim_once(&pool, Name::random(), true).await);
+            let _ = reply.send(result.map(|claim| Unreceived(manager, Some(claim))));
             Ok(())
         };
-        self.fleet.finish(claiming).await?;
+        self.runtime.tasks.finish(claiming).await?;
         answer.await.map_err(|_| ProviderError::ShutDown)??.1.take().ok_or(ProviderError::ShutDown)
     }
 
     /// The claim that the worker with these facts has, or had.
     fn claim_on(&self, facts: &PodFacts) -> Option<Claim> {
         let mark = facts.marks.claim.as_ref()?;
-        let worker = WorkerHandle::new(facts.id?, self.fleet.plugins.id.clone());
+        let worker = WorkerHandle::new(facts.id?, self.runtime.id.clone());
         Some(Claim { id: mark.id.parse().ok()?, worker, was_warm: !mark.is_cold })
     }
 
     /// The pool's claims whose workers haven't ended, each with its time, oldest first.
-    pub(super) fn claims(&self, pool: &PoolId) -> Vec<(Timestamp, Claim)> {
+    pub fn claims(&self, pool: &PoolId) -> Vec<(Timestamp, Claim)> {
         let live =
-            self.fleet.claimed(pool).into_iter().filter(|facts| facts.outcome.is_none() && !facts.gone);
+            self.lifecycle.claimed(pool).into_iter().filter(|facts| facts.outcome.is_none() && !facts.gone);
         let mut all: Vec<_> =
             live.filter_map(|facts| Some((facts.marks.claim.as_ref()?.at, self.claim_on(&facts)?))).collect();
         all.sort_by_key(|(at, claim)| (*at, claim.worker.worker_id));
@@ -93,34 +81,27 @@ impl Keeper {
     ///
     /// A worker is first won tentatively, and is confirmed only by someone who has then read that it is the only one.
     /// Confirming it and giving it up are both conditional writes to its pod, so at most one is ever confirmed.
-    pub(super) async fn claim_as(self: &Arc<Self>, pool: &PoolId, id: Name) -> Result<Claim, ProviderError> {
-        let (keeper, pool) = (self.clone(), pool.clone());
+    pub async fn claim_as(self: &Arc<Self>, pool: &PoolId, id: Name) -> Result<Claim, ProviderError> {
+        let (manager, pool) = (self.clone(), pool.clone());
         let claiming = async move {
-            let key = Digest::of(format!("{pool} {id}"));
-            let _held = keeper
-                .claiming
-                .lock(
-                    uuid::Uuid::from_u128(u128::from_le_bytes(std::array::from_fn(|i| key.as_bytes()[i])))
-                        .into(),
-                )
-                .await;
+            let _held = manager.claiming.lock((pool.clone(), id.clone())).await;
             let is_tentative =
                 |facts: &PodFacts| facts.marks.claim.as_ref().is_some_and(|mark| mark.is_tentative);
             for _ in 0..ROUNDS {
-                let mut holders = keeper.fleet.claimed_as(&pool, &id).await?;
+                let mut holders = manager.lifecycle.claimed_as(&pool, &id).await?;
                 // Nobody has been told of one that ended before it was confirmed.
                 holders.retain(|facts| !(is_tentative(facts) && (facts.gone || facts.outcome.is_some())));
                 holders.sort_by_key(|facts| (is_tentative(facts), facts.outcome.is_some(), facts.id));
                 let Some((first, others)) = holders.split_first() else {
-                    keeper.counted(&pool, keeper.win(&pool, id.clone(), false).await)?;
+                    manager.counted(&pool, manager.claim_once(&pool, id.clone(), false).await)?;
                     continue;
                 };
                 for other in others.iter().filter(|other| is_tentative(other)) {
-                    keeper.fleet.give_way(other).await?;
+                    manager.lifecycle.drop_duplicate_claim(other).await?;
                 }
-                let is_settled =
-                    !is_tentative(first) || (others.is_empty() && keeper.fleet.confirm_claim(first).await?);
-                if let Some(claim) = keeper.claim_on(first).filter(|_| is_settled) {
+                let is_settled = !is_tentative(first)
+                    || (others.is_empty() && manager.lifecycle.confirm_claim(first).await?);
+                if let Some(claim) = manager.claim_on(first).filter(|_| is_settled) {
                     return Ok(claim);
                 }
             }
@@ -128,27 +109,32 @@ impl Keeper {
                 "claim {id} is being made by another process too: try again"
             )))
         };
-        self.fleet.finish(claiming).await
+        self.runtime.tasks.finish(claiming).await
     }
 
     fn counted(&self, pool: &PoolId, result: Result<Claim, ProviderError>) -> Result<Claim, ProviderError> {
         let outcome = result.as_ref().map_or("Refused", |claim| if claim.was_warm { "Warm" } else { "Cold" });
-        if self.fleet.plugins.asked().pool(pool).is_some() {
+        if self.tracker.policies.desired().pool(pool).is_some() {
             let labels = [
                 ("tenant", pool.tenant.to_string()),
                 ("pool", pool.name.to_string()),
                 ("result", outcome.into()),
             ];
-            self.fleet.plugins.metrics.claims.get_or_create(&labels).inc();
+            self.runtime.metrics.claims.get_or_create(&labels).inc();
         }
         result
     }
 
     /// If nobody can repeat the claim, one that fails `is_undone`.
-    async fn win(self: &Arc<Self>, id: &PoolId, name: Name, is_undone: bool) -> Result<Claim, ProviderError> {
-        let (asked, host) = (self.fleet.plugins.asked(), &self.fleet.plugins);
-        let pool = find(&asked, id)?;
-        let chain = host.chain(&id.tenant).ok_or_else(|| host.unknown_tenant(&id.tenant))?;
+    async fn claim_once(
+        self: &Arc<Self>,
+        id: &PoolId,
+        name: Name,
+        is_undone: bool,
+    ) -> Result<Claim, ProviderError> {
+        let (desired, policies) = (self.tracker.policies.desired(), &self.tracker.policies);
+        let pool = find(&desired, id)?;
+        let policy = policies.get(&id.tenant).ok_or_else(|| policies.unknown_tenant(&id.tenant))?;
         let mark = ClaimMark {
             id: name.to_string(),
             at: Timestamp::now(),
@@ -157,13 +143,13 @@ impl Keeper {
         };
         let claim = |worker, was_warm| Claim {
             id: name.clone(),
-            worker: WorkerHandle::new(worker, host.id.clone()),
+            worker: WorkerHandle::new(worker, self.runtime.id.clone()),
             was_warm,
         };
         let mut tried = Vec::new();
-        while let Some(worker) = self.seek(pool, &chain.tenant, &tried) {
-            let is_won = self.fleet.claim(worker, pool, &mark).await;
-            self.memory.lock().sought.remove(&worker);
+        while let Some(worker) = self.pick_warm(pool, &policy.tenant, &tried) {
+            let is_won = self.lifecycle.claim(worker, pool, &mark).await;
+            self.cache.lock().being_claimed.remove(&worker);
             // The patch may have landed, whatever went wrong after it.
             if is_won.inspect_err(|_| {
                 if is_undone {
@@ -174,22 +160,22 @@ impl Keeper {
             }
             tried.push(worker);
         }
-        let coming = self.admit(pool, &chain.tenant)?;
-        coming.create(&asked, pool, Some(ClaimMark { is_cold: true, ..mark.clone() }), None).await?;
-        Ok(claim(coming.id, false))
+        let pending = self.admit(pool, &policy.tenant)?;
+        pending.create(&desired, pool, Some(ClaimMark { is_cold: true, ..mark.clone() }), None).await?;
+        Ok(claim(pending.id, false))
     }
 
     /// A warm worker that no other claim here is trying for: the oldest, of those that haven't drifted if there are any.
-    fn seek(&self, pool: &WorkerPool, tenant: &EffectiveTenant, tried: &[WorkerId]) -> Option<WorkerId> {
-        let (now, mut memory) = (Timestamp::now(), self.memory.lock());
-        let table = self.fleet.table.lock();
+    fn pick_warm(&self, pool: &WorkerPool, tenant: &EffectiveTenant, tried: &[WorkerId]) -> Option<WorkerId> {
+        let (now, mut cache) = (Timestamp::now(), self.cache.lock());
+        let table = self.tracker.table();
         let open = table.of_tenant(tenant).filter(|record| {
             record.facts.marks.pool.as_ref() == Some(&pool.name)
                 && record.status.state == WorkerState::Ready
-                && !(tried.contains(&record.id) || memory.sought.contains(&record.id))
+                && !(tried.contains(&record.id) || cache.being_claimed.contains(&record.id))
                 && Member::of(&record.facts, &record.status).is_some_and(|member| member.is_warm(now))
         });
-        let rank = |facts: &hodei_k8s_core::status::PodFacts| {
+        let rank = |facts: &PodFacts| {
             (
                 facts.marks.drift.as_ref().is_some_and(|drift| !drift.fields.is_empty()),
                 facts.created,
@@ -197,18 +183,22 @@ impl Keeper {
             )
         };
         let id = open.min_by_key(|record| rank(&record.facts))?.id;
-        memory.sought.insert(id);
+        cache.being_claimed.insert(id);
         Some(id)
     }
 
     /// Makes room for one more worker, if the pool's `max` leaves any.
-    fn admit(self: &Arc<Self>, pool: &WorkerPool, tenant: &EffectiveTenant) -> Result<Coming, ProviderError> {
-        let (id, mut memory) = (pool.id(), self.memory.lock());
-        let table = self.fleet.table.lock();
-        let coming = memory.coming.values().filter(|member| table.get(member.id).is_none()).cloned();
+    fn admit(
+        self: &Arc<Self>,
+        pool: &WorkerPool,
+        tenant: &EffectiveTenant,
+    ) -> Result<PendingWorker, ProviderError> {
+        let (id, mut cache) = (pool.id(), self.cache.lock());
+        let table = self.tracker.table();
+        let pending = cache.pending.values().filter(|member| table.get(member.id).is_none()).cloned();
         let members = table.of_tenant(tenant).filter_map(|record| Member::of(&record.facts, &record.status));
         let count = members
-            .chain(coming)
+            .chain(pending)
             .filter(|member| member.pool.as_ref() == Some(&id) && member.takes_room())
             .count();
         drop(table);
@@ -218,30 +208,34 @@ impl Keeper {
                 "pool {id} has its {max} workers, and none is warm: try again, or raise `max`"
             )));
         }
-        Ok(Coming::new(
+        Ok(PendingWorker::new(
             self,
-            &mut memory,
-            Member::coming(WorkerId::random(), id, Phase::Busy, None, Timestamp::now()),
+            &mut cache,
+            Member::pending(WorkerId::random(), id, Phase::Busy, None, Timestamp::now()),
         ))
     }
 
-    fn undo(self: &Arc<Self>, worker: WorkerId, claim: Name) {
-        self.fleet.spawn(|fleet| async move {
-            while fleet.release(worker, claim.as_str(), false).await.is_err_and(|error| error.is_retryable())
+    fn undo(&self, worker: WorkerId, claim: Name) {
+        let lifecycle = self.lifecycle.clone();
+        self.runtime.tasks.spawn(async move {
+            while lifecycle
+                .release(worker, claim.as_str(), false)
+                .await
+                .is_err_and(|error| error.is_retryable())
             {
                 tokio::time::sleep(UNDO_PAUSE).await;
             }
         });
     }
 
-    pub(super) async fn release(&self, workers: Vec<WorkerId>, claim: &Name) -> Result<(), ProviderError> {
-        let (fleet, claim) = (self.fleet.clone(), claim.clone());
+    pub async fn release(&self, workers: Vec<WorkerId>, claim: &Name) -> Result<(), ProviderError> {
+        let (lifecycle, claim) = (self.lifecycle.clone(), claim.clone());
         let releasing = async move {
             for worker in workers {
-                fleet.release(worker, claim.as_str(), true).await?;
+                lifecycle.release(worker, claim.as_str(), true).await?;
             }
             Ok(())
         };
-        self.fleet.finish(releasing).await
+        self.runtime.tasks.finish(releasing).await
     }
 }

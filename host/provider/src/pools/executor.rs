@@ -4,15 +4,16 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use hodei_k8s_core::{
-    pod::names,
-    pool::{Action, Drain, Guests, Member, Phase},
+    marks::Drain,
+    object::names,
+    pool::{Action, Member, OtherPods, Phase},
     status::PodFacts,
     text,
 };
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Keeper, supply::Coming, survey::Survey};
+use super::{PoolManager, snapshot::Snapshot, supply::PendingWorker};
 use crate::{ClusterError, ClusterErrorKind, PoolId, WorkerId};
 
 /// How often schedules, ages and pauses are looked at.
@@ -21,81 +22,87 @@ const TICK: Duration = Duration::from_secs(1);
 const SHORTEST_REST: Duration = Duration::from_millis(20);
 /// How long a worker is left alone after a write that failed.
 const PAUSE: Duration = Duration::from_secs(3);
-const SHUNNED: Duration = Duration::from_mins(30);
+const AVOID_NODE_FOR: Duration = Duration::from_mins(30);
 const WRITES: usize = 16;
 
-impl Keeper {
+impl PoolManager {
     pub(super) async fn keep_executing(self: Arc<Self>) {
         loop {
             let mut rest = SHORTEST_REST;
-            if self.fleet.leads() {
+            if self.tracker.leadership.leads() {
                 let began = Instant::now();
-                let survey = self.survey();
-                let plan = survey.plan();
+                let snapshot = self.snapshot();
+                let plan = snapshot.plan();
                 // However many workers there are, planning takes a tenth of a core at most.
                 rest = rest.max(began.elapsed() * 10);
-                let actions: Vec<_> = plan.actions.iter().map(|action| self.act(&survey, action)).collect();
+                let actions: Vec<_> = plan.actions.iter().map(|action| self.act(&snapshot, action)).collect();
                 stream::iter(actions).buffer_unordered(WRITES).collect::<()>().await;
-                self.count_guests(plan.uncounted).await;
+                self.count_other_pods(plan.uncounted).await;
             }
             sleep(rest).await;
-            let _ = timeout(TICK, self.fleet.stirred.notified()).await;
+            let _ = timeout(TICK, self.tracker.pools_changed.notified()).await;
         }
     }
 
-    async fn act(self: &Arc<Self>, survey: &Survey, action: &Action) {
+    async fn act(self: &Arc<Self>, snapshot: &Snapshot, action: &Action) {
         let id = match action {
-            _ if !self.fleet.leads() => return,
+            _ if !self.tracker.leadership.leads() => return,
             Action::Create { pool, replaces, node } => {
-                return self.begin_create(survey, pool, *replaces, node.clone());
+                return self.begin_create(snapshot, pool, *replaces, node.clone());
             }
             Action::Drain(id, _) | Action::Restore(id, _) | Action::Evict(id) | Action::Abandon(id, _) => *id,
         };
-        let Some(facts) = survey.pods.get(&id).filter(|_| !self.memory.lock().paused.contains_key(&id))
+        let Some(facts) = snapshot.pods.get(&id).filter(|_| !self.cache.lock().paused.contains_key(&id))
         else {
             return;
         };
-        // A move that is called off isn't tried again at once.
+        // A move that is cancelled isn't tried again at once.
         if let (Action::Restore(..), Some(node)) =
             (action, facts.marks.drain.as_ref().and_then(|it| it.target.clone()))
         {
-            self.memory.lock().guests.insert(node, (Guests::FULL, Instant::now() + SHUNNED));
+            self.cache.lock().other_pods.insert(node, (OtherPods::FULL, Instant::now() + AVOID_NODE_FOR));
         }
         if let Err(error) = self.write(facts, action).await {
             tracing::debug!(worker = %id, %error, "a step of disruption has to wait");
-            self.memory.lock().paused.insert(id, Instant::now() + PAUSE);
+            self.cache.lock().paused.insert(id, Instant::now() + PAUSE);
         }
     }
 
     async fn write(&self, facts: &PodFacts, action: &Action) -> Result<(), ClusterError> {
-        let fleet = &self.fleet;
+        let lifecycle = &self.lifecycle;
         let (is_done, step, reason, why) = match (action, facts.marks.drain.as_deref()) {
             (Action::Drain(_, drain), _) => (
-                fleet.note(facts, names::DRAIN, Some(drain)).await?,
+                lifecycle.annotate(facts, names::DRAIN, Some(drain)).await?,
                 "Draining",
                 drain.cause.into(),
                 &drain.message,
             ),
-            (Action::Restore(_, why), Some(drain)) => {
-                (fleet.note(facts, names::DRAIN, None::<()>).await?, "Restored", drain.cause.into(), why)
-            }
+            (Action::Restore(_, why), Some(drain)) => (
+                lifecycle.annotate(facts, names::DRAIN, None::<()>).await?,
+                "Restored",
+                drain.cause.into(),
+                why,
+            ),
             (Action::Evict(_), Some(drain)) => {
                 (self.evict(facts, drain).await?, "Evicting", drain.cause.into(), &drain.message)
             }
-            (Action::Abandon(_, outcome), _) => {
-                (fleet.abandon(facts, outcome).await?, "Abandoned", outcome.reason.clone(), &outcome.message)
-            }
+            (Action::Abandon(_, outcome), _) => (
+                lifecycle.abandon(facts, outcome).await?,
+                "Abandoned",
+                outcome.reason.clone(),
+                &outcome.message,
+            ),
             _ => return Ok(()),
         };
         if is_done {
-            fleet.announce_step(facts, step, reason, why).await;
+            lifecycle.announce_step(facts, step, reason, why).await;
         }
         Ok(())
     }
 
     /// A refusal is written on the pod, where any process can read it.
     async fn evict(&self, facts: &PodFacts, drain: &Drain) -> Result<bool, ClusterError> {
-        let error = match self.fleet.evict(facts).await {
+        let error = match self.lifecycle.evict(facts).await {
             Err(error) if !error.is_in_doubt() => error,
             other => return other,
         };
@@ -107,8 +114,8 @@ impl Keeper {
             text::message(&said)
         };
         let noted = Drain { refusal: Some(why.clone()), ..drain.clone() };
-        if noted != *drain && self.fleet.note(facts, names::DRAIN, Some(&noted)).await? {
-            self.fleet.announce_step(facts, "EvictionRefused", drain.cause.into(), &why).await;
+        if noted != *drain && self.lifecycle.annotate(facts, names::DRAIN, Some(&noted)).await? {
+            self.lifecycle.announce_step(facts, "EvictionRefused", drain.cause.into(), &why).await;
         }
         Err(error)
     }
@@ -116,7 +123,7 @@ impl Keeper {
     /// Not awaited, so that one pool's slow plugin or token holds up no other.
     fn begin_create(
         self: &Arc<Self>,
-        survey: &Survey,
+        snapshot: &Snapshot,
         id: &PoolId,
         replaces: Option<WorkerId>,
         node: Option<String>,
@@ -124,22 +131,25 @@ impl Keeper {
         if self.tokens.lock().is_none() {
             return;
         }
-        let member = Member::coming(WorkerId::random(), id.clone(), Phase::Starting, replaces, survey.now);
-        let coming = Coming::new(self, &mut self.memory.lock(), member);
-        let (keeper, asked, id) = (self.clone(), survey.asked.clone(), id.clone());
+        let member = Member::pending(WorkerId::random(), id.clone(), Phase::Starting, replaces, snapshot.now);
+        let pending = PendingWorker::new(self, &mut self.cache.lock(), member);
+        let (manager, desired, id) = (self.clone(), snapshot.desired.clone(), id.clone());
         let old =
-            replaces.and_then(|old| survey.members.iter().find(|member| member.id == old)?.drain.clone());
-        self.fleet.spawn(|fleet| async move {
-            let Some(Ok(pool)) = asked.pool(&id) else { return };
-            if let Err(error) = coming.create(&asked, pool, None, node.as_deref()).await {
-                let mut memory = keeper.memory.lock();
-                memory
+            replaces.and_then(|old| snapshot.members.iter().find(|member| member.id == old)?.drain.clone());
+        self.runtime.tasks.spawn(async move {
+            let Some(Ok(pool)) = desired.pool(&id) else { return };
+            if let Err(error) = pending.create(&desired, pool, None, node.as_deref()).await {
+                let mut cache = manager.cache.lock();
+                cache
                     .pools
                     .get_mut(&id)
                     .into_iter()
                     .for_each(|pool| pool.fail(&id, &error.to_string(), Timestamp::now()));
-            } else if let (Some(facts), Some(old), Some(drain)) = (fleet.facts(coming.id), replaces, old) {
-                fleet
+            } else if let (Some(facts), Some(old), Some(drain)) =
+                (manager.tracker.facts(pending.id), replaces, old)
+            {
+                manager
+                    .lifecycle
                     .announce_step(
                         &facts,
                         "Replacing",

@@ -1,95 +1,52 @@
 //! Warm pools, and the disruption of workers.
 
+mod cache;
 mod claim;
 mod executor;
 mod inspection;
-mod keeper;
 mod report;
+mod snapshot;
 mod supply;
-mod survey;
 
 use std::sync::Arc;
 
-use futures::FutureExt;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
 
-pub(crate) use self::keeper::Keeper;
-pub use self::{
-    claim::Claim,
-    report::{PlannedDisruption, PoolStatus, Step},
+use self::cache::PoolCache;
+use crate::{
+    Name, PoolId, Secret, WorkerId,
+    runtime::{Locks, Runtime},
+    workers::{Creator, Lifecycle, Tracker, Workers},
 };
-use crate::{Name, PoolId, ProviderError, Secret, Timestamp, WorkerId};
 
-/// A provider's warm pools. It is cheap to clone.
-#[derive(Clone)]
-pub struct Pools(pub(crate) Arc<Keeper>);
+type TokenSource =
+    dyn Fn(PoolId, WorkerId) -> BoxFuture<'static, Result<Option<Secret>, String>> + Send + Sync;
 
-impl Pools {
-    /// Sets what is asked for each new worker's token. Until this is called, pools make no workers.
-    ///
-    /// `None` is for an agent that needs no token. An error, or no answer within `api.timeout`, backs the pool off.
-    pub fn supply_tokens<F>(&self, source: impl Fn(PoolId, WorkerId) -> F + Send + Sync + 'static)
-    where
-        F: Future<Output = Result<Option<Secret>, String>> + Send + 'static,
-    {
-        *self.0.tokens.lock() = Some(Arc::new(move |pool, worker| source(pool, worker).boxed()));
-        self.0.fleet.stirred.notify_one();
+/// `cache` is locked before the table of workers.
+pub(crate) struct PoolManager {
+    pub runtime: Arc<Runtime>,
+    pub tracker: Arc<Tracker>,
+    pub lifecycle: Arc<Lifecycle>,
+    creator: Arc<Creator>,
+    tokens: Mutex<Option<Arc<TokenSource>>>,
+    cache: Mutex<PoolCache>,
+    claiming: Locks<(PoolId, Name)>,
+}
+
+impl PoolManager {
+    /// Its loops run until the provider stops, and act only while it leads.
+    pub fn start(Workers { tracker, lifecycle, creator }: Workers) -> Arc<Self> {
+        let (runtime, (tokens, cache)) = (tracker.runtime.clone(), Default::default());
+        let manager =
+            Arc::new(Self { runtime, tracker, lifecycle, creator, tokens, cache, claiming: Locks::new() });
+        manager.runtime.tasks.spawn(manager.clone().keep_executing());
+        manager.runtime.tasks.spawn(manager.clone().keep_inspecting());
+        manager
     }
 
-    /// Hands a worker that is ready and idle to this caller alone or, if there is none, creates one for it.
-    ///
-    /// If the future is dropped, a worker that it has won meanwhile is released.
-    pub async fn claim(&self, pool: &PoolId) -> Result<Claim, ProviderError> {
-        self.0.claim(pool).await
-    }
-
-    /// As [`claim`](Self::claim), with an id of your own. Repeating it, in any process, gives the same worker.
-    ///
-    /// If you never hear the answer, the claim stands: repeat it, or [`withdraw`](Self::withdraw) it.
-    pub async fn claim_as(&self, pool: &PoolId, id: Name) -> Result<Claim, ProviderError> {
-        self.0.claim_as(pool, id).await
-    }
-
-    /// The pool's claims whose workers haven't ended, oldest first.
-    pub fn claims(&self, pool: &PoolId) -> Vec<Claim> {
-        self.0.claims(pool).into_iter().map(|(_, claim)| claim).collect()
-    }
-
-    /// Releases each of the pool's claims that `is_wanted` disowns, and returns those. It is also told when each was made.
-    pub async fn remove_disowned(
-        &self,
-        pool: &PoolId,
-        mut is_wanted: impl FnMut(&Claim, Timestamp) -> bool,
-    ) -> Result<Vec<Claim>, ProviderError> {
-        let all = self.0.claims(pool).into_iter();
-        let disowned: Vec<_> =
-            all.filter(|(at, claim)| !is_wanted(claim, *at)).map(|(_, claim)| claim).collect();
-        for claim in &disowned {
-            self.release(claim).await?;
-        }
-        Ok(disowned)
-    }
-
-    /// Ends a claim. The worker is destroyed, unless its pool has `reuse`. A claim that is over is no error.
-    pub async fn release(&self, claim: &Claim) -> Result<(), ProviderError> {
-        if claim.worker.provider_id != self.0.fleet.plugins.id {
-            return Err(ProviderError::NotFound(claim.worker.worker_id));
-        }
-        self.0.release(vec![claim.worker.worker_id], &claim.id).await
-    }
-
-    /// Releases whichever of the pool's workers were claimed with this id. It is no error if none was.
-    pub async fn withdraw(&self, pool: &PoolId, id: &Name) -> Result<(), ProviderError> {
-        let holders = self.0.fleet.claimed_as(pool, id).await?;
-        self.0.release(holders.iter().filter_map(|facts| facts.id).collect(), id).await
-    }
-
-    /// How each pool is doing.
-    pub async fn statuses(&self) -> Vec<PoolStatus> {
-        self.0.inspected_statuses(None).await
-    }
-
-    /// Each worker that is due or draining, with its next step or what holds it back. Nothing is written.
-    pub async fn plan(&self) -> Vec<PlannedDisruption> {
-        self.0.preview(None).await
+    pub fn set_token_source(&self, source: Arc<TokenSource>) {
+        *self.tokens.lock() = Some(source);
+        self.tracker.pools_changed.notify_one();
     }
 }

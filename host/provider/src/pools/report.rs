@@ -2,92 +2,31 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use hodei_k8s_core::pool::{Action, Member, Phase};
-use serde::Serialize;
+use hodei_k8s_core::{
+    pool::{Action, Member, Phase},
+    text,
+};
 
-use super::{Keeper, inspection::is_among, supply::NO_TOKENS, survey::Survey};
-use crate::{Name, PoolId, Reason, WorkerId};
+use super::{PoolManager, inspection::is_among, snapshot::Snapshot, supply::NO_TOKENS};
+use crate::{Name, PlannedDisruption, PoolId, PoolStatus, Step, WorkerId, WorkerPool, pipeline::Purpose};
 
-/// How a pool is doing.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct PoolStatus {
-    /// The pool.
-    pub pool: PoolId,
-    /// How many workers it should have warm now.
-    pub wanted: usize,
-    /// The most that it may have.
-    pub max: usize,
-    /// Those that can be claimed.
-    pub warm: usize,
-    /// Those that aren't ready, or have yet to be marked idle.
-    pub starting: usize,
-    /// Those that are claimed.
-    pub busy: usize,
-    /// Those that are being taken out of service, busy or not.
-    pub draining: usize,
-    /// Those that it would make differently today, whatever they are doing.
-    pub drifted: usize,
-    /// Why it can't start workers, if it can't.
-    pub problem: Option<String>,
-}
-
-/// A worker that is due to be taken out of service, or is being.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(rename = "Disruption")]
-#[non_exhaustive]
-pub struct PlannedDisruption {
-    /// The worker.
-    pub worker: WorkerId,
-    /// Its tenant.
-    pub tenant: Name,
-    /// Its pool, if it has one.
-    pub pool: Option<Name>,
-    /// Why, in a word.
-    pub reason: Reason,
-    /// Why, in a sentence.
-    pub message: String,
-    /// What would be done now.
-    pub step: Step,
-    /// What it waits for, if it does.
-    pub held_by: Option<String>,
-}
-
-/// What is done next to a worker that is due.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
-#[non_exhaustive]
-pub enum Step {
-    /// It is marked as draining.
-    Drain,
-    /// It is evicted.
-    Evict,
-    /// It is ended before it has come into service.
-    Abandon,
-    /// It goes back into service.
-    Restore,
-    /// Nothing, for now.
-    Wait,
-}
-
-impl Survey {
+impl Snapshot {
     fn is_draining(&self, member: &Member) -> bool {
         let is_leaving = |node: &String| {
-            self.sites
-                .binary_search_by_key(&node, |site| &site.name)
-                .is_ok_and(|at| self.sites[at].departure.is_some())
+            self.nodes
+                .binary_search_by_key(&node, |info| &info.name)
+                .is_ok_and(|at| self.nodes[at].departure.is_some())
         };
         member.drain.is_some() || member.phase == Phase::Going || member.node.as_ref().is_some_and(is_leaving)
     }
 
     fn statuses(&self, has_tokens: bool) -> Vec<PoolStatus> {
-        let blank = |(id, pool): (&PoolId, Result<&crate::WorkerPool, &String>)| {
+        let blank = |(id, pool): (&PoolId, Result<&WorkerPool, &String>)| {
             let (wanted, max) =
                 pool.map(|pool| (pool.warm_at(self.now) as usize, pool.max as usize)).unwrap_or_default();
-            let trouble =
-                self.pools.get(id).and_then(|pool| pool.trouble.as_ref()).filter(|trouble| !trouble.is_over);
-            let why = trouble.map(|trouble| trouble.message.as_str()).or((!has_tokens).then_some(NO_TOKENS));
+            let backoff =
+                self.pools.get(id).and_then(|pool| pool.backoff.as_ref()).filter(|backoff| !backoff.is_over);
+            let why = backoff.map(|backoff| backoff.message.as_str()).or((!has_tokens).then_some(NO_TOKENS));
             let problem =
                 pool.err().cloned().or(why.map(|why| format!("pool {id} can't start workers: {why}")));
             let (warm, starting, busy, draining, drifted) = Default::default();
@@ -106,7 +45,7 @@ impl Survey {
                 },
             )
         };
-        let mut all: BTreeMap<_, _> = self.asked.pools().map(blank).collect();
+        let mut all: BTreeMap<_, _> = self.desired.pools().map(blank).collect();
         for member in &self.members {
             let Some(status) = member.pool.as_ref().and_then(|pool| all.get_mut(pool)) else { continue };
             let is_draining = self.is_draining(member);
@@ -120,93 +59,91 @@ impl Survey {
     }
 }
 
-impl Keeper {
+impl PoolManager {
     /// As last recorded. This makes no call, of the cluster or of a plugin.
     pub fn statuses(&self) -> Vec<PoolStatus> {
-        if self.fleet.plugins.asked().config.pools.is_empty() {
+        if self.tracker.policies.desired().config.pools.is_empty() {
             return Vec::new();
         }
-        self.survey().statuses(self.has_tokens())
+        self.snapshot().statuses(self.has_tokens())
     }
 
     /// A tool beside the provider can't tell what that one has been given.
     fn has_tokens(&self) -> bool {
-        self.tokens.lock().is_some() || !self.fleet.leads()
+        self.tokens.lock().is_some() || !self.tracker.leadership.leads()
     }
 
     /// With the drift that has yet to be recorded: of one tenant's workers, if one is named.
-    async fn inspected(&self, tenant: Option<&Name>) -> Survey {
-        self.fleet.await_all_first_statuses().await;
-        let mut survey = self.survey();
-        let found = self.look_for_drift(&survey, tenant).await.into_iter();
+    async fn inspected(&self, tenant: Option<&Name>) -> Snapshot {
+        self.tracker.await_all_first_statuses().await;
+        let mut snapshot = self.snapshot();
+        let found = self.look_for_drift(&snapshot, tenant).await.into_iter();
         let mut found: HashMap<_, _> =
             found.filter_map(|(facts, drift)| Some((facts.id?, drift.fields))).collect();
-        survey
+        snapshot
             .members
             .iter_mut()
             .for_each(|member| member.drifted = found.remove(&member.id).or(member.drifted.take()));
-        survey
+        snapshot
     }
 
     pub async fn inspected_statuses(&self, tenant: Option<&Name>) -> Vec<PoolStatus> {
-        let survey = self.inspected(tenant).await;
-        let mut statuses = survey.statuses(self.has_tokens());
+        let snapshot = self.inspected(tenant).await;
+        let mut statuses = snapshot.statuses(self.has_tokens());
         statuses.retain(|status| is_among(&status.pool, tenant));
         for status in
             statuses.iter_mut().filter(|status| status.warm < status.wanted && status.problem.is_none())
         {
-            let why = self.diagnose(&survey, status).await;
+            let why = self.diagnose(&snapshot, status).await;
             status.problem = why.map(|why| format!("pool {} can't start workers: {why}", status.pool));
         }
         statuses
     }
 
     /// Why a pool is short, from what any process can see.
-    async fn diagnose(&self, survey: &Survey, status: &PoolStatus) -> Option<String> {
-        let (pool, surveyed) = survey.pool(&status.pool)?;
-        let starting = survey
+    async fn diagnose(&self, snapshot: &Snapshot, status: &PoolStatus) -> Option<String> {
+        let (pool, current) = snapshot.pool(&status.pool)?;
+        let starting = snapshot
             .members
             .iter()
             .filter(|m| m.phase == Phase::Starting && m.pool.as_ref() == Some(&status.pool));
         let stuck = |member: &Member| {
-            let status = self.fleet.table.lock().get(member.id)?.status.clone();
+            let status = self.tracker.table().get(member.id)?.status.clone();
             Some(format!("{}: {}", status.reason?, status.message))
         };
-        if status.starting > 0 || status.warm + status.busy >= status.max || self.fleet.leads() {
+        if status.starting > 0 || status.warm + status.busy >= status.max || self.tracker.leadership.leads() {
             return starting.filter_map(stuck).next();
         }
         let request = pool.template.request(WorkerId::random(), &pool.tenant);
-        let refusal = match self.fleet.prepare(&request, crate::render::Purpose::Preview).await {
+        let refusal = match self.creator.prepare(&request, Purpose::Preview).await {
             Ok(prepared) => self
-                .fleet
-                .table
-                .lock()
-                .ledger
+                .tracker
+                .quota
                 .admits(request.id, &prepared.tenant, prepared.usage)
                 .err()
                 .map(|why| why.to_string()),
-            Err(error) => Some(hodei_k8s_core::text::message(&error.to_string())),
+            Err(error) => Some(text::message(&error.to_string())),
         };
         if refusal.is_some() {
             return refusal;
         }
-        let outcome = self.fleet.last_failure(&status.pool, &surveyed.chain.tenant.namespace).await?;
+        let outcome = self.tracker.last_failure(&status.pool, &current.policy.tenant.namespace).await?;
         Some(format!("the last to fail ended as {}: {}", outcome.reason, outcome.message))
     }
 
     pub async fn preview(&self, tenant: Option<&Name>) -> Vec<PlannedDisruption> {
-        self.fleet.await_all_first_statuses().await;
-        self.learn_needs(&self.survey(), tenant).await;
+        self.tracker.await_all_first_statuses().await;
+        self.learn_requirements(&self.snapshot(), tenant).await;
         // Each count may change which nodes matter.
         for _ in 0..8 {
-            if !self.count_guests(self.survey().plan().uncounted).await {
+            if !self.count_other_pods(self.snapshot().plan().uncounted).await {
                 break;
             }
         }
-        let survey = self.inspected(tenant).await;
-        let plan = survey.plan();
+        let snapshot = self.inspected(tenant).await;
+        let plan = snapshot.plan();
         let line = |worker: WorkerId, step, reason, message: &str, held_by| {
-            let facts = survey.pods.get(&worker)?;
+            let facts = snapshot.pods.get(&worker)?;
             let (tenant, pool) = (facts.tenant.clone(), facts.marks.pool.clone());
             Some(PlannedDisruption {
                 worker,
@@ -218,7 +155,7 @@ impl Keeper {
                 held_by,
             })
         };
-        let recorded = |id| survey.pods.get(id)?.marks.drain.as_deref();
+        let recorded = |id| snapshot.pods.get(id)?.marks.drain.as_deref();
         let steps = plan.actions.iter().filter_map(|action| match action {
             Action::Create { .. } => None,
             Action::Drain(id, drain) => line(*id, Step::Drain, drain.cause.into(), &drain.message, None),

@@ -3,79 +3,79 @@
 use std::sync::Arc;
 
 use hodei_k8s_core::{
-    pool::{self, ClaimMark, Enlistment, Member},
+    marks::{self, ClaimMark},
+    pool::{Member, PoolPatch},
     text,
 };
 
-use super::{Keeper, survey::inputs};
+use super::{PoolManager, cache::PoolCache, snapshot::inputs};
 use crate::{
-    PoolId, ProviderError, WorkerId, WorkerPool,
-    plugins::Asked,
-    render::{self, Purpose, Reach},
+    PoolId, ProviderError, Secret, WorkerId, WorkerPool,
+    pipeline::{Purpose, Wanted},
+    policy::DesiredState,
 };
 
 pub(super) const NO_TOKENS: &str = "nothing supplies its workers' tokens: call `Pools::supply_tokens`";
 
 /// Counts a worker among its pool's from before its pod is written.
-pub(super) struct Coming {
-    keeper: Arc<Keeper>,
+pub(super) struct PendingWorker {
+    manager: Arc<PoolManager>,
     pub id: WorkerId,
     replaces: Option<WorkerId>,
 }
 
-impl Drop for Coming {
+impl Drop for PendingWorker {
     fn drop(&mut self) {
-        self.keeper.memory.lock().coming.remove(&self.id);
-        self.keeper.fleet.stirred.notify_one();
+        self.manager.cache.lock().pending.remove(&self.id);
+        self.manager.tracker.pools_changed.notify_one();
     }
 }
 
-impl Coming {
-    /// `memory` is the keeper's own.
-    pub fn new(keeper: &Arc<Keeper>, memory: &mut super::keeper::Memory, member: Member) -> Self {
-        let coming = Self { keeper: keeper.clone(), id: member.id, replaces: member.replaces };
-        memory.coming.insert(member.id, member);
-        coming
+impl PendingWorker {
+    /// `cache` is the manager's own.
+    pub fn new(manager: &Arc<PoolManager>, cache: &mut PoolCache, member: Member) -> Self {
+        let pending = Self { manager: manager.clone(), id: member.id, replaces: member.replaces };
+        cache.pending.insert(member.id, member);
+        pending
     }
 
     pub async fn create(
         &self,
-        asked: &Asked,
+        desired: &DesiredState,
         pool: &WorkerPool,
         claim: Option<ClaimMark>,
         node: Option<&str>,
     ) -> Result<(), ProviderError> {
-        let (fleet, token) = (&self.keeper.fleet, tokio::sync::OnceCell::new());
+        let (creator, token) = (&self.manager.creator, tokio::sync::OnceCell::new());
         let attempt = || async {
             let mut spec = pool.template.request(self.id, &pool.tenant);
-            let how = (Purpose::Real, Reach::PodAndDraft);
-            let mut prepared =
-                render::prepare(&fleet.plugins, &spec, |tenant| fleet.view(tenant), how).await?;
-            if let Some((mut making, signature)) = prepared.making.take() {
-                making.replaces = self.replaces;
-                let inputs = inputs(pool::inputs(&asked.config, pool, &prepared.tenant), &signature);
-                Enlistment { pool, making, inputs, claim: claim.clone(), node }
+            let how = (Purpose::Real, Wanted::PodAndDraft);
+            let mut prepared = creator.pipeline.prepare(&spec, |tenant| creator.view(tenant), how).await?;
+            if let Some((mut origin, signature)) = prepared.origin.take() {
+                origin.replaces = self.replaces;
+                let inputs = inputs(marks::inputs(&desired.config, pool, &prepared.tenant), &signature);
+                PoolPatch { pool, origin, inputs, claim: claim.clone(), node }
                     .apply(&mut prepared.pod, &prepared.tenant);
             }
             spec.token = token.get_or_try_init(|| self.token(pool.id())).await?.clone();
-            fleet.create_from(&spec, async { Ok(prepared) }, false).await
+            creator.create_from(&spec, async { Ok(prepared) }, false).await
         };
-        let result = fleet.plugins.within_limit_ranges(&pool.tenant, attempt).await;
+        let result = creator.pipeline.within_limit_ranges(&pool.tenant, attempt).await;
         if let Err(error) = &result {
-            fleet.plugins.count_refusal(&pool.tenant, error);
+            creator.pipeline.policies.count_refusal(&pool.tenant, error);
             // Nobody will repeat this request, so a pod without its Secret would only wait for its time-out.
-            let id = self.id;
-            fleet.spawn(|fleet| async move { _ = fleet.discard(id).await });
+            let (id, lifecycle) = (self.id, self.manager.lifecycle.clone());
+            self.manager.runtime.tasks.spawn(async move { _ = lifecycle.discard(id).await });
         }
         result
     }
 
-    async fn token(&self, pool: PoolId) -> Result<Option<crate::Secret>, ProviderError> {
-        let source = self.keeper.tokens.lock().clone();
+    async fn token(&self, pool: PoolId) -> Result<Option<Secret>, ProviderError> {
+        let source = self.manager.tokens.lock().clone();
         let source =
             source.ok_or_else(|| ProviderError::InvalidConfig(vec![format!("pool {pool}: {NO_TOKENS}")]))?;
         let token =
-            tokio::time::timeout(self.keeper.fleet.plugins.provider.api.timeout, source(pool, self.id)).await;
+            tokio::time::timeout(self.manager.runtime.settings.api.timeout, source(pool, self.id)).await;
         let token = token.unwrap_or_else(|_| Err("there was no answer within `api.timeout`".into()));
         token.map_err(|why| ProviderError::NoToken(text::message(&why)))
     }

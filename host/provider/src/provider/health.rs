@@ -1,38 +1,39 @@
 //! Health and metrics, both read from memory.
 
+use std::collections::BTreeMap;
+
 use crate::{
-    HealthStatus, KubernetesProvider, PoolStatus, ProviderError, RolloutPhase, metrics::Gauges,
-    workers::Staleness,
+    HealthStatus, KubernetesProvider, Name, PluginStatus, PoolStatus, ProviderError, RolloutPhase,
+    runtime::Gauges, workers::Staleness,
 };
 
 impl KubernetesProvider {
-    /// Whether it runs, and hears of some namespace's pods. It is for the service's probe, and costs little.
-    #[doc(hidden)]
+    /// Whether it runs, and hears of some namespace's pods. It costs little, so it suits a readiness probe.
     pub fn is_ready(&self) -> bool {
-        let patience = self.fleet.plugins.provider.api.retry_for;
+        let retry_for = self.runtime.settings.api.retry_for;
         let is_heard =
-            |staleness: &Staleness| staleness.as_ref().is_none_or(|(_, since)| since.elapsed() <= patience);
-        !self.fleet.stop.is_cancelled() && self.fleet.table.lock().watches.values().any(is_heard)
+            |staleness: &Staleness| staleness.as_ref().is_none_or(|(_, since)| since.elapsed() <= retry_for);
+        !self.runtime.tasks.stop.is_cancelled() && self.workers.tracker.table().watches.values().any(is_heard)
     }
 
     pub(super) fn health(&self) -> HealthStatus {
-        if self.fleet.stop.is_cancelled() {
+        if self.runtime.tasks.stop.is_cancelled() {
             return HealthStatus::Unknown(vec![ProviderError::ShutDown.to_string()]);
         }
         let (mut reasons, is_blind) = (Vec::new(), !self.is_ready());
-        for (namespace, staleness) in &self.fleet.table.lock().watches {
+        for (namespace, staleness) in &self.workers.tracker.table().watches {
             reasons.extend(
                 staleness
                     .iter()
                     .map(|(error, _)| format!("the watch of namespace {namespace} is stale: {error}")),
             );
         }
-        reasons.extend(self.fleet.plugins.file_problems());
+        reasons.extend(self.policies.file_problems());
         reasons.extend(self.open_files().problem());
-        reasons.extend(self.fleet.plugins.history_problem.clone());
+        reasons.extend(self.policies.rollouts.why_unshared.clone().filter(|_| self.why_alone().is_none()));
         reasons.extend(self.resources.upgrade().iter().flat_map(|resources| resources.problems()));
-        reasons.extend(self.fleet.plugins.asked().forest.doubts().values().cloned());
-        reasons.extend(self.keeper.statuses().into_iter().filter_map(|pool| pool.problem));
+        reasons.extend(self.policies.desired().forest.in_doubt().values().cloned());
+        reasons.extend(self.pools.statuses().into_iter().filter_map(|pool| pool.problem));
         for status in self.plugins().statuses() {
             reasons.extend(status.problem.iter().chain(&status.warning).cloned());
             let rolled_back =
@@ -53,7 +54,7 @@ impl KubernetesProvider {
     /// Every metric in Prometheus' text format, to serve or to append to your own.
     pub fn metrics(&self) -> String {
         let mut gauges = Gauges::new();
-        let table = self.fleet.table.lock();
+        let table = self.workers.tracker.table();
         let workers = table.records().filter(|record| !record.facts.gone).map(|record| {
             let reason = record.status.reason.as_ref().map(ToString::to_string).unwrap_or_default();
             [
@@ -66,25 +67,22 @@ impl KubernetesProvider {
         let stale = table.watches.iter().filter(|(_, staleness)| staleness.is_some());
         gauges.count(
             "watch_stale",
-            "1 while a namespace's pods aren't heard of",
+            "1 while a namespace's pods get no updates",
             stale.map(|(name, _)| [("namespace", name.to_string())]),
         );
         drop(table);
 
-        let waiting = self.fleet.waiting.lock().clone().into_iter().flat_map(|((tenant, reason), count)| {
-            std::iter::repeat_n([("tenant", tenant.to_string()), ("reason", reason.to_owned())], count)
+        let waiting = self.workers.tracker.quota.waiting().into_iter();
+        let waiting = waiting.filter(|(_, count)| *count > 0).map(|((tenant, reason), count)| {
+            ([("tenant", tenant.to_string()), ("reason", reason.to_owned())], count)
         });
-        gauges.count("creates_waiting", "Creates that wait", waiting);
-        let asked = self.fleet.plugins.asked();
-        let doubted = asked.forest.doubts().keys().map(|name| [("tenant", name.to_string())]);
+        gauges.sum("creates_waiting", "Creates that wait", waiting);
+        let desired = self.policies.desired();
+        let doubted = desired.forest.in_doubt().keys().map(|name| [("tenant", name.to_string())]);
         gauges.count("tenant_in_doubt", "1 while a tenant takes no new workers", doubted);
 
-        let problems = self
-            .fleet
-            .plugins
-            .file_problems()
-            .into_iter()
-            .map(|_| [("provider", self.fleet.plugins.id.to_string())]);
+        let own = || [("provider", self.runtime.id.to_string())];
+        let problems = self.policies.file_problems().into_iter().map(|_| own());
         gauges.count("config_problems", "Problems that keep watched files from taking effect", problems);
         let plugins = self.plugins().statuses();
         let serving = plugins
@@ -101,42 +99,41 @@ impl KubernetesProvider {
             "1 while a plugin's document doesn't load",
             failing.map(|s| [("plugin", s.plugin.to_string())]),
         );
-        let cut_off = plugins.iter().flat_map(|status| {
-            status
-                .cut_off
-                .keys()
-                .map(|tenant| [("plugin", status.plugin.to_string()), ("tenant", tenant.to_string())])
-        });
-        gauges.count("plugin_cut_off", "1 while a plugin is cut off for a tenant", cut_off);
-        let refused = plugins.iter().flat_map(|status| {
-            status
-                .refused
-                .keys()
-                .map(|tenant| [("plugin", status.plugin.to_string()), ("tenant", tenant.to_string())])
-        });
+        let for_tenants = |tenants: fn(&PluginStatus) -> &BTreeMap<Name, String>| {
+            plugins.iter().flat_map(move |it| {
+                tenants(it)
+                    .keys()
+                    .map(|tenant| [("plugin", it.plugin.to_string()), ("tenant", tenant.to_string())])
+            })
+        };
+        gauges.count(
+            "plugin_cut_off",
+            "1 while a plugin is cut off for a tenant",
+            for_tenants(|it| &it.cut_off),
+        );
         gauges.count(
             "plugin_breaks_limits",
             "1 while the guard keeps refusing what a plugin writes",
-            refused,
+            for_tenants(|it| &it.refused),
         );
-        let leader = ([("provider", self.fleet.plugins.id.to_string())], usize::from(self.is_leader()));
-        gauges.sum("leader", "1 while this process runs the loops that act", [leader]);
-        let tasks = ([("provider", self.fleet.plugins.id.to_string())], self.fleet.tasks.len());
-        gauges.sum("tasks", "Background tasks, of which each worker has one", [tasks]);
-        let own = || [("provider", self.fleet.plugins.id.to_string())];
-        let held = (own(), self.fleet.plugins.in_flight.total());
-        gauges.sum("in_flight_bytes", "Memory that requests under way hold", [held]);
-        gauges.sum(
-            "config_map_watches",
-            "ConfigMaps watched for plugins",
-            [(own(), self.fleet.config_maps.lock().len())],
-        );
+        for (name, help, amount) in [
+            ("leader", "1 while this process runs the loops that act", self.is_leader().into()),
+            ("tasks", "Background tasks, of which each worker has one", self.runtime.tasks.count()),
+            ("in_flight_bytes", "Memory that requests under way hold", self.runtime.in_flight.total()),
+            (
+                "config_map_watches",
+                "ConfigMaps watched for plugins",
+                self.workers.creator.config_map_watches(),
+            ),
+        ] {
+            gauges.sum(name, help, [(own(), amount)]);
+        }
         self.measure_pools(&mut gauges);
-        self.fleet.plugins.metrics.encode(&gauges)
+        self.runtime.metrics.encode(&gauges)
     }
 
     fn measure_pools(&self, gauges: &mut Gauges) {
-        let pools = self.keeper.statuses();
+        let pools = self.pools.statuses();
         let labels = |status: &PoolStatus| {
             [("tenant", status.pool.tenant.to_string()), ("pool", status.pool.name.to_string())]
         };

@@ -1,6 +1,7 @@
 //! The provider, as one tenant's callers may use it.
 
-use futures::{StreamExt, stream::BoxStream};
+use futures::stream::BoxStream;
+use hodei_k8s_core::tenant::EffectiveTenant;
 
 use crate::{
     KubernetesProvider, LogEntry, LogOptions, MemoryHold, Name, PlannedDisruption, PoolStatus, ProviderError,
@@ -19,7 +20,7 @@ pub struct TenantProvider {
 impl KubernetesProvider {
     /// The part of the tenant with this name, without its descendants'. One that has been removed may still have workers.
     pub fn tenant(&self, name: &Name) -> TenantProvider {
-        TenantProvider { provider: self.clone(), scope: self.fleet.scope(name) }
+        TenantProvider { provider: self.clone(), scope: self.workers.tracker.scope(name) }
     }
 }
 
@@ -31,13 +32,12 @@ impl TenantProvider {
 
     /// Counts `bytes` that you hold for one of its requests against its `inFlight` limit, or refuses them.
     pub fn hold(&self, bytes: usize) -> Result<MemoryHold, ProviderError> {
-        self.provider.fleet.plugins.hold(self.name(), bytes)
+        self.provider.policies.hold(self.name(), bytes)
     }
 
     /// As [`hold`](Self::hold), for a large request that has only just arrived. It is refused while a third of the limit is in use.
     pub fn admit(&self, bytes: usize) -> Result<MemoryHold, ProviderError> {
-        let host = &self.provider.fleet.plugins;
-        host.in_flight.admit(host.chain(self.name()).as_ref().map(|chain| chain.tenant.top()), bytes)
+        self.provider.runtime.in_flight.admit(self.scope.tenant.as_deref().map(EffectiveTenant::top), bytes)
     }
 
     /// Runs `work`, such as parsing a large request, on the sandbox's threads. Tenants take turns at those.
@@ -45,29 +45,28 @@ impl TenantProvider {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, ProviderError> {
-        let host = &self.provider.fleet.plugins;
-        let owner = host.chain(self.name()).map(|chain| chain.tenant.top().clone()).unwrap_or_default();
-        host.in_turn(&owner, async move { work() }).await
+        let owner = self.scope.tenant.as_ref().map(|tenant| tenant.top().clone()).unwrap_or_default();
+        self.provider.policies.host().in_turn(&owner, async move { work() }).await
     }
 
     /// The handle of a worker of this tenant's that has or had a pod, for the provider's own calls.
     pub async fn handle(&self, id: WorkerId) -> Result<WorkerHandle, ProviderError> {
-        self.provider.fleet.find(id, Some(&self.scope)).await.map(|_| self.provider.handle(id))
+        self.provider.workers.tracker.find(id, Some(&self.scope)).await.map(|_| self.provider.handle(id))
     }
 
     /// The worker with its status.
     pub async fn worker(&self, id: WorkerId) -> Result<Worker, ProviderError> {
-        self.provider.fleet.worker(id, Some(&self.scope)).await
+        self.provider.workers.tracker.worker(id, Some(&self.scope)).await
     }
 
     /// The known workers that match, oldest first.
     pub async fn list(&self, filter: &WorkerFilter) -> Vec<Worker> {
-        self.provider.fleet.list(filter, Some(&self.scope)).await
+        self.provider.workers.tracker.list(filter, Some(&self.scope)).await
     }
 
     /// Every known worker, then each change of status.
     pub fn changes(&self) -> BoxStream<'static, Result<Worker, ProviderError>> {
-        self.provider.fleet.changes(Some(self.scope.clone())).boxed()
+        self.provider.workers.tracker.changes(Some(self.scope.clone()))
     }
 
     /// Waits until the worker's status `is_wanted`, or it has ended and is confirmed to have stopped.
@@ -77,7 +76,8 @@ impl TenantProvider {
         mut is_wanted: impl FnMut(&WorkerStatus) -> bool + Send,
     ) -> Result<WorkerStatus, ProviderError> {
         self.provider
-            .fleet
+            .workers
+            .tracker
             .wait(id, Some(&self.scope), |status| is_wanted(status) || super::has_stopped(status))
             .await
     }
@@ -88,12 +88,12 @@ impl TenantProvider {
         id: WorkerId,
         options: LogOptions,
     ) -> Result<BoxStream<'static, Result<LogEntry, ProviderError>>, ProviderError> {
-        self.provider.fleet.logs(id, Some(&self.scope), options).await
+        self.provider.workers.tracker.logs(id, Some(&self.scope), options).await
     }
 
     /// Begins to remove the worker. If it has no pod, this tenant's creates of that id are stopped.
     pub async fn destroy(&self, id: WorkerId) -> Result<(), ProviderError> {
-        self.provider.fleet.destroy(id, Some(&self.scope)).await
+        self.provider.workers.lifecycle.destroy(id, Some(&self.scope)).await
     }
 
     /// Destroys each worker that has a pod, or waits for one, and that `is_wanted` disowns. Returns their ids.
@@ -106,15 +106,22 @@ impl TenantProvider {
 
     /// How each of its pools is doing.
     pub async fn pools(&self) -> Vec<PoolStatus> {
-        self.provider.keeper.inspected_statuses(Some(self.name())).await
+        self.provider.pools.inspected_statuses(Some(self.name())).await
     }
 
     /// Each of its workers that is due to be disrupted, or is draining.
     pub async fn plan(&self) -> Vec<PlannedDisruption> {
-        let mut plan = self.provider.keeper.preview(Some(self.name())).await;
+        let mut plan = self.provider.pools.preview(Some(self.name())).await;
         plan.retain(|one| {
-            self.provider.fleet.facts(one.worker).is_some_and(|facts| self.scope.shows(&facts))
+            self.provider.workers.tracker.facts(one.worker).is_some_and(|facts| self.scope.shows(&facts))
         });
         plan
+    }
+
+    /// Its own quota and what counts against it: `used` and `limit` for `workers`, `cpu`, `memory` and `gpus`.
+    ///
+    /// Its descendants' workers count too. It is `None` if the tenant has gone or is in doubt.
+    pub fn usage(&self) -> Option<serde_json::Value> {
+        Some(self.provider.workers.tracker.quota.report(self.scope.tenant.as_ref()?))
     }
 }

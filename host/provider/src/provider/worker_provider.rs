@@ -9,7 +9,7 @@ use crate::{
 #[async_trait]
 impl WorkerProvider for KubernetesProvider {
     fn provider_id(&self) -> &ProviderId {
-        &self.fleet.plugins.id
+        &self.runtime.id
     }
 
     fn provider_type(&self) -> ProviderType {
@@ -25,11 +25,12 @@ impl WorkerProvider for KubernetesProvider {
     }
 
     async fn get_worker_status(&self, handle: &WorkerHandle) -> Result<WorkerState, ProviderError> {
-        self.fleet.state(self.id(handle)?).await
+        self.workers.tracker.state(self.id(handle)?).await
     }
 
     async fn destroy_worker(&self, handle: &WorkerHandle) -> Result<(), ProviderError> {
-        self.fleet
+        self.workers
+            .lifecycle
             .destroy(self.id(handle)?, None)
             .instrument(info_span!("destroy", worker = %handle.worker_id))
             .await
@@ -40,7 +41,7 @@ impl WorkerProvider for KubernetesProvider {
         handle: &WorkerHandle,
         tail: Option<u32>,
     ) -> Result<Vec<LogEntry>, ProviderError> {
-        self.fleet.gathered_logs(self.id(handle)?, tail).await
+        self.workers.tracker.gathered_logs(self.id(handle)?, tail).await
     }
 
     async fn health_check(&self) -> Result<HealthStatus, ProviderError> {

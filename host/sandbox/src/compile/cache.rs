@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use hodei_k8s_core::value::Digest;
 use wasmtime::Engine;
 
-use crate::{Shelf, Store};
+use crate::{Store, StoreFolder};
 
 /// The name also stands for the engine's version, settings and processor.
 fn name(engine: &Engine, digest: Digest) -> String {
@@ -20,14 +20,14 @@ fn checksum(digest: Digest, native: &[u8]) -> Digest {
 }
 
 pub(super) fn get(store: &Store, engine: &Engine, digest: Digest) -> Option<Vec<u8>> {
-    let entry = store.get(Shelf::Compiled, &name(engine, digest))?;
+    let entry = store.get(StoreFolder::Compiled, &name(engine, digest))?;
     let (stated, native) = entry.split_first_chunk()?;
     (stated == checksum(digest, native).as_bytes()).then(|| native.to_vec())
 }
 
 pub(super) fn put(store: &Store, engine: &Engine, digest: Digest, native: &[u8]) {
     let entry = [checksum(digest, native).as_bytes(), native].concat();
-    if let Err(error) = store.put(Shelf::Compiled, &name(engine, digest), &entry) {
+    if let Err(error) = store.put(StoreFolder::Compiled, &name(engine, digest), &entry) {
         tracing::debug!(%error, "a compiled plugin wasn't cached");
     }
 }

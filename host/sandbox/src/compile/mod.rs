@@ -13,9 +13,8 @@ use hodei_k8s_core::{
 };
 use wasmtime::{Engine, component::Component};
 
+use crate::{LoadError, Store, host::Runtime};
 pub use child::{CHILD_COMMAND, serve_child};
-
-use crate::{LoadError, Store, engine::Runtime};
 
 const MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
@@ -77,7 +76,7 @@ impl Compiler {
                     let most = limits.compile_memory;
                     blocking(move || match estimate::memory(&wasm) {
                         needed if needed > most as u64 => Err(LoadError::Compile(format!(
-                            "it might take more than `sandbox.compileMemory` ({most} bytes): set the provider's `compiler` to the hodei-k8s binary, which can be held to that"
+                            "it might take more than `sandbox.compileMemory` ({most} bytes): set the provider's `compiler` to the hodei-k8s binary, which enforces that limit"
                         ))),
                         _ => precompile(&engine, &wasm).map_err(LoadError::NotAPlugin),
                     })

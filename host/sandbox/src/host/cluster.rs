@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, time::Instant};
 
 use hodei_k8s_core::{
-    pod::names,
-    status::Reason,
+    object::names,
+    state::Reason,
     text::{self, quoted},
     value::{Digest, duration, label},
 };
@@ -73,7 +73,7 @@ impl State {
         self.cluster_calls += 1;
         if self.cluster_calls > runtime.limits.cluster_calls {
             return Err(format!(
-                "this call passes the limit `sandbox.clusterCalls` ({})",
+                "this call exceeds the limit `sandbox.clusterCalls` ({})",
                 runtime.limits.cluster_calls
             ));
         }
@@ -82,7 +82,7 @@ impl State {
         let Some(top) = context.and_then(|context| context.tenant_path.first()) else { return Ok(()) };
         runtime.cluster_rate.check_key(top).map_err(|_| {
             format!(
-                "the tenant passes the limit `sandbox.clusterRate` ({} a second)",
+                "the tenant exceeds the limit `sandbox.clusterRate` ({} a second)",
                 runtime.limits.cluster_rate
             )
         })
@@ -94,8 +94,8 @@ impl State {
             return answer.map(|json| json.to_string());
         }
         self.spend()?;
-        let patience = self.runtime.limits.cluster_timeout;
-        let deadline = self.deadline.min(Instant::now() + patience);
+        let time_limit = self.runtime.limits.cluster_timeout;
+        let deadline = self.deadline.min(Instant::now() + time_limit);
         let fetching = self
             .runtime
             .tokio
@@ -104,7 +104,7 @@ impl State {
             Ok(Ok(answer)) => answer.map(|json| json.to_string()),
             _ => Err(format!(
                 "the cluster didn't answer within `sandbox.clusterTimeout` ({})",
-                duration::print(patience)
+                duration::print(time_limit)
             )),
         }
     }
@@ -150,7 +150,7 @@ impl State {
         } else if !data.keys().all(is_key) {
             return Err("a ConfigMap's keys are letters, digits and `-_.`".into());
         } else if data.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > limit {
-            return Err(format!("the data passes the limit `sandbox.configMapSize` ({limit})"));
+            return Err(format!("the data exceeds the limit `sandbox.configMapSize` ({limit})"));
         }
         self.spend()?;
         self.gate("createConfigMap")?.effects.push(Effect::ConfigMap { name: name.clone(), data });

@@ -4,6 +4,7 @@ mod cluster;
 mod context;
 mod log;
 mod pod;
+mod runtime;
 mod wasi;
 
 use std::{sync::Arc, time::Instant};
@@ -11,9 +12,10 @@ use std::{sync::Arc, time::Instant};
 use hodei_k8s_core::draft::{Draft, Editor};
 use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
 
+pub(crate) use self::runtime::Runtime;
 use crate::{
     Call, Effect, Failure, Hook,
-    engine::{MAX_INSTANCES, MAX_MEMORIES, MAX_TABLES, Runtime},
+    engine::{MAX_INSTANCES, MAX_MEMORIES, MAX_TABLES},
 };
 
 wasmtime::component::bindgen!({
@@ -93,9 +95,13 @@ impl State {
     fn check_time(&self) -> Result<(), Failure> {
         if Instant::now() < self.deadline { Ok(()) } else { Err(Failure::Timeout(self.runtime.limits.time)) }
     }
+
+    pub fn failure(&self, error: &wasmtime::Error) -> Failure {
+        Failure::of(error, &self.runtime.limits, self.panic.as_ref())
+    }
 }
 
-/// Adds a growth to `used`. Passing the limit traps, so that the failure can name it.
+/// Adds a growth to `used`. Exceeding the limit traps, so that the failure can name it.
 fn grow(
     used: &mut usize,
     (current, desired): (usize, usize),

@@ -1,6 +1,8 @@
 //! Who a caller is, what RBAC lets it do, and whether it is within its limits.
 
-mod memo;
+mod review_cache;
+#[cfg(test)]
+mod tests;
 
 use std::{collections::HashMap, num::NonZeroU32, sync::Arc, time::Duration};
 
@@ -8,12 +10,12 @@ use axum::http::{HeaderMap, StatusCode, header};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use hodei_k8s::{KubernetesConfig, Name, ProviderError};
 use hodei_k8s_cluster::{Cluster, Collection};
-use hodei_k8s_core::{pod::items, text, value::Digest};
+use hodei_k8s_core::{object::items, text, value::Digest};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use self::memo::Memo;
+use self::review_cache::ReviewCache;
 use crate::{Options, problem::Problem};
 
 const MAX_TOKEN: usize = 16 << 10;
@@ -32,13 +34,13 @@ struct Allowance {
     open: Arc<Semaphore>,
 }
 
-pub(crate) struct Gate {
+pub(crate) struct Authorizer {
     /// `None` without authentication. It has its own rate limit, so that reviews and creates don't delay each other.
     cluster: Option<Cluster>,
     namespace: Name,
     audience: Option<String>,
-    users: Memo<Option<Arc<Value>>>,
-    rights: Memo<bool>,
+    users: ReviewCache<Option<Arc<Value>>>,
+    rights: ReviewCache<bool>,
     callers: Mutex<HashMap<String, Arc<Allowance>>>,
     max_rate: NonZeroU32,
     max_open: usize,
@@ -56,7 +58,7 @@ async fn review(
     Ok(reply?.0["status"].take())
 }
 
-impl Gate {
+impl Authorizer {
     pub async fn new(provider: &KubernetesConfig, options: &Options) -> Result<Self, ProviderError> {
         let mut cluster = None;
         if !options.no_authentication {
@@ -76,8 +78,8 @@ impl Gate {
             cluster,
             namespace: provider.control_namespace.clone(),
             audience: options.audience.clone(),
-            users: Memo::new(),
-            rights: Memo::new(),
+            users: ReviewCache::new(),
+            rights: ReviewCache::new(),
             callers: Mutex::default(),
             max_rate: options.max_rate,
             max_open: options.max_open.get() as usize,

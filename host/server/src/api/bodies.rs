@@ -38,7 +38,7 @@ impl Bodies {
     }
 
     /// Reads and drops the body before it gives the `problem`, since most clients hear no reply until they have sent all.
-    pub(super) async fn refuse(&self, request: Request, problem: Problem) -> Problem {
+    pub async fn refuse(&self, request: Request, problem: Problem) -> Problem {
         let (size, now) = (declared_size(&request, self.limit), Instant::now());
         if size > SMALL {
             let turn = {
@@ -88,7 +88,7 @@ pub(super) async fn input<In: Input + Send + 'static>(
             let why = format!("the body is over {limit} bytes: send less, or raise --max-body");
             return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "InvalidRequest", why));
         }
-        _ => return Err(Problem::malformed("the body broke off, or took over 30s")),
+        _ => return Err(Problem::malformed("the body was cut short, or took over 30s")),
     }
 
     if bytes.len() <= SMALL {

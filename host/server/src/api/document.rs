@@ -1,15 +1,12 @@
 //! The OpenAPI document, from the table of operations and their types.
 
 use hodei_k8s::{Name, WorkerId};
-use hodei_k8s_core::pod::{fields, items};
+use hodei_k8s_core::object::{fields, items};
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
-use super::{Input, Output};
-use crate::{
-    operations,
-    problem::{self, Problem},
-};
+use super::{Input, Operation, Output};
+use crate::problem::{self, Problem};
 
 /// What is optional to a caller is always there in a reply, so each direction has its own.
 pub(super) struct Schemas {
@@ -35,12 +32,12 @@ pub(super) fn describe<Query: JsonSchema, In: Input, Out: Output>(schemas: &mut 
 }
 
 /// The service's OpenAPI 3.1 document.
-pub fn openapi() -> Value {
+pub(crate) fn openapi(operations: Vec<Operation>) -> Value {
     let settings =
         SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
     let mut schemas = Schemas { requests: settings.clone().into(), replies: settings.for_serialize().into() };
     let mut paths = json!({});
-    for operation in operations::all() {
+    for operation in operations {
         let (mut described, (verb, part)) = ((operation.describe)(&mut schemas), operation.right);
         (described["operationId"], described["summary"]) = (operation.id.into(), operation.summary.into());
         described["description"] = format!("It needs `{verb}` on `tenants/{part}`.").into();

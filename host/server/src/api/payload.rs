@@ -9,15 +9,13 @@ use axum::{
 };
 use futures::{StreamExt, stream::BoxStream};
 use hodei_k8s::{MemoryHold, ProviderError, TenantProvider};
-use hodei_k8s_core::yaml;
-
+use hodei_k8s_core::{text, yaml};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::{
     Deserialize, Serialize,
     de::{DeserializeOwned, IgnoredAny},
 };
 use serde_json::{Value, json};
-
 use tokio_util::sync::CancellationToken;
 
 use super::Reply;
@@ -72,20 +70,30 @@ impl Input for () {
 }
 
 impl<T: DeserializeOwned + JsonSchema> Input for Json<T> {
-    /// serde_json's own messages quote values, which may be secrets.
     fn read(body: &[u8]) -> Reply<Self> {
-        let place = |error: serde_json::Error, why| {
-            Problem::malformed(format!("line {}, column {}: {why}", error.line(), error.column()))
-        };
-        // This comes first, so that YAML's aliases can't make a small body large.
-        serde_json::from_slice::<IgnoredAny>(body).map_err(|error| place(error, "the body isn't JSON"))?;
-        yaml::read::<T>(body).map_err(Problem::malformed)?;
-        serde_json::from_slice(body).map(Self).map_err(|error| place(error, "a value has the wrong type"))
+        serde_json::from_slice(body).map(Self).map_err(|_| Problem::malformed(why_invalid::<T>(body)))
     }
 
     fn describe(schemas: &mut SchemaGenerator) -> Option<Value> {
         Some(json!({"required": true, "content": {JSON: {"schema": schemas.subschema_for::<T>()}}}))
     }
+}
+
+/// serde_json's own messages quote values, which may be secrets.
+fn why_invalid<T: DeserializeOwned>(body: &[u8]) -> String {
+    let place = |error: &serde_json::Error| format!("line {}, column {}", error.line(), error.column());
+    // This comes first, so that YAML's aliases can't make a small body large.
+    if let Err(error) = serde_json::from_slice::<IgnoredAny>(body) {
+        return format!("{}: the body isn't JSON", place(&error));
+    }
+    // The reader of files has the best hints, but takes a number where text is meant.
+    yaml::read::<T>(body).err().map(|error| error.to_string()).unwrap_or_else(|| {
+        let error =
+            serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(body)).err();
+        let place =
+            error.map(|it| format!("{}: {}: ", place(it.inner()), text::message(&it.path().to_string())));
+        format!("{}a value has the wrong type", place.unwrap_or_default())
+    })
 }
 
 /// Whom a reply is for.

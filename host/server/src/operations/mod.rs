@@ -49,7 +49,7 @@ impl<T: Ord> Kept<T> {
 
 /// An empty list must not hide a misspelt tenant. One that has gone may still have workers.
 fn listing<T>(call: &Call, items: Vec<T>) -> Reply<Json<List<T>>> {
-    if items.is_empty() && call.provider.usage(call.tenant.name()).is_none() {
+    if items.is_empty() && call.tenant.usage().is_none() {
         return Err(ProviderError::UnknownTenant(String::new()).into());
     }
     Ok(Json(List { items }))
@@ -89,4 +89,9 @@ pub(crate) fn all() -> Vec<Operation> {
         Operation::new("removeDisownedClaims", post("/pools/{pool}/remove-disowned"), ("delete", "claims"), "Releases every claim but those named.", pools::remove_disowned),
         Operation::new("releaseClaim", delete("/pools/{pool}/claims/{claim}"), ("delete", "claims"), "Ends a claim. One that is over is no error.", pools::release),
     ]
+}
+
+/// The OpenAPI document of the service.
+pub fn openapi() -> serde_json::Value {
+    crate::api::openapi(all())
 }

@@ -32,14 +32,14 @@ impl Wanted {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Patience {
+pub(super) struct WaitQuery {
     /// How long to wait for quota or while a plugin defers, such as `5m`.
     wait: Option<String>,
 }
 
-pub(super) async fn create(call: Call, query: Patience, wanted: Wanted) -> Reply<Json<Worker>> {
-    let patience = parse_duration("wait", query.wait.as_deref())?;
-    let worker = call.provider.create_worker_within(&wanted.of(call.tenant.name())?, patience).await?;
+pub(super) async fn create(call: Call, query: WaitQuery, wanted: Wanted) -> Reply<Json<Worker>> {
+    let time_limit = parse_duration("wait", query.wait.as_deref())?;
+    let worker = call.provider.create_worker_within(&wanted.of(call.tenant.name())?, time_limit).await?;
     // The tenant may have been loaded, or have moved, meanwhile.
     Ok(Json(call.provider.tenant(call.tenant.name()).worker(worker.worker_id).await?))
 }

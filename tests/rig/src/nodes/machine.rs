@@ -99,7 +99,12 @@ impl Machine {
             "apiVersion": "coordination.k8s.io/v1",
             "kind": "Lease",
             "metadata": {"name": self.name, "ownerReferences": [node.owner_ref(&())]},
-            "spec": {"holderIdentity": self.name, "leaseDurationSeconds": 4 * HEARTBEAT.as_secs()},
+            "spec": {
+                "holderIdentity": self.name,
+                "leaseDurationSeconds": 4 * HEARTBEAT.as_secs(),
+                // A node controller that first sees the Lease without this takes no later renewal for news.
+                "renewTime": MicroTime(Timestamp::now()),
+            },
         }));
         self.leases.patch(&self.name, &PatchParams::apply("simulated-node").force(), &lease).await?;
         Ok(())

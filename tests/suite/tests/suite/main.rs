@@ -7,6 +7,7 @@ mod api;
 mod containers;
 mod docs;
 mod files;
+mod imports;
 mod isolation;
 mod plugins;
 mod pools;

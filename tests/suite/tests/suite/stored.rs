@@ -4,7 +4,8 @@ use std::fs;
 
 use hodei_k8s::{Outcome, Plugins, RolloutPhase};
 use hodei_k8s_core::{
-    pod::{fields, items, request_hash},
+    object::{fields, items},
+    pod::request_hash,
     replicas::Reservations,
     rollout::History,
     status::{Activity, PodFacts},
@@ -40,7 +41,7 @@ fn pods_events_and_config_maps_are_read_whole() {
         ("claim", json!(marks.claim)),
         ("drain", json!(marks.drain)),
         ("drift", json!(marks.drift)),
-        ("making", json!(marks.making)),
+        ("making", json!(marks.origin)),
     ] {
         assert_eq!(mark, parsed(&notes[format!("hodei.io/{name}")]), "{name}");
     }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use hodei_k8s::PluginSource;
 use hodei_k8s_core::{
     draft::Grants,
-    pod::{fields, items},
+    object::{fields, items},
     text::message,
     yaml,
 };

@@ -91,8 +91,8 @@ fn a_bounded_tenant_gets_no_gpu_that_is_not_counted() {
     }
     // Each name's limit stands in for its own request.
     let resources = serde_json::json!({"requests": {"amd.com/gpu": "0"}, "limits": {"nvidia.com/gpu": "2"}});
-    let gpus = crate::pod::resources::Resource::Gpus(&Default::default())
-        .amount(&resources, crate::pod::resources::Side::Request);
+    let gpus = crate::containers::Resource::Gpus(&Default::default())
+        .amount(&resources, crate::containers::Side::Request);
     assert_eq!(gpus, 2000);
 }
 

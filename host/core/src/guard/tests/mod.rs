@@ -5,6 +5,7 @@ mod trusted;
 
 use super::*;
 use crate::{
+    containers::{Container, containers},
     pod::fill_limits,
     testing::{World, assert_has, patch},
 };

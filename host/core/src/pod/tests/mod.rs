@@ -1,7 +1,7 @@
 mod placement;
 mod seal;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::{

@@ -1,8 +1,11 @@
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::*;
 use crate::{
     draft::{EditError, Writer},
+    object::items,
     testing::writer,
 };
 

@@ -1,5 +1,12 @@
+use serde_json::Value;
+
 use super::*;
-use crate::{config::TokenDelivery, status::PodFacts, value::label};
+use crate::{
+    config::TokenDelivery,
+    object::{fields, items, names},
+    status::PodFacts,
+    value::label,
+};
 
 const SECRETS: &str = "env: {A: a, HODEI_OTP_TOKEN: hush$1}, secretEnv: {KEY: hush$2}";
 

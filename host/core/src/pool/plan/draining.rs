@@ -2,21 +2,21 @@
 
 use std::collections::HashMap;
 
-use super::{Action, Plan, Round, Scene};
+use super::{Action, Plan, PlanInput, Round};
 use crate::{
     config::Cause,
-    pool::{Drain, Member, Phase},
+    marks::Drain,
+    pool::{Member, Phase},
 };
 
 pub(super) const JOB: &str = "its job";
-pub(super) const OPTED_OUT: &str = "it has opted out of disruption";
 
 /// Whether it was marked for its node, and that is known to stay after all. An embedder's notice stands.
-pub(super) fn is_called_off(scene: &Scene<'_>, member: &Member, drain: &Drain) -> bool {
-    let site = member.node.as_deref().and_then(|node| scene.sites.get(node));
+pub(super) fn is_called_off(input: &PlanInput<'_>, member: &Member, drain: &Drain) -> bool {
+    let info = member.node.as_deref().and_then(|node| input.nodes.get(node));
     drain.cause == Cause::Interrupted
         && drain.deadline.is_none()
-        && site.is_some_and(|site| site.departure.is_none())
+        && info.is_some_and(|info| info.departure.is_none())
 }
 
 impl Round<'_> {
@@ -34,13 +34,13 @@ impl Round<'_> {
             // One that was claimed at once has done what the old one was kept for.
             let is_replaced =
                 heir.is_some_and(|new| new.phase == Phase::Busy || (new.is_idle() && new.is_healthy));
-            let is_in_time = drain.deadline.is_none_or(|deadline| self.scene.now < deadline);
+            let is_in_time = drain.deadline.is_none_or(|deadline| self.input.now < deadline);
             let is_needed = drain.cause != Cause::Empty
                 && !is_replaced
                 && !has_enough
                 && (has_room || is_filling)
                 && is_in_time;
-            match self.second_thoughts(member, drain, is_needed && heir.is_none()) {
+            match self.why_restore(member, drain, is_needed && heir.is_none()) {
                 // Its mark is only now being written.
                 _ if self.settled.contains(&member.id) => {}
                 Some(why) => {
@@ -52,8 +52,8 @@ impl Round<'_> {
                     plan.hold(member.id, drain, JOB)
                 }
                 None if member.is_idle() && is_needed => {
-                    let trouble = self.state.trouble.as_ref().filter(|trouble| !trouble.is_over);
-                    let why = trouble.map(|trouble| format!(": {}", trouble.message)).unwrap_or_default();
+                    let backoff = self.state.backoff.as_ref().filter(|backoff| !backoff.is_over);
+                    let why = backoff.map(|backoff| format!(": {}", backoff.message)).unwrap_or_default();
                     plan.hold(member.id, drain, format!("its replacement isn't ready{why}"));
                 }
                 None => plan.actions.push(Action::Evict(member.id)),
@@ -65,22 +65,22 @@ impl Round<'_> {
 
     fn is_past_grace(&self, drain: &Drain) -> bool {
         let grace = self.state.pool.disruption.grace.filter(|_| drain.cause != Cause::Interrupted);
-        grace.is_some_and(|grace| drain.since.checked_add(grace).is_ok_and(|end| end <= self.scene.now))
+        grace.is_some_and(|grace| drain.since.checked_add(grace).is_ok_and(|end| end <= self.input.now))
     }
 
     /// Why the worker should stay after all.
-    fn second_thoughts(&self, member: &Member, drain: &Drain, lacks_heir: bool) -> Option<String> {
-        let failure = self.state.trouble.as_ref().filter(|trouble| trouble.at >= drain.since);
+    fn why_restore(&self, member: &Member, drain: &Drain, lacks_heir: bool) -> Option<String> {
+        let failure = self.state.backoff.as_ref().filter(|backoff| backoff.at >= drain.since);
         Some(match drain.cause {
-            _ if is_called_off(self.scene, member, drain) => "Its node is no longer going away".into(),
+            _ if is_called_off(self.input, member, drain) => "Its node is no longer going away".into(),
             Cause::Interrupted => return None,
-            _ if member.is_idle() && self.scene.departure(member).is_some() => return None,
+            _ if member.is_idle() && self.input.departure(member).is_some() => return None,
             _ if self.stranded.contains(&member.id) => "The node that it was to move to has no room".into(),
             _ if member.is_protected => "It has opted out of disruption".into(),
             Cause::Drifted if member.drifted.as_ref().is_some_and(Vec::is_empty) => {
                 "It no longer differs".into()
             }
-            _ if lacks_heir && member.is_idle() && member.is_healthy && member.has_room(self.scene.now) => {
+            _ if lacks_heir && member.is_idle() && member.is_healthy && member.has_room(self.input.now) => {
                 format!("Its replacement failed: {}", failure?.message)
             }
             _ => return None,

@@ -1,5 +1,6 @@
 //! The planner: from the workers, pools and nodes of one moment to what should be done.
 
+mod consolidate;
 mod draining;
 mod round;
 
@@ -7,12 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-pub(super) use self::round::Round;
-use super::{Drain, Guests, Member, Needs, Phase, Site, Trouble, consolidate};
+use self::round::Round;
+use super::{Member, NodeInfo, NodeRequirements, OtherPods, Phase, StartBackoff};
 use crate::{
-    config::{Cause, PoolId, WorkerPool},
-    status::{Outcome, Reason},
-    value::WorkerId,
+    config::{Cause, WorkerPool},
+    marks::Drain,
+    state::{Outcome, Reason},
+    value::{PoolId, WorkerId},
 };
 
 /// A pool at one moment.
@@ -21,14 +23,14 @@ pub struct PoolState<'a> {
     /// Its document.
     pub pool: &'a WorkerPool,
     /// Its latest failure.
-    pub trouble: Option<Trouble>,
+    pub backoff: Option<StartBackoff>,
     /// What its next pod would ask of a node, if that is known.
-    pub needs: Option<Needs>,
+    pub needs: Option<NodeRequirements>,
 }
 
 /// Everything that is planned by.
 #[derive(Debug, Clone, Default)]
-pub struct Scene<'a> {
+pub struct PlanInput<'a> {
     /// The time.
     pub now: Timestamp,
     /// The pools that can be acted on.
@@ -38,9 +40,9 @@ pub struct Scene<'a> {
     /// Every worker that hasn't ended, and every one that a pool is creating.
     pub members: Vec<Member>,
     /// The nodes, by name.
-    pub sites: BTreeMap<&'a str, &'a Site>,
+    pub nodes: BTreeMap<&'a str, &'a NodeInfo>,
     /// What else runs on them, where that is known.
-    pub guests: BTreeMap<String, Guests>,
+    pub other_pods: BTreeMap<String, OtherPods>,
 }
 
 /// One thing to do.
@@ -95,40 +97,40 @@ impl Plan {
     }
 }
 
-impl Scene<'_> {
+impl PlanInput<'_> {
     fn departure(&self, member: &Member) -> Option<&str> {
-        self.sites.get(member.node.as_deref()?)?.departure.as_deref()
+        self.nodes.get(member.node.as_deref()?)?.departure.as_deref()
     }
 }
 
 /// Decides: interruption, then expiration, drift and consolidation, then what the pools lack.
-pub fn plan(scene: &Scene<'_>) -> Plan {
+pub fn plan(input: &PlanInput<'_>) -> Plan {
     let (mut plan, mut pooled) = (Plan::default(), BTreeMap::new());
-    pooled.extend(scene.pools.iter().map(|state| (state.pool.id(), Vec::new())));
-    for member in &scene.members {
+    pooled.extend(input.pools.iter().map(|state| (state.pool.id(), Vec::new())));
+    for member in &input.members {
         let own = member.pool.as_ref().and_then(|pool| pooled.get_mut(pool));
         match own {
             Some(own) => own.push(member.clone()),
-            None => alone(scene, member, &mut plan),
+            None => alone(input, member, &mut plan),
         }
     }
     let members = |state: &PoolState<'_>| pooled.remove(&state.pool.id()).unwrap_or_default();
-    let each = scene.pools.iter().zip(scene.pools.iter().map(members));
+    let each = input.pools.iter().zip(input.pools.iter().map(members));
     let mut rounds: Vec<_> =
-        each.map(|(state, members)| Round::begin(scene, state, members, &mut plan)).collect();
-    consolidate::move_idle(scene, &mut rounds, &mut plan);
+        each.map(|(state, members)| Round::begin(input, state, members, &mut plan)).collect();
+    consolidate::move_idle(input, &mut rounds, &mut plan);
     rounds.into_iter().for_each(|round| round.finish(&mut plan));
     plan
 }
 
 /// A worker that no pool will replace.
-fn alone(scene: &Scene<'_>, member: &Member, plan: &mut Plan) {
-    let is_orphan = member.pool.as_ref().is_some_and(|pool| scene.removed.contains(pool));
-    let interrupted = scene.departure(member).map(|why| Drain::new(Cause::Interrupted, why, scene.now));
-    let due = interrupted.or(is_orphan.then(|| Drain::new(Cause::Empty, "Its pool was removed", scene.now)));
+fn alone(input: &PlanInput<'_>, member: &Member, plan: &mut Plan) {
+    let is_orphan = member.pool.as_ref().is_some_and(|pool| input.removed.contains(pool));
+    let interrupted = input.departure(member).map(|why| Drain::new(Cause::Interrupted, why, input.now));
+    let due = interrupted.or(is_orphan.then(|| Drain::new(Cause::Empty, "Its pool was removed", input.now)));
     match (member.phase, &member.drain, due) {
         (Phase::Going, ..) => {}
-        (_, Some(drain), _) if draining::is_called_off(scene, member, drain) => {
+        (_, Some(drain), _) if draining::is_called_off(input, member, drain) => {
             plan.actions.push(Action::Restore(member.id, "Its node is no longer going away".into()));
         }
         (Phase::Starting, ..) if is_orphan => {
@@ -140,7 +142,7 @@ fn alone(scene: &Scene<'_>, member: &Member, plan: &mut Plan) {
         }
         (Phase::Idle(_), Some(_), _) => plan.actions.push(Action::Evict(member.id)),
         (Phase::Idle(_), None, Some(drain)) if member.is_protected && drain.cause == Cause::Empty => {
-            plan.hold(member.id, &drain, draining::OPTED_OUT);
+            plan.hold(member.id, &drain, round::OPTED_OUT);
         }
         (Phase::Idle(_), None, Some(drain)) => plan.actions.push(Action::Drain(member.id, drain)),
         (_, recorded, due) => {

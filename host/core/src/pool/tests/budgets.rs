@@ -1,12 +1,12 @@
 use super::*;
 use crate::{
-    pool::allowance::Allowance,
+    pool::allowance::BudgetAllowance,
     tenant::Forest,
     testing::{assert_has, configuration},
 };
 
 fn allowance(stage: &Stage, cause: Cause) -> usize {
-    let mut left = Allowance::new(&stage.pool.disruption, &stage.members, stage.now);
+    let mut left = BudgetAllowance::new(&stage.pool.disruption, &stage.members, stage.now);
     stage.members.iter().filter(|member| member.is_healthy && left.take(cause, member).is_ok()).count()
 }
 
@@ -78,7 +78,7 @@ fn a_budget_that_is_invalid_is_refused_at_load() {
             Ok(pool) => config.pools.push(pool),
             Err(error) => return error.to_string(),
         }
-        config.pool_flaws(&Forest::resolve(&configuration("", &[])).unwrap()).remove(0).1
+        Forest::resolve(&configuration("", &[])).unwrap().pool_flaws(&config.pools).remove(0).1.to_string()
     };
     for (budget, part) in [
         (r#"workers: 1, schedule: "@wrongly", duration: 1h"#, "isn't a schedule"),

@@ -1,6 +1,6 @@
 mod budgets;
-mod making;
 mod planning;
+mod pod_patches;
 mod simulation;
 
 use std::{collections::BTreeMap, time::Duration};
@@ -37,8 +37,8 @@ fn pod(mut spec: Value) -> Value {
     json!({"spec": spec})
 }
 
-fn site(name: &str, cores: u32, spec: Value) -> Site {
-    Site::read(
+fn info(name: &str, cores: u32, spec: Value) -> NodeInfo {
+    NodeInfo::read(
         &json!({
             "metadata": {"name": name, "labels": {"name": name}},
             "spec": spec,
@@ -56,10 +56,10 @@ struct Stage {
     now: Timestamp,
     pool: WorkerPool,
     members: Vec<Member>,
-    sites: Vec<Site>,
-    guests: BTreeMap<String, Guests>,
-    trouble: Option<Trouble>,
-    needs: Needs,
+    nodes: Vec<NodeInfo>,
+    other_pods: BTreeMap<String, OtherPods>,
+    backoff: Option<StartBackoff>,
+    needs: NodeRequirements,
     made: usize,
 }
 
@@ -71,10 +71,10 @@ impl Stage {
             now: noon(),
             pool: pool(fields),
             members: Vec::new(),
-            sites: names.map(|name| site(name, 100, json!({}))).into(),
-            guests: names.map(|name| (name.to_owned(), Guests::default())).into(),
-            trouble: None,
-            needs: Needs::of(&pod(json!({})), &Default::default()),
+            nodes: names.map(|name| info(name, 100, json!({}))).into(),
+            other_pods: names.map(|name| (name.to_owned(), OtherPods::default())).into(),
+            backoff: None,
+            needs: NodeRequirements::of(&pod(json!({})), &Default::default()),
             made: 0,
         }
     }
@@ -85,7 +85,7 @@ impl Stage {
             node: Some(node.to_owned()),
             usage: Usage::of(&pod(json!({})), &Default::default()),
             drifted: Some(Vec::new()),
-            ..Member::coming(id(self.made), self.pool.id(), phase, None, created)
+            ..Member::pending(id(self.made), self.pool.id(), phase, None, created)
         });
         self.made += 1;
         self.members.last_mut().unwrap()
@@ -105,14 +105,14 @@ impl Stage {
 
     fn plan(&self) -> Plan {
         let state =
-            PoolState { pool: &self.pool, trouble: self.trouble.clone(), needs: Some(self.needs.clone()) };
-        plan(&Scene {
+            PoolState { pool: &self.pool, backoff: self.backoff.clone(), needs: Some(self.needs.clone()) };
+        plan(&PlanInput {
             now: self.now,
             pools: vec![state],
             members: self.members.clone(),
-            sites: self.sites.iter().map(|site| (site.name.as_str(), site)).collect(),
-            guests: self.guests.clone(),
-            ..Scene::default()
+            nodes: self.nodes.iter().map(|info| (info.name.as_str(), info)).collect(),
+            other_pods: self.other_pods.clone(),
+            ..PlanInput::default()
         })
     }
 

@@ -30,7 +30,7 @@ fn the_old_worker_stays_if_its_replacement_fails() {
     let mut stage = Stage::new("warm: 1").idle(1, "a").drifted();
     stage.step();
     stage.members.pop();
-    stage.trouble = Some(Trouble::after(None, "ImageInvalid", stage.now));
+    stage.backoff = Some(StartBackoff::after(None, "ImageInvalid", stage.now));
     assert_eq!((stage.step(), stage.step()), ("Restore 0".into(), String::new()));
     assert_has(stage.holds(), "ImageInvalid");
     stage.now += Duration::from_secs(2);
@@ -60,12 +60,12 @@ fn a_job_is_waited_for_without_limit_unless_there_is_a_grace() {
 fn interruption_is_outside_budgets_and_spares_a_job() {
     let mut stage = Stage::new("warm: 2, disruption: {grace: 1s, budgets: [{workers: 0}]}").idle(3, "a");
     (stage.members[0].is_protected, stage.members[2].phase) = (true, Phase::Busy);
-    stage.sites[0] = site("a", 100, json!({"taints": [{"key": "karpenter.sh/disrupted"}]}));
+    stage.nodes[0] = info("a", 100, json!({"taints": [{"key": "karpenter.sh/disrupted"}]}));
     assert_eq!(stage.step(), "Drain 0 Interrupted, Drain 1 Interrupted, Create, Create");
     stage.now += Duration::from_mins(5);
     stage.register(id(3));
     assert_eq!(stage.step(), "Evict 0");
-    stage.sites[0] = site("a", 100, json!({}));
+    stage.nodes[0] = info("a", 100, json!({}));
     assert_eq!(stage.step(), "Restore 1");
 }
 
@@ -97,11 +97,15 @@ fn workers_move_together_off_a_node_that_is_then_empty() {
 #[test]
 fn nothing_moves_unless_all_of_it_fits_and_the_node_is_then_empty() {
     let changes: [fn(&mut Stage); 5] = [
-        |stage| stage.sites[0] = site("a", 4, json!({})),
-        |stage| stage.sites[0] = site("a", 100, json!({"taints": [{"key": "k", "effect": "NoSchedule"}]})),
-        |stage| stage.needs = Needs::of(&pod(json!({"nodeSelector": {"name": "c"}})), &Default::default()),
+        |stage| stage.nodes[0] = info("a", 4, json!({})),
+        |stage| stage.nodes[0] = info("a", 100, json!({"taints": [{"key": "k", "effect": "NoSchedule"}]})),
         |stage| {
-            stage.needs = Needs::of(&pod(json!({"topologySpreadConstraints": [{}]})), &Default::default())
+            stage.needs =
+                NodeRequirements::of(&pod(json!({"nodeSelector": {"name": "c"}})), &Default::default())
+        },
+        |stage| {
+            stage.needs =
+                NodeRequirements::of(&pod(json!({"topologySpreadConstraints": [{}]})), &Default::default())
         },
         |stage| stage.members[4].is_protected = true,
     ];
@@ -112,8 +116,8 @@ fn nothing_moves_unless_all_of_it_fits_and_the_node_is_then_empty() {
     }
     let mut stage = scattered("");
     stage
-        .guests
-        .insert("b".into(), Guests::of(&[pod(json!({}))], &"main".parse().unwrap(), &Default::default()));
+        .other_pods
+        .insert("b".into(), OtherPods::of(&[pod(json!({}))], &"main".parse().unwrap(), &Default::default()));
     assert_has(stage.step(), "Create on b, Create on b, Create on b");
 }
 
@@ -121,14 +125,17 @@ fn nothing_moves_unless_all_of_it_fits_and_the_node_is_then_empty() {
 fn a_worker_moves_to_a_node_that_it_now_prefers() {
     let mut stage = Stage::new("warm: 1").idle(1, "a");
     let rule = json!({"matchExpressions": [{"key": "name", "operator": "In", "values": ["b"]}]});
-    let liking =
+    let preference_score =
         json!({"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "preference": rule}]});
-    stage.needs = Needs::of(&pod(json!({"affinity": {"nodeAffinity": liking}})), &Default::default());
+    stage.needs = NodeRequirements::of(
+        &pod(json!({"affinity": {"nodeAffinity": preference_score}})),
+        &Default::default(),
+    );
     assert_eq!(stage.step(), "Drain 0 Underutilized, Create on b");
     stage.members[1].is_unschedulable = true;
     stage.now += Duration::from_secs(30);
     assert_eq!(stage.step(), "Abandon 1 Underutilized, Restore 0");
-    stage.guests.insert("b".into(), Guests::FULL);
+    stage.other_pods.insert("b".into(), OtherPods::FULL);
     assert_eq!(stage.step(), "");
 }
 
@@ -136,9 +143,9 @@ fn a_worker_moves_to_a_node_that_it_now_prefers() {
 fn a_failing_pool_pauses_ever_longer_and_then_tries_with_one() {
     let (mut stage, mut pauses) = (Stage::new("warm: 5"), Vec::new());
     for _ in 0..10 {
-        let trouble = Trouble::after(stage.trouble.as_ref(), "no", stage.now);
-        pauses.push(trouble.until.duration_since(stage.now).as_secs());
-        let until = stage.trouble.insert(trouble).until;
+        let backoff = StartBackoff::after(stage.backoff.as_ref(), "no", stage.now);
+        pauses.push(backoff.until.duration_since(stage.now).as_secs());
+        let until = stage.backoff.insert(backoff).until;
         assert_eq!(stage.step(), "");
         stage.now = until;
         assert_eq!(stage.step(), "Create");
@@ -151,6 +158,6 @@ fn a_failing_pool_pauses_ever_longer_and_then_tries_with_one() {
 fn a_pool_that_is_frozen_loses_no_worker_to_drift() {
     let mut stage = Stage::new("warm: 1").idle(1, "a").drifted();
     stage.step();
-    let actions = plan(&Scene { members: stage.members, ..Scene::default() }).actions;
+    let actions = plan(&PlanInput { members: stage.members, ..PlanInput::default() }).actions;
     assert!(matches!(actions[..], [Action::Restore(..)]), "{actions:?}");
 }

@@ -36,14 +36,14 @@ impl Run {
             24..27 => {
                 let id = self.pick(|member| member.phase == Phase::Starting)?;
                 self.stage.members.retain(|member| member.id != id);
-                self.stage.trouble = Some(Trouble::after(self.stage.trouble.as_ref(), "it failed", now));
+                self.stage.backoff = Some(StartBackoff::after(self.stage.backoff.as_ref(), "it failed", now));
             }
             27 if self.random.bool() => {
                 self.stage.members.iter_mut().for_each(|member| member.drifted = Some(vec!["image".into()]));
             }
             28 => {
                 let at = self.random.usize(..2);
-                self.stage.sites[at] = site(NODES[at], 100, json!({"unschedulable": self.random.bool()}));
+                self.stage.nodes[at] = info(NODES[at], 100, json!({"unschedulable": self.random.bool()}));
             }
             _ => {}
         }
@@ -56,10 +56,10 @@ impl Run {
         self.stage.members.retain(|member| member.phase != Phase::Going || self.random.bool());
         if let Some(id) = self.pick(|member| member.phase == Phase::Starting) {
             self.stage.register(id);
-            self.stage.trouble.iter_mut().for_each(|trouble| trouble.is_over = true);
+            self.stage.backoff.iter_mut().for_each(|backoff| backoff.is_over = true);
         }
         let now = self.stage.now;
-        self.stage.trouble.take_if(|trouble| trouble.is_forgotten(now));
+        self.stage.backoff.take_if(|backoff| backoff.is_forgotten(now));
     }
 
     fn check(&mut self, action: &Action) {
@@ -99,8 +99,8 @@ impl Run {
         for action in &actions {
             if self.random.u8(..10) > 0 {
                 self.check(action);
-                let open = self.stage.sites.iter().filter(|site| site.departure.is_none());
-                let node = self.random.choice(open.map(|site| site.name.clone()).collect::<Vec<_>>());
+                let open = self.stage.nodes.iter().filter(|info| info.departure.is_none());
+                let node = self.random.choice(open.map(|info| info.name.clone()).collect::<Vec<_>>());
                 self.stage.apply(action.clone(), &node.unwrap());
             }
         }

@@ -1,7 +1,10 @@
 //! How workers end.
 
 use super::*;
-use crate::pod::names::OUTCOME;
+use crate::{
+    object::names::OUTCOME,
+    state::{Outcome, Reason},
+};
 
 fn completed(time: i64) -> Case {
     worker(exited(0, "Completed", time))
@@ -24,7 +27,7 @@ fn init_containers_decide_only_by_failing() {
         (initializing().init(exited(0, "OOMKilled", 5)), "OutOfMemory unconfirmed"),
         (failing(exited(143, "Error", 51)).disrupted("EvictionByEvictionAPI", 50), "Disrupted retryable"),
     ]);
-    assert_eq!(failing(exited(2, "Error", 5)).facts().telling_container(), Some("setup"));
+    assert_eq!(failing(exited(2, "Error", 5)).facts().failed_container(), Some("setup"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    pod::names::{ACTIVITY, IDLE_TIMEOUT},
+    object::names::{ACTIVITY, IDLE_TIMEOUT},
     testing::ID,
 };
 
@@ -45,7 +45,7 @@ fn each_wait_ends_at_its_own_time_out_unless_paused() {
 
 #[test]
 fn only_an_invalid_image_ends_a_worker_while_time_outs_are_paused() {
-    let none = Patience::default().with(&yaml("imagePull: 0s"));
+    let none = ResolvedTimeouts::default().with(&yaml("imagePull: 0s"));
     let paused = |reason| brief(&worker(waiting(reason)).verdict(&none, None).status);
     assert_eq!(paused("ErrImageNeverPull"), "ImageInvalid unconfirmed");
     assert_eq!(paused("ErrImagePull"), "Creating ImageUnavailable");

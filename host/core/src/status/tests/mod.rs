@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    config::Patience,
+    config::ResolvedTimeouts,
+    state::{Reason, WorkerStatus},
     testing::{assert_has, yaml},
 };
 
@@ -75,7 +76,7 @@ impl Case {
     /// Adds at the front, so that nothing is found by its index.
     fn add(mut self, part: &str, list: &str, item: Value) -> Self {
         let list = &mut self.pod[part][list];
-        *list = [&item].into_iter().chain(crate::pod::items(list)).cloned().collect();
+        *list = [&item].into_iter().chain(crate::object::items(list)).cloned().collect();
         self
     }
 
@@ -163,19 +164,19 @@ impl Case {
         facts
     }
 
-    fn verdict(&self, patience: &Patience, now: Option<Timestamp>) -> Verdict {
+    fn verdict(&self, timeouts: &ResolvedTimeouts, now: Option<Timestamp>) -> Verdict {
         classify(Observation {
             pod: &self.facts(),
             events: &self.events,
             node: self.node,
             departure: None,
-            patience,
+            timeouts,
             now,
         })
     }
 
     fn status(&self, now: i64) -> WorkerStatus {
-        self.verdict(&Patience::default(), Some(at(now))).status
+        self.verdict(&ResolvedTimeouts::default(), Some(at(now))).status
     }
 }
 
@@ -203,7 +204,7 @@ fn expect<const N: usize>(rows: [(Case, &str); N]) {
 #[track_caller]
 fn expect_expiry(case: &Case, before: &str, due: i64, after: &str) {
     for now in [Some(at(due - 1)), None] {
-        let verdict = case.verdict(&Patience::default(), now);
+        let verdict = case.verdict(&ResolvedTimeouts::default(), now);
         assert_eq!((&*brief(&verdict.status), verdict.due), (before, Some(at(due))));
     }
     assert_eq!(brief(&case.status(due)), after);

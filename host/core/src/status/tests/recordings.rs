@@ -16,8 +16,9 @@ fn each_recording_gives_its_expected_status() {
     for row in &rows[1..] {
         let mut case = Case { pod: read(format!("{}.pod.json", row[0])).unwrap(), ..unscheduled() };
         let events = read(format!("{}.events.json", row[0])).unwrap_or_default();
-        crate::pod::items(&events["items"]).for_each(|event| PodEvent::read(event).add_to(&mut case.events));
-        let status = json!(case.verdict(&Patience::default(), Some(row[1].parse().unwrap())).status);
+        crate::object::items(&events["items"])
+            .for_each(|event| PodEvent::read(event).add_to(&mut case.events));
+        let status = json!(case.verdict(&ResolvedTimeouts::default(), Some(row[1].parse().unwrap())).status);
         for (field, expected) in rows[0].iter().zip(row).skip(2) {
             if *expected != "-" && status[field].to_string().trim_matches('"') != *expected {
                 wrong.push(format!("{} at {}: {field} should be {expected} in {status}", row[0], row[1]));

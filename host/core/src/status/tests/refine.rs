@@ -1,6 +1,7 @@
 //! What a `map-state` plugin may say.
 
 use super::*;
+use crate::state::WorkerStatus;
 
 fn refine(case: &Case, answer: &str) -> Result<WorkerStatus, &'static str> {
     serde_json::from_value::<Refinement>(yaml(answer)).unwrap().apply(&case.status(100))

@@ -1,97 +1,98 @@
 //! What is known of every worker. Older data never replaces newer.
 
-mod doubts;
+mod charges;
+mod entry;
+mod event_index;
 mod podless;
-mod quota;
-mod record;
-mod recorded;
 mod retention;
+mod scope;
+mod subscriber;
+#[cfg(test)]
+mod tests;
+mod unconfirmed_creates;
 
 use std::{
-    collections::{HashMap, HashSet, VecDeque},
+    collections::{HashMap, HashSet},
     sync::{Arc, Weak},
 };
 
 use hodei_k8s_cluster::ClusterError;
 use hodei_k8s_core::{
-    config::Retention,
-    replicas::Residences,
+    replicas::TenantNamespaces,
     status::{PodFacts, record::Ending},
-    tenant::{EffectiveTenant, Ledger, Line},
+    tenant::EffectiveTenant,
 };
 use parking_lot::RwLock;
 use serde_json::{Value, json};
-use tokio::{sync::oneshot, time::Instant};
+use tokio::time::Instant;
 
-pub(crate) use self::doubts::LATEST_ARRIVAL;
-use self::{doubts::Doubts, podless::Podless, recorded::RecordIndex, retention::Retired};
-pub(super) use self::{
-    record::Record,
-    recorded::{HEARTBEAT, PROPAGATION},
+use self::{
+    charges::Charges,
+    event_index::EventIndex,
+    podless::Podless,
+    retention::{Retired, RetiredWorkers},
+    subscriber::Subscriber,
+    unconfirmed_creates::UnconfirmedCreates,
 };
-use super::{TenantScope, stream::Mailbox};
-use crate::{KubernetesConfig, Name, Outcome, Reason, WorkerId, WorkerState, WorkerStatus};
+pub(crate) use self::{
+    entry::Record,
+    event_index::{HEARTBEAT, PROPAGATION},
+    scope::TenantScope,
+};
+use crate::{ClusterErrorKind, Name, Outcome, Reason, WorkerId, WorkerState, WorkerStatus, quota::Quota};
 
 /// Why a namespace's pods aren't being heard of, and since when.
 pub(crate) type Staleness = Option<(ClusterError, Instant)>;
 
+/// It does no I/O. The [`Tracker`](super::Tracker) owns it, and others can only read it.
+#[derive(Default)]
 pub(crate) struct Table {
     records: HashMap<WorkerId, Record>,
     by_tenant: HashMap<Name, HashSet<WorkerId>>,
     podless: HashMap<WorkerId, Vec<Podless>>,
     tickets: u64,
-    pub(super) recorded: RecordIndex,
-
-    residences: Arc<RwLock<Residences>>,
-    pub ledger: Ledger,
-    line: Line<oneshot::Sender<()>>,
-    /// The grouping of tenants that the ledger goes by.
-    grouping: u64,
-    pub(super) doubts: Doubts,
+    pub recorded: EventIndex,
+    pub unconfirmed: UnconfirmedCreates,
     /// Every watched namespace.
     pub watches: HashMap<Name, Staleness>,
     /// The resource version up to which each one's pods have been heard of.
-    pub(super) heard: HashMap<Name, u64>,
-    /// Namespaces in which the role may not patch pods, and when that was last found.
-    pub(super) unpatchable: HashMap<Name, Instant>,
-    pub(super) readers: Vec<Weak<Mailbox>>,
-    retention: Retention,
-    /// What has ended and has no pod, oldest first: when, which, and how large.
-    retired: VecDeque<(Instant, WorkerId, Retired, usize)>,
-    retired_bytes: usize,
+    pub heard: HashMap<Name, u64>,
+    charges: Charges,
+    readers: Vec<Weak<Subscriber>>,
+    retired: RetiredWorkers,
 }
 
 /// What a pod turned out to be.
-pub(super) enum Sighting {
+pub(crate) enum PodKind {
     /// That of a worker that has no task yet.
     New,
     /// That of a known worker.
     Known,
     /// A late copy from a create that has since been answered, here or by another replica, or cancelled.
-    Ghost(Arc<PodFacts>),
+    LateCopy(Box<PodFacts>),
 }
 
 impl Table {
-    pub(super) fn new(provider: &KubernetesConfig, residences: Arc<RwLock<Residences>>) -> Self {
-        Self {
-            records: HashMap::new(),
-            by_tenant: HashMap::new(),
-            ledger: Ledger::default(),
-            line: Line::default(),
-            grouping: 0,
-            doubts: Doubts::default(),
-            watches: HashMap::new(),
-            heard: HashMap::new(),
-            unpatchable: HashMap::new(),
-            readers: Vec::new(),
-            retention: provider.retention.clone(),
-            podless: HashMap::new(),
-            tickets: 0,
-            recorded: RecordIndex::default(),
-            residences,
-            retired: VecDeque::new(),
-            retired_bytes: 0,
-        }
+    pub fn new(quota: Arc<Quota>, tenant_namespaces: Arc<RwLock<TenantNamespaces>>) -> Self {
+        Self { charges: Charges { quota, tenant_namespaces, tenants_version: Some(0) }, ..Self::default() }
+    }
+
+    pub fn is_fresh(&self, namespace: &Name) -> bool {
+        matches!(self.watches.get(namespace), Some(None))
+    }
+
+    pub fn is_forbidden(&self, namespace: &Name) -> bool {
+        matches!(self.watches.get(namespace), Some(Some((error, _))) if error.kind() == ClusterErrorKind::Rbac)
+    }
+
+    /// `None` if the namespace isn't watched.
+    pub fn heard_until(&self, namespace: &Name) -> Option<u64> {
+        self.watches.get(namespace).map(|_| self.heard.get(namespace).copied().unwrap_or_default())
+    }
+
+    /// Whether the id has a worker, or is cancelled. Either way no pod is to be written.
+    pub fn is_decided(&self, id: WorkerId, tenant: &Name) -> bool {
+        self.get(id).is_some() || self.is_cancelled(id, tenant)
     }
 
     pub fn get(&self, id: WorkerId) -> Option<&Record> {
@@ -99,16 +100,16 @@ impl Table {
     }
 
     /// The same, if `scope` may see it.
-    pub(super) fn get_in(&self, id: WorkerId, scope: Option<&TenantScope>) -> Option<&Record> {
+    pub fn get_in(&self, id: WorkerId, scope: Option<&TenantScope>) -> Option<&Record> {
         self.get(id).filter(|record| scope.is_none_or(|scope| scope.shows(&record.facts)))
     }
 
     /// Whether `scope` sees a worker with this id, with or without a pod.
-    pub(super) fn knows(&self, id: WorkerId, scope: Option<&TenantScope>) -> bool {
+    pub fn knows(&self, id: WorkerId, scope: Option<&TenantScope>) -> bool {
         self.get_in(id, scope).is_some() || self.podless(id, scope).is_some()
     }
 
-    pub(super) fn get_mut(&mut self, id: WorkerId) -> Option<&mut Record> {
+    pub fn get_mut(&mut self, id: WorkerId) -> Option<&mut Record> {
         self.records.get_mut(&id)
     }
 
@@ -117,43 +118,44 @@ impl Table {
     }
 
     /// Takes in a pod. `whole` is the redacted pod, if plugins will want it.
-    pub(super) fn see(
+    pub fn observe_pod(
         &mut self,
         id: WorkerId,
         facts: PodFacts,
         whole: Option<Value>,
         tenant: Option<&EffectiveTenant>,
-    ) -> Sighting {
+    ) -> PodKind {
         // Its record has overtaken its pod.
         if let Some(record) = self
             .records
             .get_mut(&id)
-            .filter(|it| it.facts.is_recalled() && it.facts.uid == facts.uid && !facts.gone)
+            .filter(|it| it.facts.is_from_record() && it.facts.uid == facts.uid && !facts.gone)
         {
             record.revive(facts, whole);
             self.charge(id, tenant);
-            return Sighting::New;
+            return PodKind::New;
         }
-        let is_ours =
-            |record: &Record| record.facts.creation == facts.creation || self.doubts.has(id, &facts.creation);
-        let sighting = match self.records.get(&id) {
-            Some(record) if record.facts.uid == facts.uid => Sighting::Known,
+        let is_ours = |record: &Record| {
+            record.facts.creation == facts.creation || self.unconfirmed.has(id, &facts.creation)
+        };
+        let kind = match self.records.get(&id) {
+            Some(record) if record.facts.uid == facts.uid => PodKind::Known,
             Some(record) if is_ours(record) && !facts.creation.is_empty() => {
-                return Sighting::Ghost(facts.into());
+                return PodKind::LateCopy(facts.into());
             }
-            None if self.is_cancelled(id, &facts.tenant) => return Sighting::Ghost(facts.into()),
-            Some(record) if !facts.is_newer_than(&record.facts) => return Sighting::Known,
+            None if self.is_cancelled(id, &facts.tenant) => return PodKind::LateCopy(facts.into()),
+            Some(record) if !facts.is_newer_than(&record.facts) => return PodKind::Known,
             // A live worker's id stays its own, whoever uses it in another namespace.
             Some(record) if !record.facts.gone && record.facts.namespace != facts.namespace => {
-                return Sighting::Known;
+                return PodKind::Known;
             }
             // A replica that was frozen or deaf has made what this one would have answered as a repeat.
             Some(record) if facts.repeats(&record.facts) => {
-                return Sighting::Ghost(facts.into());
+                return PodKind::LateCopy(facts.into());
             }
-            _ => Sighting::New,
+            _ => PodKind::New,
         };
-        match self.records.get_mut(&id).filter(|_| matches!(sighting, Sighting::Known)) {
+        match self.records.get_mut(&id).filter(|_| matches!(kind, PodKind::Known)) {
             Some(record) => record.update(facts, whole),
             None => {
                 if self.get(id).is_some_and(|namesake| namesake.status.state.outcome().is_none()) {
@@ -164,7 +166,7 @@ impl Table {
             }
         }
         self.charge(id, tenant);
-        sighting
+        kind
     }
 
     fn insert(&mut self, record: Record) {
@@ -174,7 +176,7 @@ impl Table {
     }
 
     /// Takes in the record of an ending, and says whether that made a new worker. One that isn't `wanted` doesn't.
-    pub(super) fn see_ending(&mut self, id: WorkerId, ending: Ending, is_wanted: bool) -> bool {
+    pub fn observe_ending(&mut self, id: WorkerId, ending: Ending, is_wanted: bool) -> bool {
         let Ending { pod, at, forbids_repeats } = ending;
         match self.records.get_mut(&id) {
             Some(record) if record.facts.uid == pod.uid && record.facts.namespace == pod.namespace => {
@@ -196,7 +198,7 @@ impl Table {
     }
 
     /// Notes that the pod with this UID no longer exists.
-    pub(super) fn lose(&mut self, id: WorkerId, uid: &str) {
+    pub fn lose(&mut self, id: WorkerId, uid: &str) {
         if let Some(record) = self.records.get_mut(&id).filter(|record| record.facts.uid == uid) {
             Arc::make_mut(&mut record.facts).gone = true;
             record.wake.notify_one();
@@ -205,7 +207,7 @@ impl Table {
     }
 
     /// Notes that a list of `namespace`, as of `version`, had only the pods with these UIDs.
-    pub(super) fn keep_only(&mut self, namespace: &Name, version: String, listed: &HashSet<String>) {
+    pub fn keep_only(&mut self, namespace: &Name, version: String, listed: &HashSet<String>) {
         let mut list = PodFacts::default();
         list.version = version;
         let is_missing = |facts: &PodFacts| {
@@ -215,7 +217,7 @@ impl Table {
     }
 
     /// Notes that the namespace is no longer watched, and has no pods.
-    pub(super) fn lose_namespace(&mut self, namespace: &Name) {
+    pub fn lose_namespace(&mut self, namespace: &Name) {
         self.watches.remove(namespace);
         self.heard.remove(namespace);
         self.recorded.forget(namespace);
@@ -238,7 +240,7 @@ impl Table {
     }
 
     /// Makes `status` the worker's, and tells whoever waits or reads.
-    pub(super) fn publish(&mut self, id: WorkerId, status: WorkerStatus) {
+    pub fn publish(&mut self, id: WorkerId, status: WorkerStatus) {
         let Some(record) = self.records.get_mut(&id) else { return };
         if record.publish(status) {
             self.readers.retain(|reader| reader.upgrade().is_some_and(|reader| reader.put(record)));

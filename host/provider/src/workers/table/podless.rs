@@ -2,14 +2,14 @@
 //!
 //! Each is one tenant's, so that a tenant can neither see nor stop another's create of the same id.
 
-use hodei_k8s_core::{pod::names, status::record::Cancellation};
+use hodei_k8s_core::{object::names, status::record::Cancellation};
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-use super::{Retired, Table, record::OVERHEAD};
+use super::{Retired, Table, entry::OVERHEAD};
 use crate::{Name, Worker, WorkerId, WorkerSpec, WorkerStatus, workers::TenantScope};
 
-pub(in crate::workers) struct Podless {
+pub(crate) struct Podless {
     ticket: u64,
     /// `None` for the embedder's cancellation, which holds for every tenant.
     tenant: Option<Name>,
@@ -58,7 +58,7 @@ fn worker(id: WorkerId, tenant: Name, namespace: Name, status: WorkerStatus, cre
 
 impl Table {
     /// What `scope` sees of the id, unless it has a worker with a pod. A cancellation comes before a wait.
-    pub(in crate::workers) fn podless(&self, id: WorkerId, scope: Option<&TenantScope>) -> Option<&Podless> {
+    pub fn podless(&self, id: WorkerId, scope: Option<&TenantScope>) -> Option<&Podless> {
         let all = self.podless.get(&id).filter(|_| self.get_in(id, scope).is_none())?;
         let shown = all.iter().filter(|one| scope.is_none_or(|scope| one.is_of(&scope.name)));
         // One tenant's cancellation doesn't hide another's create from the embedder.
@@ -67,10 +67,7 @@ impl Table {
     }
 
     /// Each of those, for a list.
-    pub(in crate::workers) fn all_podless(
-        &self,
-        scope: Option<&TenantScope>,
-    ) -> impl Iterator<Item = &Podless> {
+    pub fn all_podless(&self, scope: Option<&TenantScope>) -> impl Iterator<Item = &Podless> {
         let all = self.podless.keys().filter_map(move |id| self.podless(*id, scope));
         all.filter(move |one| scope.is_none_or(|scope| one.worker.tenant == scope.name))
     }
@@ -87,7 +84,7 @@ impl Table {
         self.tickets
     }
 
-    pub(in crate::workers) fn remove_podless(&mut self, id: WorkerId, ticket: u64) {
+    pub fn remove_podless(&mut self, id: WorkerId, ticket: u64) {
         if let Some(all) = self.podless.get_mut(&id) {
             all.retain(|one| one.ticket != ticket);
             all.is_empty().then(|| self.podless.remove(&id));
@@ -99,7 +96,7 @@ impl Table {
     }
 
     /// Shows that a create waits, until its ticket is removed.
-    pub(in crate::workers) fn add_waiting(&mut self, spec: &WorkerSpec, namespace: Name) -> u64 {
+    pub fn add_waiting(&mut self, spec: &WorkerSpec, namespace: Name) -> u64 {
         let plain =
             worker(spec.id, spec.tenant.clone(), namespace, WorkerStatus::queued(""), Timestamp::now());
         let worker = Worker { labels: spec.labels.clone(), attempt: spec.attempt, ..plain };
@@ -107,20 +104,15 @@ impl Table {
     }
 
     /// Says why it waits. Returns what tells of news, unless its wait is over already.
-    pub(in crate::workers) fn keep_waiting(
-        &mut self,
-        spec: &WorkerSpec,
-        ticket: u64,
-        why: &str,
-    ) -> Option<watch::Receiver<()>> {
-        let is_over = self.get(spec.id).is_some() || self.is_cancelled(spec.id, &spec.tenant);
+    pub fn keep_waiting(&mut self, spec: &WorkerSpec, ticket: u64, why: &str) -> Option<watch::Receiver<()>> {
+        let is_over = self.is_decided(spec.id, &spec.tenant);
         let own = self.podless.get_mut(&spec.id)?.iter_mut().find(|one| one.ticket == ticket && !is_over)?;
         own.worker.status = WorkerStatus::queued(why);
         Some(own.news.subscribe())
     }
 
-    /// Takes in a cancellation. Whoever waits for the id, or looks after its pod, is told.
-    pub(in crate::workers) fn cancel(&mut self, Cancellation { id, tenant, namespace, at }: Cancellation) {
+    /// Takes in a cancellation. Whoever waits for the id, or looks after its pod, is emitted.
+    pub fn cancel(&mut self, Cancellation { id, tenant, namespace, at }: Cancellation) {
         let mut known = self.podless.get(&id).into_iter().flatten();
         if known.clone().any(|one| one.is_cancelled() && one.tenant == tenant) {
             return;
@@ -137,7 +129,7 @@ impl Table {
                 .readers
                 .retain(|reader| reader.upgrade().is_some_and(|reader| reader.put_cancelled(&worker))),
         }
-        if self.doubts.call_off(id, tenant.as_ref()) {
+        if self.unconfirmed.cancel(id, tenant.as_ref()) {
             self.release_unless_known(id);
         }
         let bytes =

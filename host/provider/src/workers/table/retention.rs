@@ -1,7 +1,8 @@
 //! How long what has ended stays in memory.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
+use hodei_k8s_core::config::Retention;
 use tokio::time::Instant;
 
 use super::Table;
@@ -17,27 +18,35 @@ pub(super) enum Retired {
     Cancellation(u64),
 }
 
+/// What has ended and has no pod.
+#[derive(Default)]
+pub(super) struct RetiredWorkers {
+    /// Oldest first: when, which, and how large.
+    all: VecDeque<(Instant, WorkerId, Retired, usize)>,
+    bytes: usize,
+}
+
 impl Table {
     /// Starts the time for which a final status outlives its pod.
-    pub(in crate::workers) fn retire(&mut self, id: WorkerId) {
+    pub fn retire(&mut self, id: WorkerId) {
         let retired =
             self.records.get_mut(&id).and_then(|record| Some((record.retire()?, record.facts.uid.clone())));
         retired.into_iter().for_each(|(bytes, uid)| self.keep_for_a_while(id, Retired::Pod(uid), bytes));
     }
 
     pub(super) fn keep_for_a_while(&mut self, id: WorkerId, what: Retired, bytes: usize) {
-        self.retired.push_back((Instant::now(), id, what, bytes));
-        self.retired_bytes += bytes;
+        self.retired.all.push_back((Instant::now(), id, what, bytes));
+        self.retired.bytes += bytes;
     }
 
-    /// Drops the final statuses and the doubts that have been kept long enough.
-    pub(in crate::workers) fn expire(&mut self) {
-        while let Some(age) = self.retired.front().map(|(since, ..)| since.elapsed())
+    /// Drops the final statuses and the unconfirmed creates that have been kept long enough.
+    pub fn expire(&mut self, retention: &Retention) {
+        while let Some(age) = self.retired.all.front().map(|(since, ..)| since.elapsed())
             && age >= SHORTEST
-            && (age >= self.retention.time || self.retired_bytes > self.retention.memory)
-            && let Some((_, id, what, bytes)) = self.retired.pop_front()
+            && (age >= retention.time || self.retired.bytes > retention.memory)
+            && let Some((_, id, what, bytes)) = self.retired.all.pop_front()
         {
-            self.retired_bytes -= bytes;
+            self.retired.bytes -= bytes;
             match what {
                 Retired::Cancellation(ticket) => self.remove_podless(id, ticket),
                 Retired::Pod(uid) if self.get(id).is_some_and(|it| it.facts.uid == uid && it.facts.gone) => {
@@ -47,7 +56,7 @@ impl Table {
             }
         }
         // Only a fresh watch shows that a create left no pod.
-        for id in self.doubts.expire(|namespace| matches!(self.watches.get(namespace), Some(None))) {
+        for id in self.unconfirmed.expire(|namespace| matches!(self.watches.get(namespace), Some(None))) {
             self.release_unless_known(id);
         }
     }

@@ -58,11 +58,11 @@ async fn a_full_quota_and_a_missing_service_account_are_waited_out() {
     let patient =
         world.provider(merged(merged(through, account), json!({"api": {"retryFor": "2m"}})), &[]).await;
     let tries = || proxy.requests().iter().filter(|request| request.method == "POST").count();
-    let waited_out = async |mend: Value| {
+    let waited_out = async |fix: Value| {
         let (spec, before) = (request(json!({})), tries());
         let mending = async {
             until("a second try", async || tries() > before + 1).await;
-            world.apply(&[mend]).await;
+            world.apply(&[fix]).await;
         };
         tokio::join!(patient.create_worker(&spec), mending).0.unwrap();
     };

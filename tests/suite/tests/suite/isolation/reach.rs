@@ -116,7 +116,7 @@ async fn a_pod_in_one_tenants_namespace_is_never_anothers() {
     }
     assert!(provider.tenant(&a).list(&WorkerFilter::default()).await.is_empty());
     provider.create_worker(&spec).await.unwrap();
-    assert_eq!(provider.usage(&a).unwrap()["workers"]["used"], 1.0);
+    assert_eq!(provider.tenant(&a).usage().unwrap()["workers"]["used"], 1.0);
 }
 
 #[tokio::test]
@@ -130,7 +130,7 @@ async fn a_quota_counts_gpus_by_the_providers_list() {
     let provider = world.provider(json!({"gpu": {"counted": ["example.com/*"]}}), &documents).await;
     let spec = || request(json!({"resources": {"gpu": 1}}));
     provider.create_worker(&spec()).await.unwrap();
-    assert_eq!(provider.usage(&Name::default()).unwrap()["gpus"]["used"], 3.0);
+    assert_eq!(provider.tenant(&Name::default()).usage().unwrap()["gpus"]["used"], 3.0);
     assert_eq!(provider.create_worker(&spec()).await.unwrap_err().kind(), "OverQuota");
 }
 

@@ -41,17 +41,20 @@ async fn a_cold_claim_makes_a_worker_that_passes_plugins_and_quota_and_is_reused
     let id = first.worker.worker_id;
     assert!(!first.was_warm);
     reach(&provider, &first.worker, "Busy").await;
-    let shield = async || {
+    let protection = async || {
         world.pod(id).await.unwrap()["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"].take()
     };
-    assert_eq!((shield().await, &living(&provider).await[0].labels["version"]), (json!("true"), &"1".into()));
+    assert_eq!(
+        (protection().await, &living(&provider).await[0].labels["version"]),
+        (json!("true"), &"1".into())
+    );
     assert_eq!(world.list("secrets").await.len(), 1);
     assert_has(pools.claim(&builders()).await.unwrap_err(), &["quota of 1 workers"]);
     assert_has(pools.claim(&"builder".parse().unwrap()).await.unwrap_err(), &["no pool", "builders"]);
 
     provider.mark_idle(&first.worker).await.unwrap();
     pools.release(&first).await.unwrap();
-    assert_eq!(shield().await, Value::Null);
+    assert_eq!(protection().await, Value::Null);
     let second = pools.claim(&builders()).await.unwrap();
     assert!(second.was_warm && second.worker == first.worker);
     pools.release(&first).await.unwrap();

@@ -83,7 +83,7 @@ mod promtool {
         run(command("promtool", &["check", "rules", "rules.yaml"]).current_dir(&folder), "").await.ok();
 
         // A metric is printed only once it has a value, so the code is asked for the names.
-        let code = ["metrics.rs", "provider/health.rs"]
+        let code = ["runtime/metrics.rs", "provider/health.rs"]
             .map(|file| fs::read_to_string(source("host/provider/src").join(file)).unwrap())
             .concat();
         let text = rules.to_string();

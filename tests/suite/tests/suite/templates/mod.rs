@@ -33,5 +33,5 @@ async fn rendered(documents: &[Value], fields: &str) -> Value {
 }
 
 fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
-    hodei_k8s_core::pod::items(list).find(|item| item["name"] == name).unwrap_or(&Value::Null)
+    hodei_k8s_core::object::items(list).find(|item| item["name"] == name).unwrap_or(&Value::Null)
 }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use hodei_k8s::ProviderError;
-use hodei_k8s_core::pod::items;
+use hodei_k8s_core::object::items;
 
 use super::*;
 

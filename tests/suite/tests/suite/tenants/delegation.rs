@@ -152,7 +152,7 @@ async fn a_tenant_without_its_parent_takes_no_workers_and_keeps_those_it_has() {
     apply(control, &moved).await;
     assert_eq!(await_reason(home, &ml, "Ready").await["path"], "other/acme/ml");
     until("its worker to count above", async || {
-        provider.usage(&"other".parse().unwrap()).unwrap()["workers"]["used"] == 1.0
+        provider.tenant(&"other".parse().unwrap()).usage().unwrap()["workers"]["used"] == 1.0
     })
     .await;
 

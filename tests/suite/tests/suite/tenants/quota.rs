@@ -55,7 +55,7 @@ async fn a_quota_is_exact_under_concurrent_creates_and_after_a_restart() {
     world.add_namespace(&elsewhere).await;
     let [top, a, _] = family(50);
     let provider = world.provider(json!({}), &[top, a, tenant("b", json!({"namespace": elsewhere}))]).await;
-    assert_eq!(provider.usage(&"top".parse().unwrap()).unwrap()["workers"]["used"], 50.0);
+    assert_eq!(provider.tenant(&"top".parse().unwrap()).usage().unwrap()["workers"]["used"], 50.0);
 }
 
 #[tokio::test]
@@ -81,7 +81,7 @@ async fn tenants_take_turns_and_a_wait_that_ends_leaks_nothing() {
     }
     provider.plugins().update(|config| config.tenants[0].quota.workers = Some(2)).await.unwrap();
     soon("the raised quota", third).await.unwrap();
-    assert_eq!(provider.usage(&"top".parse().unwrap()).unwrap()["workers"]["used"], 2.0);
+    assert_eq!(provider.tenant(&"top".parse().unwrap()).usage().unwrap()["workers"]["used"], 2.0);
     assert!(!provider.metrics().contains("creates_waiting{"));
 }
 

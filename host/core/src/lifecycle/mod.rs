@@ -1,0 +1,192 @@
+//! What a worker's task does next: record, delete, wait or finish.
+
+#[cfg(test)]
+mod tests;
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+
+use crate::{
+    state::{Outcome, Reason, WorkerStatus},
+    status::{NodeHealth, PodFacts},
+};
+
+/// How long sidecars may outlive their worker.
+const SIDECAR_GRACE: Duration = Duration::from_secs(10);
+
+/// A worker at one moment, as one process sees it.
+#[derive(Debug, Clone)]
+pub struct WorkerSnapshot {
+    /// Its pod.
+    pub facts: Arc<PodFacts>,
+    /// The classifier's status.
+    pub proposed: WorkerStatus,
+    /// When the classifier has to look again.
+    pub due: Option<Timestamp>,
+    /// The outcome that callers have been told.
+    pub published: Option<Outcome>,
+    /// How its node is doing.
+    pub node: NodeHealth,
+    /// From when its process can't be running, if it has ended.
+    pub stopped_by: Option<Timestamp>,
+    /// How long its pod stays after it has finished.
+    pub time_to_live: Duration,
+    /// Its id was destroyed before its pod was known.
+    pub is_cancelled: bool,
+    /// Whether this process may delete its pod unasked.
+    pub may_delete: bool,
+    /// Whether this process writes outcomes. A standby does too, since none is reported before it is on the pod.
+    pub may_record: bool,
+    /// Whether the role may patch pods.
+    pub may_patch: bool,
+    /// The record of its ending has been looked for since its pod went.
+    pub has_read_record: bool,
+    /// Its Events have been read since it exited.
+    pub has_read_events: bool,
+}
+
+/// One thing to do for a worker.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Action {
+    /// Ask the cluster for the record of its ending, which another process may have written.
+    ReadRecord,
+    /// Read its Events, since their watch may lag behind the pod's.
+    ReadEvents,
+    /// Keep the end of its log, while its node has it.
+    KeepLastLines,
+    /// Tell callers this status.
+    Publish(WorkerStatus),
+    /// Make this outcome final. A pod that can't be patched is deleted if it is still running.
+    Commit(Outcome),
+    /// Write the Event that records this ending.
+    WriteRecord(Outcome),
+    /// Record this ending, and delete the pod unless it has changed.
+    DeleteIfUnchanged(Outcome),
+    /// The same, whether or not it has changed.
+    Delete(Outcome),
+    /// Stop its sidecars by a deadline, which unlike a deletion leaves the logs.
+    StopSidecars,
+    /// End its charge, since its node may never confirm the deletion.
+    ReleaseQuota,
+    /// Start the time after which it is forgotten.
+    Retire,
+}
+
+/// What follows a step's actions.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Then {
+    /// Ask again, with the status that `map-state` plugins make of the proposed one.
+    Refine,
+    /// Ask again with a new snapshot.
+    Again,
+    /// Nothing, until there is news or this time comes.
+    Wait(Option<Timestamp>),
+    /// Nothing more can happen to it.
+    Finish,
+}
+
+impl Then {
+    /// The same, but any wait ends by `time`.
+    #[must_use]
+    pub fn no_later_than(self, time: Option<Timestamp>) -> Self {
+        match self {
+            Self::Wait(due) => Self::Wait(due.into_iter().chain(time).min()),
+            other => other,
+        }
+    }
+}
+
+/// The outcome of a worker that its caller has destroyed.
+pub fn destroyed() -> Outcome {
+    Outcome::new(Reason::Destroyed, "The control plane destroyed the worker")
+}
+
+/// The moment that lies `time` after the worker finished.
+pub fn after_finishing(facts: &PodFacts, time: Duration) -> Timestamp {
+    facts.finished_at().unwrap_or(facts.created).checked_add(time).unwrap_or(Timestamp::MAX)
+}
+
+/// What to do for the worker at `now`, in order, and what follows. `refined` answers [`Then::Refine`].
+pub fn next_step(
+    worker: &WorkerSnapshot,
+    refined: Option<WorkerStatus>,
+    now: Timestamp,
+) -> (Vec<Action>, Then) {
+    let (facts, is_open) = (&*worker.facts, worker.facts.outcome.is_none());
+    let status = match (&worker.published, refined) {
+        (Some(outcome), _) => return clean_up(worker, outcome, now),
+        (None, Some(status)) => status,
+        _ if is_open && facts.gone && !worker.has_read_record => {
+            return (vec![Action::ReadRecord], Then::Again);
+        }
+        // Another replica may have removed the pod already, for that very reason.
+        _ if is_open
+            && worker.is_cancelled
+            && worker.may_record
+            && !(facts.has_ended_itself() && facts.has_started()) =>
+        {
+            return (vec![Action::Commit(destroyed())], Then::Again);
+        }
+        _ if is_open && facts.may_hide_eviction() && !worker.has_read_events => {
+            return (vec![Action::ReadEvents], Then::Again);
+        }
+        _ => return (Vec::new(), Then::Refine),
+    };
+    let Some(outcome) = status.state.outcome() else {
+        // A destroy was cut short between its two writes.
+        return match facts
+            .outcome
+            .clone()
+            .filter(|_| (worker.may_delete || worker.is_cancelled) && !facts.is_deleted())
+        {
+            Some(outcome) => (vec![Action::Publish(status), Action::Delete(outcome)], Then::Again),
+            None => (vec![Action::Publish(status)], Then::Wait(worker.due)),
+        };
+    };
+    let last = if worker.may_record && is_open {
+        Action::Commit(outcome.clone())
+    } else {
+        Action::Publish(confirmed(worker, outcome, now).into())
+    };
+    (last_lines(worker, outcome).into_iter().chain([last]).collect(), Then::Again)
+}
+
+fn confirmed(worker: &WorkerSnapshot, outcome: &Outcome, now: Timestamp) -> Outcome {
+    let confirmed_stopped = outcome.confirmed_stopped || worker.stopped_by.is_some_and(|time| time <= now);
+    Outcome { confirmed_stopped, ..outcome.clone() }
+}
+
+fn last_lines(worker: &WorkerSnapshot, outcome: &Outcome) -> Option<Action> {
+    (worker.may_record && outcome.is_failure()).then_some(Action::KeepLastLines)
+}
+
+/// Deletes the pod of a worker that has ended: at once if it might still run, else after its time to live.
+fn clean_up(worker: &WorkerSnapshot, ended: &Outcome, now: Timestamp) -> (Vec<Action>, Then) {
+    let (facts, outcome) = (&*worker.facts, confirmed(worker, ended, now));
+    let has_stopped = outcome.confirmed_stopped;
+    let mut actions =
+        Vec::from_iter([Action::Publish(outcome.into())].into_iter().chain(last_lines(worker, ended)));
+    if facts.gone {
+        actions.push(Action::Retire);
+    } else if facts.is_deleted() && matches!(worker.node, NodeHealth::Silent(_)) {
+        actions.push(Action::ReleaseQuota);
+    }
+    actions.extend((facts.is_deleted() && worker.may_delete).then(|| Action::WriteRecord(ended.clone())));
+    let [expiry, sidecars_end] =
+        [worker.time_to_live, SIDECAR_GRACE].map(|time| after_finishing(facts, time));
+    let then = if facts.gone && has_stopped {
+        Then::Finish
+    } else if facts.is_deleted() || !worker.may_delete {
+        Then::Wait(None)
+    } else if !facts.has_ended_itself() || ended.reason == Reason::Destroyed || now >= expiry {
+        actions.push(Action::DeleteIfUnchanged(ended.clone()));
+        Then::Again
+    } else if !facts.is_finished() && now < sidecars_end {
+        Then::Wait(Some(expiry.min(sidecars_end)))
+    } else {
+        actions.extend((!facts.is_finished() && worker.may_patch).then_some(Action::StopSidecars));
+        Then::Wait(Some(expiry))
+    };
+    (actions, then.no_later_than(worker.stopped_by.filter(|_| !has_stopped)))
+}

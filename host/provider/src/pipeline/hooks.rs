@@ -1,0 +1,223 @@
+//! Calls a tenant's `customize` and `place` hooks one after another. All of this runs on the sandbox's threads.
+
+use hodei_k8s_core::{
+    draft::{Draft, LateParts},
+    marks::Fingerprint,
+    tenant::{EffectiveTenant, Provenance},
+};
+use hodei_k8s_sandbox::{Effect, Failure, Hook, Refusal};
+
+use super::call::Caller;
+use crate::{
+    Change, Plugin, PluginId, ProviderError, Skipped,
+    plugins::{Answer, Revision},
+    policy::Stage,
+};
+
+/// What is wanted of the hooks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wanted {
+    /// The pod.
+    Pod,
+    /// The pod, and the draft as it was before `place`.
+    PodAndDraft,
+    /// Only that draft.
+    Draft,
+}
+
+/// A draft, with what its plugins left beside it.
+pub(super) struct Customized {
+    pub draft: Draft,
+    pub effects: Vec<Effect>,
+    pub skipped: Vec<Skipped>,
+    /// `plugin@revision` for each plugin that wasn't skipped.
+    pub revisions: Vec<String>,
+    /// The draft and the effects before `place`, if they were wanted beside the pod.
+    unplaced: Option<(Draft, Vec<Effect>)>,
+}
+
+impl Customized {
+    pub fn new(draft: Draft) -> Self {
+        Self { draft, effects: Vec::new(), skipped: Vec::new(), revisions: Vec::new(), unplaced: None }
+    }
+
+    /// Of the draft before `place`.
+    pub fn fingerprint(&mut self, tenant: &EffectiveTenant) -> Fingerprint {
+        let (draft, effects) =
+            self.unplaced.take().unwrap_or_else(|| (self.draft.clone(), self.effects.clone()));
+        let data = |effect| match effect {
+            Effect::ConfigMap { data, .. } => Some(serde_json::json!(data)),
+            Effect::Event { .. } => None,
+        };
+        Fingerprint::of(draft, tenant, &effects.into_iter().filter_map(data).collect::<Vec<_>>())
+    }
+
+    /// Calls every `customize`, then every `place`.
+    pub async fn through(
+        mut self,
+        stages: Vec<Stage>,
+        caller: Caller,
+        wanted: Wanted,
+    ) -> Result<Self, ProviderError> {
+        for stage in stages.iter().filter(|stage| stage.revision.is_none()) {
+            self.fail(stage, stage.absence())?;
+        }
+        let mut serving: Vec<Option<&Revision>> =
+            stages.iter().map(|stage| stage.revision.as_deref()).collect();
+        // A plugin that fails leaves no edit behind, so one that fails in `place` after `customize`
+        // has succeeded makes the others start over without it.
+        let has_both =
+            |revision: &Revision| revision.code.has(Hook::Customize) && revision.code.has(Hook::Place);
+        let may_start_over = stages
+            .iter()
+            .any(|stage| stage.may_be_skipped() && stage.revision.as_deref().is_some_and(has_both));
+        let base = may_start_over.then(|| self.draft.clone());
+
+        // How many changes the draft had after each plugin's `customize`.
+        let (mut next, mut marks) = (0, vec![0; stages.len()]);
+        while next < stages.len() * 2 {
+            if next == stages.iter().take_while(|stage| !stage.document().is_enforcing()).count() {
+                self.run_again_after_others(&stages[..next], (&serving, &mut marks), &caller).await?;
+            }
+            if next == stages.len() {
+                self.cover_late_containers(&stages, (&serving, &marks), &caller).await?;
+                match wanted {
+                    Wanted::Draft => break,
+                    Wanted::PodAndDraft => self.unplaced = Some((self.draft.clone(), self.effects.clone())),
+                    Wanted::Pod => {}
+                }
+            }
+            let (hook, rank) = ([Hook::Customize, Hook::Place][next / stages.len()], next % stages.len());
+            next += 1;
+            let (stage, Some(revision)) =
+                (&stages[rank], serving[rank].filter(|revision| revision.code.has(hook)))
+            else {
+                continue;
+            };
+            match caller.call((rank, stage, revision), (hook, None), &mut self.draft, &mut self.effects).await
+            {
+                Ok(Answer::Refused(refusal)) => return Err(refused(stage, refusal)),
+                Ok(_) => marks[rank] = self.draft.changes().len(),
+                Err(failure) => {
+                    self.fail(stage, failed(stage, &failure))?;
+                    serving[rank] = None;
+                    if let Some(base) = base.as_ref().filter(|_| hook == Hook::Place && has_both(revision)) {
+                        (self.draft, self.effects, next) = (base.clone(), Vec::new(), 0);
+                    }
+                }
+            }
+        }
+        self.revisions = serving.iter().flatten().map(|revision| revision.label.clone()).collect();
+        Ok(self)
+    }
+
+    /// Runs each of these that speaks for every container once more, if a later one has changed the pod.
+    async fn run_again_after_others(
+        &mut self,
+        stages: &[Stage],
+        (serving, marks): (&[Option<&Revision>], &mut [usize]),
+        caller: &Caller,
+    ) -> Result<(), ProviderError> {
+        for (rank, stage, revision) in covering_all_containers(stages, serving) {
+            let is_by_another = |change: &Change| {
+                covering_all_containers(stages, serving).all(|(.., it)| it.writer.id != change.plugin)
+            };
+            if self.draft.changes()[marks[rank]..].iter().any(is_by_another) {
+                let context = (caller.context.clone(), rank);
+                match revision
+                    .invoke((Hook::Customize, None), context, &mut self.draft, &mut Vec::new())
+                    .await
+                {
+                    Ok(Answer::Refused(refusal)) => return Err(refused(stage, refusal)),
+                    Ok(_) => marks[rank] = self.draft.changes().len(),
+                    Err(failure) => self.fail(stage, failed(stage, &failure))?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Has each that speaks for every container look at those that enforcing plugins added after it.
+    async fn cover_late_containers(
+        &mut self,
+        stages: &[Stage],
+        (serving, marks): (&[Option<&Revision>], &[usize]),
+        caller: &Caller,
+    ) -> Result<(), ProviderError> {
+        for (rank, stage, revision) in covering_all_containers(stages, serving) {
+            let (own, grants) = (stage.document(), &revision.writer.grants);
+            let depth = |plugin: &Plugin| {
+                caller.context.tenant_path.iter().position(|it| Some(it) == plugin.tenant.as_ref())
+            };
+            let outranks =
+                |other: &Plugin| depth(own) <= depth(other) && (other.is_delegated() || !own.is_delegated());
+            // A container is trusted for the sake of its privileges.
+            let takes_privileges = grants.cover_every_container(|field| field == "securityContext");
+            let may_follow = |id: &PluginId| {
+                let other = stages.iter().map(Stage::document).find(|other| other.id() == *id);
+                other.is_some_and(|other| {
+                    !other.is_enforcing() || (outranks(other) && !(other.trusted && takes_privileges))
+                })
+            };
+            let Some(parts) = LateParts::find(&self.draft, marks[rank], may_follow) else { continue };
+            let (mut run, context) = (parts.draft(&self.draft), (caller.context.clone(), rank));
+            let result =
+                match revision.invoke((Hook::Customize, None), context, &mut run, &mut Vec::new()).await {
+                    Ok(Answer::Refused(refusal)) => return Err(refused(stage, refusal)),
+                    Ok(_) => parts
+                        .take_over(&mut self.draft, &run, (&revision.writer, rank))
+                        .map_err(Failure::Edit),
+                    Err(failure) => Err(failure),
+                };
+            result.or_else(|failure| self.fail(stage, failed(stage, &failure)))?;
+        }
+        Ok(())
+    }
+
+    /// Applies the plugin's `onFailure`.
+    fn fail(&mut self, stage: &Stage, error: ProviderError) -> Result<(), ProviderError> {
+        let (plugin, message) = match error {
+            ProviderError::PluginFailed { plugin, message }
+            | ProviderError::PluginUnavailable { plugin, message, .. }
+                if stage.may_be_skipped() =>
+            {
+                (plugin, message)
+            }
+            error => return Err(error),
+        };
+        tracing::warn!("plugin {plugin} failed, and is skipped: {message}");
+        self.skipped.push(Skipped { plugin, message });
+        Ok(())
+    }
+}
+
+/// The stock plugins that write to every container, with their ranks. An `order` says outright when one is to run.
+fn covering_all_containers<'a>(
+    stages: &'a [Stage],
+    serving: &'a [Option<&'a Revision>],
+) -> impl Iterator<Item = (usize, &'a Stage, &'a Revision)> {
+    let all = stages.iter().enumerate().filter_map(|(rank, stage)| Some((rank, stage, serving[rank]?)));
+    all.filter(|(_, stage, revision)| {
+        revision.pin.provenance == Provenance::Stock
+            && stage.document().order == 0
+            && revision.writer.grants.cover_every_container(|_| true)
+    })
+}
+
+fn failed(stage: &Stage, failure: &Failure) -> ProviderError {
+    let (plugin, message) = (stage.id(), failure.to_string());
+    match failure {
+        Failure::CutOff { retry_after, .. } => {
+            ProviderError::PluginUnavailable { plugin, message, retry_after: *retry_after }
+        }
+        _ => ProviderError::PluginFailed { plugin, message },
+    }
+}
+
+fn refused(stage: &Stage, refusal: Refusal) -> ProviderError {
+    let plugin = stage.id();
+    match refusal {
+        Refusal::Reject(message) => ProviderError::Rejected { plugin, message },
+        Refusal::Defer(message, retry_after) => ProviderError::Deferred { plugin, message, retry_after },
+    }
+}

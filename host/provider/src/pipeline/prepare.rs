@@ -1,0 +1,285 @@
+//! From a request to a pod that has passed the guard. Creating and rendering share every step.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use hodei_k8s_core::{
+    guard,
+    marks::{Fingerprint, PodOrigin},
+    object,
+    pod::{self, LimitRange, Seal, Sealed},
+    status::PodFacts,
+    tenant::{EffectiveTenant, Usage},
+};
+use hodei_k8s_sandbox::{ClusterView, Context, Effect};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{
+    Pipeline, Purpose,
+    call::Caller,
+    hooks::{Customized, Wanted},
+};
+use crate::{
+    Author, Change, ClusterError, MemoryHold, Plugin, PluginId, ProviderError, Rendered, Skipped, WorkerSpec,
+    cache::PlatformFacts,
+    plugins::PluginHost,
+    policy::{Stage, TenantPolicy},
+    rollout::Trial,
+    runtime::Runtime,
+};
+
+/// The memory of a change without its values, in bytes.
+const CHANGE_SIZE: usize = 512;
+
+/// A pod that lacks only its seal.
+pub(crate) struct Prepared {
+    pub tenant: Arc<EffectiveTenant>,
+    pub effects: Vec<Effect>,
+    pub skipped: Vec<Skipped>,
+    /// For a pool: how it was made, and by which revisions.
+    pub origin: Option<(PodOrigin, String)>,
+    pub pod: Value,
+    /// `plugin@revision` for each plugin that made it.
+    pub revisions: Vec<String>,
+    pub usage: Usage,
+    /// What was known of its namespace when it was made.
+    pub limit_range: LimitRange,
+    changes: Vec<Change>,
+    _memory: MemoryHold,
+}
+
+fn config_maps(effects: &[Effect]) -> Vec<String> {
+    let name = |effect: &Effect| match effect {
+        Effect::ConfigMap { name, .. } => Some(name.clone()),
+        Effect::Event { .. } => None,
+    };
+    effects.iter().filter_map(name).collect()
+}
+
+/// The plugins that would make the worker with these labels again. Only a canary's own workers go by its candidate.
+pub(crate) fn stages_for(
+    policy: &TenantPolicy,
+    labels: &BTreeMap<String, String>,
+    made_by: &[String],
+) -> Vec<Stage> {
+    policy.stages(|plugin| plugin.selector.matches(labels), |trial| trial.made(made_by))
+}
+
+/// Tells one set of revisions from another.
+pub(crate) fn signature(stages: &[Stage]) -> String {
+    stages
+        .iter()
+        .filter_map(|stage| Some(stage.revision.as_ref()?.label.as_str()))
+        .collect::<Vec<_>>()
+        .join(",")
+}
+
+impl Pipeline {
+    /// Refuses a request that has too many items, and counts its memory. That comes before any work on it.
+    pub fn hold_request(&self, spec: &WorkerSpec) -> Result<MemoryHold, ProviderError> {
+        spec.check_counts().map_err(|error| ProviderError::InvalidRequest(error.to_string()))?;
+        self.policies.hold(&spec.tenant, spec.footprint())
+    }
+
+    /// A canary's failure never reaches the worker: it is made again without it.
+    pub async fn prepare(
+        self: &Arc<Self>,
+        spec: &WorkerSpec,
+        view: impl Fn(&Arc<EffectiveTenant>) -> Arc<dyn ClusterView>,
+        how: (Purpose, Wanted),
+    ) -> Result<Prepared, ProviderError> {
+        let policy =
+            self.policies.get(&spec.tenant).ok_or_else(|| self.policies.unknown_tenant(&spec.tenant))?;
+        let _memory = self.hold_request(spec)?;
+        let spec = &Arc::new(spec.clone());
+        let applies = |plugin: &Plugin| plugin.selector.matches(&spec.labels);
+        let stages = policy.stages(applies, |trial| trial.takes(spec.id));
+        let canaries: Vec<Arc<Trial>> = stages.iter().filter_map(|stage| stage.canary.clone()).collect();
+        let first = self.attempt(&policy.tenant, stages, spec, &view, how).await;
+        let is_canary = |plugin: &PluginId| canaries.iter().any(|trial| trial.candidate.writer.id == *plugin);
+        let (culprit, why) = match &first {
+            _ if canaries.is_empty() => return first,
+            Ok(prepared) => match prepared.skipped.iter().find(|skipped| is_canary(&skipped.plugin)) {
+                Some(Skipped { plugin, message }) => {
+                    (Some(plugin), format!("plugin {plugin} failed: {message}"))
+                }
+                None => return first,
+            },
+            Err(
+                error @ (ProviderError::PluginFailed { plugin, .. }
+                | ProviderError::PluginUnavailable { plugin, .. }),
+            ) => (Some(plugin).filter(|p| is_canary(p)), error.to_string()),
+            Err(error @ ProviderError::Violations(_)) => (None, error.to_string()),
+            Err(_) => return first,
+        };
+        // If this fails too, the fault isn't a canary's.
+        let stable =
+            Box::pin(self.attempt(&policy.tenant, policy.stages(applies, |_| false), spec, &view, how))
+                .await?;
+        let blamed =
+            canaries.iter().filter(|trial| culprit.is_none_or(|plugin| trial.candidate.writer.id == *plugin));
+        blamed.filter(|_| how.0 == Purpose::Real).for_each(|trial| trial.evaluation.count_failure(&why));
+        Ok(stable)
+    }
+
+    /// What `customize` makes today of the request of a pool's worker, at the time at which that was made.
+    pub async fn fingerprint_again(
+        self: &Arc<Self>,
+        policy: &TenantPolicy,
+        (spec, facts, at): (&WorkerSpec, &PodFacts, Timestamp),
+        view: impl Fn(&Arc<EffectiveTenant>) -> Arc<dyn ClusterView>,
+    ) -> Result<Fingerprint, ProviderError> {
+        let stages = stages_for(policy, &spec.labels, &facts.plugins);
+        let (tenant, how) = (&policy.tenant, (Purpose::Preview, Wanted::Draft));
+        let shaping =
+            self.clone().shape(tenant.clone(), stages, (spec.clone().into(), at), view(tenant), how);
+        let mut customized = self.policies.host().in_turn(tenant.top(), shaping).await??;
+        match customized.skipped.pop() {
+            // A transient failure must not count as a difference.
+            Some(Skipped { plugin, message }) => Err(ProviderError::PluginFailed { plugin, message }),
+            None => Ok(customized.fingerprint(&policy.tenant)),
+        }
+    }
+
+    async fn shape(
+        self: Arc<Self>,
+        tenant: Arc<EffectiveTenant>,
+        stages: Vec<Stage>,
+        (spec, now): (Arc<WorkerSpec>, Timestamp),
+        cluster: Arc<dyn ClusterView>,
+        (purpose, wanted): (Purpose, Wanted),
+    ) -> Result<Customized, ProviderError> {
+        let runtime = &self.policies.runtime;
+        let draft = pod::base(&runtime.id, &runtime.settings, &tenant, &spec);
+        let customized =
+            Customized::new(draft.map_err(|error| ProviderError::InvalidRequest(error.to_string()))?);
+        if stages.is_empty() {
+            return Ok(customized);
+        }
+        let context = Arc::new(Context {
+            worker: spec.id,
+            request: serde_json::to_string(&*spec).unwrap_or_default(),
+            tenant_path: tenant.path().cloned().collect(),
+            now,
+            attempt: spec.attempt,
+            previous: spec.previous_outcome.clone(),
+            cluster,
+        });
+        customized
+            .through(
+                stages,
+                Caller { policies: self.policies.clone(), context, tenant: tenant.name.clone(), purpose },
+                wanted,
+            )
+            .await
+    }
+
+    /// All of the work is done in the tenant's turn, and none on the embedder's threads.
+    async fn attempt(
+        self: &Arc<Self>,
+        tenant: &Arc<EffectiveTenant>,
+        stages: Vec<Stage>,
+        spec: &Arc<WorkerSpec>,
+        view: impl Fn(&Arc<EffectiveTenant>) -> Arc<dyn ClusterView>,
+        how: (Purpose, Wanted),
+    ) -> Result<Prepared, ProviderError> {
+        let work = self.clone().shape_and_guard(tenant.clone(), stages, spec.clone(), view(tenant), how);
+        self.policies.host().in_turn(tenant.top(), work).await?
+    }
+
+    async fn shape_and_guard(
+        self: Arc<Self>,
+        tenant: Arc<EffectiveTenant>,
+        stages: Vec<Stage>,
+        spec: Arc<WorkerSpec>,
+        cluster: Arc<dyn ClusterView>,
+        how: (Purpose, Wanted),
+    ) -> Result<Prepared, ProviderError> {
+        let (tenant, runtime) = (&tenant, &self.policies.runtime);
+        let request_bytes = spec.footprint();
+        let (at, signature) = (Timestamp::now(), (how.1 == Wanted::PodAndDraft).then(|| signature(&stages)));
+        let counted: Vec<_> = stages
+            .iter()
+            .filter(|_| how.0 == Purpose::Real)
+            .filter_map(|stage| stage.revision.clone())
+            .collect();
+        let mut customized = self.clone().shape(tenant.clone(), stages, (spec, at), cluster, how).await?;
+        let origin =
+            signature.map(|signature| (PodOrigin::new(at, customized.fingerprint(tenant)), signature));
+        let Customized { mut draft, effects, skipped, revisions, .. } = customized;
+        let platform = self.platform.get();
+        platform.adapt(&mut draft);
+        let limit_range = self.platform.limit_range(&tenant.namespace);
+        pod::fill_limits(&mut draft, tenant, &limit_range);
+        let violations = guard::check(&draft, &runtime.settings, tenant, &config_maps(&effects), platform);
+        for revision in counted {
+            let own = violations.iter().find(
+                |violation| matches!(&violation.author, Author::Plugin(id) if *id == revision.writer.id),
+            );
+            revision.count_guard(&tenant.name, own.map(ToString::to_string));
+        }
+        if !violations.is_empty() {
+            return Err(ProviderError::Violations(violations));
+        }
+        let (pod, changes) = draft.into_parts();
+        let values =
+            changes.iter().flat_map(|change| change.before.iter().chain(&change.after)).chain([&pod]);
+        let data = effects.iter().map(|effect| match effect {
+            Effect::ConfigMap { data, .. } => data.iter().map(|(key, value)| key.len() + value.len()).sum(),
+            Effect::Event { message, .. } => message.len(),
+        });
+        let bytes = values.map(object::footprint).chain(data).sum::<usize>() + changes.len() * CHANGE_SIZE;
+        // A create holds its request twice beside the pod.
+        runtime.in_flight.check_size(bytes + 2 * request_bytes)?;
+        let (_memory, usage) =
+            (self.policies.hold(&tenant.name, bytes)?, Usage::of(&pod, &runtime.settings.gpu));
+        Ok(Prepared {
+            tenant: tenant.clone(),
+            effects,
+            skipped,
+            origin,
+            pod,
+            changes,
+            revisions,
+            usage,
+            limit_range,
+            _memory,
+        })
+    }
+}
+
+impl Prepared {
+    /// Takes in the API server's refusal of this pod, and adds which plugins' containers it may be about.
+    pub fn explain_refusal(&self, platform: &PlatformFacts, refusal: ClusterError) -> ClusterError {
+        platform.learn(&self.tenant.namespace, &refusal);
+        hodei_k8s_cluster::blame_plugins(
+            refusal,
+            self.changes.iter().filter_map(|change| Some((change.added_container()?, &change.plugin))),
+        )
+    }
+
+    /// Takes the pod out, sealed.
+    pub fn seal(&mut self, runtime: &Runtime, spec: &WorkerSpec, creation: &str) -> Sealed {
+        let (delivery, config_maps) = (runtime.settings.token_delivery, &config_maps(&self.effects));
+        Seal { spec, delivery, creation, plugins: &self.revisions, config_maps }.apply(self.pod.take())
+    }
+
+    /// Sealing a large request takes long enough to be done in its tenant's turn.
+    pub async fn rendered(
+        mut self,
+        host: &Arc<PluginHost>,
+        spec: &WorkerSpec,
+    ) -> Result<Rendered, ProviderError> {
+        const LARGE: usize = 64 << 10;
+        let owner = self.tenant.top().clone();
+        let finish = move |host: &PluginHost, spec: &WorkerSpec| {
+            let pod = self.seal(&host.runtime, spec, "0000000000").redacted();
+            Rendered { pod, changes: self.changes, skipped: self.skipped }
+        };
+        if spec.footprint() < LARGE {
+            return Ok(finish(host, spec));
+        }
+        let (own, spec) = (host.clone(), spec.clone());
+        host.in_turn(&owner, async move { finish(&own, &spec) }).await
+    }
+}

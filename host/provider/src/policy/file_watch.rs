@@ -1,0 +1,148 @@
+//! Follows the configuration files and the `.wasm` files that they name.
+//!
+//! It polls, through links, so an editor's rename and a mounted ConfigMap's switch look like any other change.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+    time::{Duration, SystemTime},
+};
+
+use hodei_k8s_core::config::{keep_documents, read_documents};
+use hodei_k8s_sandbox::locate;
+use tokio::time::{Instant, sleep};
+
+use super::{
+    Policies,
+    files::{files_at, read_file},
+};
+use crate::{Configuration, KubernetesConfig, runtime::blocking};
+
+const POLL: Duration = Duration::from_millis(250);
+/// How long the files must stay as they are before they are read. Fewer bytes than before may mean a write under way.
+const QUIET: Duration = Duration::from_millis(500);
+const QUIET_IF_SHRUNK: Duration = Duration::from_secs(3);
+/// A file that never rests doesn't hold the others up for longer than this.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+/// Each file's size, time and true path.
+type FileVersions = BTreeMap<PathBuf, (u64, Option<SystemTime>, Option<PathBuf>)>;
+
+fn versions(path: &Path, config: &Configuration) -> FileVersions {
+    let sources: std::collections::HashSet<_> = config
+        .plugins
+        .iter()
+        .filter(|plugin| plugin.namespace().is_none())
+        .map(|plugin| &plugin.source)
+        .collect();
+    let code = sources.into_iter().filter_map(|source| locate(source, &config.provider).ok()?);
+    let version = |file: PathBuf| {
+        let metadata = fs::metadata(&file).ok()?;
+        Some((file.clone(), (metadata.len(), metadata.modified().ok(), fs::canonicalize(file).ok())))
+    };
+    files_at(path).unwrap_or_default().into_iter().chain(code).filter_map(version).collect()
+}
+
+impl Policies {
+    /// From now on follows the configuration at `path`.
+    pub fn watch_files(self: &Arc<Self>, path: PathBuf) {
+        self.host().tasks.spawn(follow(Arc::downgrade(self), path));
+    }
+}
+
+async fn follow(policies: Weak<Policies>, path: PathBuf) {
+    let mut reader = Reader { path: path.clone(), provider: None };
+    let (mut applied, mut seen) = (None::<FileVersions>, FileVersions::new());
+    let (mut changed_at, mut waiting_since) = (Instant::now(), None);
+    loop {
+        sleep(POLL).await;
+        let Some(policies) = policies.upgrade() else { return };
+        let (desired, path) = (policies.desired(), path.clone());
+        let now = blocking(move || versions(&path, &desired.config)).await;
+        if now != seen {
+            (seen, changed_at) = (now, Instant::now());
+        }
+        if applied.as_ref() == Some(&seen) {
+            waiting_since = None;
+            continue;
+        }
+        let has_shrunk =
+            applied.iter().flatten().any(|(file, before)| seen.get(file).is_none_or(|now| now.0 < before.0));
+        let is_quiet = changed_at.elapsed() >= if has_shrunk { QUIET_IF_SHRUNK } else { QUIET };
+        if is_quiet || waiting_since.get_or_insert_with(Instant::now).elapsed() >= LONGEST_WAIT {
+            let (read, problems);
+            (reader, (read, problems)) = blocking(move || {
+                let result = reader.read();
+                (reader, result)
+            })
+            .await;
+            apply(&policies, read, problems);
+            (applied, waiting_since) = (Some(seen.clone()), None);
+        }
+    }
+}
+
+fn apply(policies: &Arc<Policies>, read: Option<Read>, mut problems: Vec<String>) {
+    let wanted = read.map(|Read { config: mut read, wrong }| {
+        policies.edit_files(|config| {
+            wrong.iter().for_each(|file| keep_documents(&mut read, config, file));
+            (config.tenants, config.plugins, config.pools) = (read.tenants, read.plugins, read.pools)
+        })
+    });
+    problems.extend(wanted.and_then(Result::err).map(|error| error.to_string()));
+    let before = std::mem::replace(&mut policies.state.lock().file_problems, problems.clone());
+    problems
+        .iter()
+        .filter(|problem| !before.contains(problem))
+        .for_each(|problem| tracing::warn!("{problem}"));
+    // Not awaited, so that one tenant's slow plugin doesn't hold up the next change.
+    let own = policies.clone();
+    policies.host().tasks.spawn(async move { own.reload(false).await });
+}
+
+/// What the files that are right say, and the others, which keep their last good content.
+#[derive(Default)]
+struct Read {
+    config: Configuration,
+    wrong: Vec<PathBuf>,
+}
+
+struct Reader {
+    path: PathBuf,
+    /// The Provider document as it was first read.
+    provider: Option<(crate::ProviderId, KubernetesConfig)>,
+}
+
+impl Reader {
+    /// The files, unless they can't be gone by at all, and what is wrong. This blocks.
+    fn read(&mut self) -> (Option<Read>, Vec<String>) {
+        let files = match files_at(&self.path) {
+            Ok(files) => files,
+            Err(problems) => return (None, problems.lines()),
+        };
+        let (mut read, mut problems) = (Read::default(), Vec::new());
+        for file in files {
+            let check =
+                |bytes: Vec<u8>| read_documents(&mut Configuration::default(), &file, &bytes).map(|_| bytes);
+            match read_file(&file).and_then(check) {
+                Ok(bytes) => {
+                    if let Err(errors) = read_documents(&mut read.config, &file, &bytes) {
+                        return (None, [problems, errors.lines()].concat());
+                    }
+                }
+                Err(errors) => {
+                    problems.extend(errors.lines());
+                    read.wrong.push(file);
+                }
+            }
+        }
+        let provider = (read.config.id.clone(), read.config.provider.clone());
+        let is_known = read.wrong.is_empty() || read.config.has_provider_document();
+        if is_known && *self.provider.get_or_insert_with(|| provider.clone()) != provider {
+            problems.push("the Provider document has changed, which takes effect at a restart".into());
+        }
+        (Some(read), problems)
+    }
+}

@@ -1,0 +1,100 @@
+//! Reads a configuration from a file or a folder.
+
+use std::{
+    fs,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use hodei_k8s_core::{
+    config::{ConfigErrors, read_documents, salvage_documents, unreadable_plugins},
+    yaml::{self, MAX_FILE},
+};
+
+use crate::{Configuration, ProviderError};
+
+/// Reads the Provider, Tenant, Plugin and WorkerPool documents in a file, or in a folder and its subfolders.
+///
+/// In a folder, only `.yaml`, `.yml` and `.json` files that aren't hidden count. The `HODEI_K8S_*`
+/// variables override the Provider document. This blocks.
+pub fn load(path: impl AsRef<Path>) -> Result<Configuration, ProviderError> {
+    let (mut config, mut problems) = (Configuration::default(), ConfigErrors::default());
+    for file in files_at(path.as_ref())? {
+        match read_file(&file).and_then(|bytes| read_documents(&mut config, &file, &bytes)) {
+            Ok(notes) => notes.iter().for_each(|note| tracing::info!("{note}")),
+            Err(errors) => problems.add(errors),
+        }
+    }
+    problems.add(unreadable_plugins(&config));
+    problems.check()?;
+    config.provider =
+        config.provider.with_variables(|name| std::env::var(name).ok()).map_err(ConfigErrors::new)?;
+    Ok(config)
+}
+
+/// What is wrong with the files at `path` and, unless some of it can't be parsed, the rest to find more in.
+pub(crate) fn salvage(path: &Path) -> (ConfigErrors, Option<Configuration>) {
+    let (mut config, mut problems, mut is_whole) = (Configuration::default(), ConfigErrors::default(), true);
+    for file in files_at(path).unwrap_or_default() {
+        let read = read_file(&file).map(|bytes| salvage_documents(&mut config, &file, &bytes));
+        let (own, is_all) = read.unwrap_or_else(|errors| (errors, false));
+        problems.add(own);
+        is_whole &= is_all;
+    }
+    let overridden = config.provider.clone().with_variables(|name| std::env::var(name).ok());
+    config.provider = overridden.unwrap_or(config.provider);
+    (problems, is_whole.then_some(config))
+}
+
+const MAX_DEPTH: usize = 8;
+const MAX_ENTRIES: usize = 100_000;
+const MAX_BYTES: u64 = 256 << 20;
+
+fn unreadable(path: &Path, why: impl std::fmt::Display) -> ConfigErrors {
+    ConfigErrors::new(format_args!("can't read {}: {why}", path.display()))
+}
+
+pub(super) fn read_file(file: &Path) -> Result<Vec<u8>, ConfigErrors> {
+    let mut bytes = Vec::new();
+    // One byte past the limit is enough for the parser to refuse it.
+    let read = fs::File::open(file).and_then(|file| file.take(MAX_FILE as u64 + 1).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|error| unreadable(file, error))
+}
+
+/// `path` itself, or the configuration files in it, in order.
+pub(super) fn files_at(path: &Path) -> Result<Vec<PathBuf>, ConfigErrors> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let (mut files, mut bytes) = (Vec::new(), 0);
+    let entries = walkdir::WalkDir::new(path).follow_links(true).min_depth(1).into_iter();
+    for (count, entry) in entries.filter_entry(|entry| !yaml::is_hidden(entry.file_name())).enumerate() {
+        let file = match entry {
+            Ok(folder) if folder.file_type().is_dir() && folder.depth() >= MAX_DEPTH => {
+                return Err(unreadable(path, "folders nest more than 8 deep"));
+            }
+            Ok(entry) => entry.into_path(),
+            // A link that leads nowhere matters only if it is to be read.
+            Err(error) => match error.path().filter(|it| !it.is_dir()) {
+                Some(link) => link.to_owned(),
+                None => return Err(unreadable(path, error)),
+            },
+        };
+        if file.file_name().is_some_and(yaml::is_document_file) && !file.is_dir() {
+            bytes += fs::metadata(&file).map_or(0, |metadata| metadata.len().min(MAX_FILE as u64));
+            files.push(file);
+        }
+        if count >= MAX_ENTRIES || bytes > MAX_BYTES {
+            return Err(unreadable(
+                path,
+                "it holds over 100,000 entries, or 256 MiB of documents: name a narrower folder",
+            ));
+        }
+    }
+    files.sort();
+    if files.is_empty() {
+        Err(unreadable(path, "the folder has no .yaml, .yml or .json file"))
+    } else {
+        Ok(files)
+    }
+}

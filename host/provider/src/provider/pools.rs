@@ -1,0 +1,84 @@
+//! The handle to warm pools.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+
+use crate::{
+    Claim, Name, PlannedDisruption, PoolId, PoolStatus, ProviderError, Secret, Timestamp, WorkerId,
+    pools::PoolManager,
+};
+
+/// A provider's warm pools. It is cheap to clone.
+#[derive(Clone)]
+pub struct Pools(pub(crate) Arc<PoolManager>);
+
+impl Pools {
+    /// Sets what is asked for each new worker's token. Until this is called, pools make no workers.
+    ///
+    /// `None` is for an agent that needs no token. An error, or no answer within `api.timeout`, backs the pool off.
+    pub fn supply_tokens<F>(&self, source: impl Fn(PoolId, WorkerId) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<Option<Secret>, String>> + Send + 'static,
+    {
+        self.0.set_token_source(Arc::new(move |pool, worker| source(pool, worker).boxed()));
+    }
+
+    /// Hands a worker that is ready and idle to this caller alone or, if there is none, creates one for it.
+    ///
+    /// If the future is dropped, a worker that it has won meanwhile is released.
+    pub async fn claim(&self, pool: &PoolId) -> Result<Claim, ProviderError> {
+        self.0.claim(pool).await
+    }
+
+    /// As [`claim`](Self::claim), with an id of your own. Repeating it, in any process, gives the same worker.
+    ///
+    /// If you never hear the answer, the claim stands: repeat it, or [`withdraw`](Self::withdraw) it.
+    pub async fn claim_as(&self, pool: &PoolId, id: Name) -> Result<Claim, ProviderError> {
+        self.0.claim_as(pool, id).await
+    }
+
+    /// The pool's claims whose workers haven't ended, oldest first.
+    pub fn claims(&self, pool: &PoolId) -> Vec<Claim> {
+        self.0.claims(pool).into_iter().map(|(_, claim)| claim).collect()
+    }
+
+    /// Releases each of the pool's claims that `is_wanted` disowns, and returns those. It is also told when each was made.
+    pub async fn remove_disowned(
+        &self,
+        pool: &PoolId,
+        mut is_wanted: impl FnMut(&Claim, Timestamp) -> bool,
+    ) -> Result<Vec<Claim>, ProviderError> {
+        let all = self.0.claims(pool).into_iter();
+        let disowned: Vec<_> =
+            all.filter(|(at, claim)| !is_wanted(claim, *at)).map(|(_, claim)| claim).collect();
+        for claim in &disowned {
+            self.release(claim).await?;
+        }
+        Ok(disowned)
+    }
+
+    /// Ends a claim. The worker is destroyed, unless its pool has `reuse`. A claim that is over is no error.
+    pub async fn release(&self, claim: &Claim) -> Result<(), ProviderError> {
+        if claim.worker.provider_id != self.0.runtime.id {
+            return Err(ProviderError::NotFound(claim.worker.worker_id));
+        }
+        self.0.release(vec![claim.worker.worker_id], &claim.id).await
+    }
+
+    /// Releases whichever of the pool's workers were claimed with this id. It is no error if none was.
+    pub async fn withdraw(&self, pool: &PoolId, id: &Name) -> Result<(), ProviderError> {
+        let holders = self.0.lifecycle.claimed_as(pool, id).await?;
+        self.0.release(holders.iter().filter_map(|facts| facts.id).collect(), id).await
+    }
+
+    /// How each pool is doing.
+    pub async fn statuses(&self) -> Vec<PoolStatus> {
+        self.0.inspected_statuses(None).await
+    }
+
+    /// Each worker that is due or draining, with its next step or what holds it back. Nothing is written.
+    pub async fn plan(&self) -> Vec<PlannedDisruption> {
+        self.0.preview(None).await
+    }
+}

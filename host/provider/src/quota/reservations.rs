@@ -1,0 +1,225 @@
+//! Compare-and-swaps reservations, in batches, into one ConfigMap for each top-level tenant.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use hodei_k8s_core::{
+    replicas::{Reservation, Reservations},
+    tenant::{EffectiveTenant, OverQuota, Usage},
+};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::{
+    sync::{Mutex as AsyncMutex, oneshot},
+    time::{Instant, sleep, timeout},
+};
+
+use super::Quota;
+use crate::{Name, ProviderError, WorkerId, leader::SharedState, runtime::Runtime};
+
+const KEY: &str = "reservations.v1";
+/// Twice the time after which the API server gives a request up.
+pub(crate) const LATEST_ARRIVAL: Duration = Duration::from_mins(2);
+/// How long watches have to catch up by themselves.
+const CATCH_UP: Duration = Duration::from_secs(1);
+/// How long reservations that are over wait for another write to take them along.
+const CLEANUP_DELAY: Duration = Duration::from_millis(250);
+
+/// What reservations need to know of the pods that this process has heard of.
+pub(crate) trait KnownPods: Send + Sync + 'static {
+    /// Calls `read` with each known pod's resource version. No pod becomes known meanwhile.
+    fn with_versions<T>(&self, read: impl FnOnce(&dyn Fn(WorkerId) -> Option<u64>) -> T) -> T;
+
+    /// Whether the worker has a pod, or one may yet arrive.
+    fn may_have_pod(&self, worker: WorkerId) -> bool;
+
+    /// Hears of the namespace's pods up to `version`, by a list if the watch hasn't by the `deadline`. Returns the version reached.
+    fn catch_up(
+        &self,
+        namespace: &Name,
+        version: u64,
+        deadline: Instant,
+    ) -> impl Future<Output = Result<u64, ProviderError>> + Send;
+
+    /// Whether the cluster confirms that the worker has no pod that could be counted.
+    fn is_absent(&self, worker: WorkerId, namespace: &Name) -> impl Future<Output = bool> + Send;
+}
+
+/// The quota that every replica keeps.
+pub(crate) struct SharedQuota<K> {
+    runtime: Arc<Runtime>,
+    state: Arc<SharedState>,
+    quota: Arc<Quota>,
+    pods: Arc<K>,
+    batchers: Mutex<HashMap<Name, Arc<ReservationBatcher>>>,
+}
+
+struct Request {
+    creation: String,
+    reservation: Reservation,
+    tenant: Arc<EffectiveTenant>,
+    reply: oneshot::Sender<Result<(), ProviderError>>,
+}
+
+/// This process's side of one ConfigMap.
+#[derive(Default)]
+struct ReservationBatcher {
+    /// The ConfigMap as it was last seen. A write over it fails if it has changed, so a create needn't read it.
+    known: Mutex<Option<Value>>,
+    requests: Mutex<Vec<Request>>,
+    /// Creates that have left no pod, and can't any more.
+    unused: Mutex<Vec<String>>,
+    turn: AsyncMutex<()>,
+    /// Held while a clean-up waits.
+    cleanup: Arc<AsyncMutex<()>>,
+}
+
+/// Quota that every replica keeps for a create. Dropping it says that the create's write is over.
+pub(crate) struct ReservationGuard<K: KnownPods> {
+    shared: Arc<SharedQuota<K>>,
+    batcher: Arc<ReservationBatcher>,
+    top: Name,
+    worker: WorkerId,
+    creation: String,
+}
+
+impl<K: KnownPods> Drop for ReservationGuard<K> {
+    fn drop(&mut self) {
+        if !self.shared.pods.may_have_pod(self.worker) {
+            self.batcher.unused.lock().push(self.creation.clone());
+        }
+        let (batcher, top) = (self.batcher.clone(), self.top.clone());
+        if let Ok(waiting) = batcher.cleanup.clone().try_lock_owned() {
+            let shared = self.shared.clone();
+            // It outlasts a shutdown, or a command whose pod was refused would leave its quota taken.
+            self.shared.runtime.tasks.spawn_to_end(async move {
+                shared.runtime.tasks.stop.run_until_cancelled(sleep(CLEANUP_DELAY)).await;
+                drop(waiting);
+                let _turn = batcher.turn.lock().await;
+                let _ = timeout(shared.runtime.settings.api.timeout, shared.write_batch(&top, &batcher, &[]))
+                    .await;
+            });
+        }
+    }
+}
+
+impl<K: KnownPods> SharedQuota<K> {
+    pub fn new(runtime: Arc<Runtime>, state: Arc<SharedState>, quota: Arc<Quota>, pods: Arc<K>) -> Arc<Self> {
+        Arc::new(Self { runtime, state, quota, pods, batchers: Mutex::default() })
+    }
+
+    /// Has the other replicas keep the quota too.
+    pub async fn reserve(
+        self: &Arc<Self>,
+        (worker, creation): (WorkerId, &str),
+        tenant: &Arc<EffectiveTenant>,
+        usage: Usage,
+    ) -> Result<ReservationGuard<K>, ProviderError> {
+        let (top, (reply, mut answer)) = (tenant.top().clone(), oneshot::channel());
+        let batcher = self.batchers.lock().entry(top.clone()).or_default().clone();
+        // The reservation and the create each have their time.
+        let until = Timestamp::now()
+            .checked_add(self.runtime.write_time() * 2 + LATEST_ARRIVAL)
+            .unwrap_or(Timestamp::MAX);
+        let reservation = Reservation::new(worker, tenant, usage, until);
+        batcher.requests.lock().push(Request {
+            creation: creation.into(),
+            reservation,
+            tenant: tenant.clone(),
+            reply,
+        });
+        let guard = ReservationGuard {
+            shared: self.clone(),
+            batcher: batcher.clone(),
+            top,
+            worker,
+            creation: creation.into(),
+        };
+
+        let _turn = batcher.turn.lock().await;
+        if let Ok(result) = answer.try_recv() {
+            return result.map(|()| guard);
+        }
+        let requests = std::mem::take(&mut *batcher.requests.lock());
+        let verdicts = self.write_batch(&guard.top, &batcher, &requests).await;
+        for (at, request) in requests.into_iter().enumerate() {
+            let refuse = |why: OverQuota| ProviderError::OverQuota(why.to_string());
+            let verdict =
+                verdicts.as_ref().map_err(Clone::clone).and_then(|all| all[at].clone().map_err(refuse));
+            let _ = request.reply.send(verdict);
+        }
+        answer.await.unwrap_or(Err(ProviderError::ShutDown)).map(|()| guard)
+    }
+
+    async fn write_batch(
+        self: &Arc<Self>,
+        top: &Name,
+        batcher: &ReservationBatcher,
+        requests: &[Request],
+    ) -> Result<Vec<Result<(), OverQuota>>, ProviderError> {
+        let state = &self.state;
+        let (suffix, mut is_read) = (format!("quota.{top}"), false);
+        let (deadline, unused) = (Instant::now() + self.runtime.write_time(), batcher.unused.lock().clone());
+        while Instant::now() < deadline {
+            let known = batcher.known.lock().clone().unwrap_or_else(|| state.blank(&suffix));
+            let mut object = if is_read { state.read(&suffix).await? } else { known };
+            let name = object["metadata"]["name"].as_str().unwrap_or_default();
+            let before = object["data"][KEY].as_str().map(serde_json::from_str::<Reservations>).transpose();
+            let damaged =
+                |_| ProviderError::InvalidConfig(vec![format!("ConfigMap {name} is damaged: delete it")]);
+            let before = before.map_err(damaged)?.unwrap_or_default();
+            let mut shared = before.clone();
+            shared.open.retain(|creation, _| !unused.contains(creation));
+            if !requests.is_empty() {
+                self.catch_up(&mut shared).await?;
+            }
+            let verdicts = self.pods.with_versions(|version_of| {
+                shared.remove_known(|one| version_of(one.worker));
+                // A repeated create whose first pod has come meanwhile is counted already.
+                let is_new: Vec<_> =
+                    requests.iter().map(|request| version_of(request.reservation.worker).is_none()).collect();
+                let new = requests.iter().zip(&is_new).filter(|(_, is_new)| **is_new);
+                let new = new
+                    .map(|(request, _)| (request.creation.as_str(), &request.reservation, &*request.tenant));
+                let mut verdicts = shared.admit(&mut self.quota.accounts.lock().ledger, new).into_iter();
+                is_new
+                    .iter()
+                    .map(|is_new| is_new.then(|| verdicts.next()).flatten().unwrap_or(Ok(())))
+                    .collect()
+            });
+            object["data"][KEY] = serde_json::to_string(&shared).unwrap_or_default().into();
+            // A verdict counts only once a write or a read has shown that it went by the latest version.
+            let latest =
+                if shared == before { is_read.then_some(object) } else { state.write(&object).await? };
+            if latest.is_some() {
+                *batcher.known.lock() = latest;
+                batcher.unused.lock().drain(..unused.len());
+                return Ok(verdicts);
+            }
+            is_read = true;
+        }
+        Err(ProviderError::Overloaded(format!(
+            "other replicas keep changing the quota of tenant {top}: try again"
+        )))
+    }
+
+    /// Makes sure that every pod that was struck off is known here, and drops the reservations that have run out.
+    async fn catch_up(self: &Arc<Self>, shared: &mut Reservations) -> Result<(), ProviderError> {
+        let (deadline, now) = (Instant::now() + CATCH_UP, Timestamp::now());
+        for (namespace, version) in &mut shared.heard {
+            *version = self.pods.catch_up(namespace, *version, deadline).await?;
+        }
+        let late: Vec<_> = shared
+            .open
+            .iter()
+            .filter(|(_, one)| one.until < now)
+            .map(|(name, one)| (name.clone(), one.clone()))
+            .collect();
+        for (creation, one) in late {
+            if self.pods.is_absent(one.worker, &one.namespace).await {
+                shared.open.remove(&creation);
+            }
+        }
+        Ok(())
+    }
+}

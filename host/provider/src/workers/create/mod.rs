@@ -1,0 +1,57 @@
+//! Creates workers: runs the pipeline, takes quota, and writes the pod.
+
+mod assess;
+mod waiting;
+mod write;
+
+use std::sync::Arc;
+
+use hodei_k8s_core::tenant::EffectiveTenant;
+use hodei_k8s_sandbox::ClusterView;
+
+use super::{Lifecycle, Tracker, tracker::pods};
+use crate::{
+    ProviderError, WorkerSpec,
+    pipeline::{Pipeline, Prepared, Purpose, Wanted},
+    quota::SharedQuota,
+    runtime::Runtime,
+};
+
+pub(crate) struct Creator {
+    pub pipeline: Arc<Pipeline>,
+    pub(super) runtime: Arc<Runtime>,
+    pub(super) tracker: Arc<Tracker>,
+    pub(super) lifecycle: Arc<Lifecycle>,
+    /// `None` if this process runs alone.
+    pub(super) shared_quota: Option<Arc<SharedQuota<Tracker>>>,
+}
+
+impl Creator {
+    pub async fn prepare(&self, spec: &WorkerSpec, purpose: Purpose) -> Result<Prepared, ProviderError> {
+        self.pipeline.prepare(spec, |tenant| self.view(tenant), (purpose, Wanted::Pod)).await
+    }
+
+    /// The cluster, as the plugins see it that make one of the tenant's workers.
+    pub fn view(&self, tenant: &Arc<EffectiveTenant>) -> Arc<dyn ClusterView> {
+        self.lifecycle.views.of(tenant, None)
+    }
+
+    pub fn config_map_watches(&self) -> usize {
+        self.lifecycle.views.config_maps.count()
+    }
+
+    fn is_decided(&self, spec: &WorkerSpec) -> bool {
+        self.tracker.table().is_decided(spec.id, &spec.tenant)
+    }
+
+    /// Has the API server judge the pod that a create would write.
+    pub async fn dry_run(&self, spec: &WorkerSpec) -> Result<(), ProviderError> {
+        let attempt = || async {
+            let mut prepared = self.prepare(spec, Purpose::Preview).await?;
+            let pod = prepared.seal(&self.runtime, spec, "0000000000").redacted();
+            let reply = self.tracker.cluster.dry_run(&pods(&prepared.tenant.namespace), &pod).await;
+            Ok(reply.map_err(|refusal| prepared.explain_refusal(&self.pipeline.platform, refusal))?)
+        };
+        self.pipeline.within_limit_ranges(&spec.tenant, attempt).await
+    }
+}

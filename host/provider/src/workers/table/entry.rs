@@ -1,0 +1,179 @@
+//! What is known of one worker.
+
+use std::sync::Arc;
+
+use hodei_k8s_core::{
+    config::ResolvedTimeouts,
+    object::names,
+    rollout::JobProgress,
+    status::{NodeHealth, Observation, PodEvent, PodFacts, classify},
+};
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio::sync::{Notify, watch};
+
+use crate::{LogEntry, Outcome, Worker, WorkerId, WorkerState, WorkerStatus};
+
+/// About what a record takes besides its texts.
+pub(super) const OVERHEAD: usize = 2048;
+
+pub(crate) struct Record {
+    pub id: WorkerId,
+    pub facts: Arc<PodFacts>,
+    pub events: Vec<PodEvent>,
+    /// A stand-in, never final, until the first status is published.
+    pub status: WorkerStatus,
+    /// The pod as JSON, without secrets. It is kept only for `map-state` plugins.
+    pub whole: Option<Arc<str>>,
+    /// `None` until they have been asked for.
+    pub last_lines: Option<Vec<LogEntry>>,
+    /// Tells the worker's task that there is news.
+    pub wake: Arc<Notify>,
+    pub published: watch::Sender<Option<WorkerStatus>>,
+    /// How often its last lines have been asked for.
+    pub log_reads: u8,
+    /// What rollouts have been told of it.
+    pub job: JobProgress,
+    pub ended_at: Option<Timestamp>,
+    /// The reasons and messages of the last Events that `map-state` plugins asked for.
+    pub emitted: Vec<(String, String)>,
+    pub flags: Flags,
+}
+
+/// What this process has done for a worker, or has found out.
+#[derive(Default)]
+pub(crate) struct Flags {
+    /// This process created, destroyed or waits for it.
+    pub is_adopted: bool,
+    /// Its Secret and ConfigMaps are known to exist.
+    pub is_complete: bool,
+    /// Its Events have been read since it exited.
+    pub has_all_events: bool,
+    /// It was there when this process began, so what it had done by then has been counted.
+    pub is_inherited: bool,
+    /// The record of its ending exists, or never will.
+    pub is_recorded: bool,
+    /// That record has been looked for since its pod went.
+    pub has_sought_record: bool,
+    is_retired: bool,
+}
+
+fn text(whole: Option<Value>) -> Option<Arc<str>> {
+    whole.map(|pod| pod.to_string().into())
+}
+
+impl Record {
+    pub(super) fn new(id: WorkerId, facts: PodFacts, whole: Option<Value>) -> Self {
+        let timeouts = &ResolvedTimeouts::default();
+        let seen = Observation {
+            pod: &facts,
+            events: &[],
+            node: NodeHealth::Unknown,
+            departure: None,
+            timeouts,
+            now: None,
+        };
+        let mut status = classify(seen).status;
+        if status.state.outcome().is_some() {
+            status.state = WorkerState::Terminating;
+        }
+        let (events, last_lines, wake, published, flags, log_reads, job, ended_at, emitted) =
+            Default::default();
+        Self {
+            id,
+            facts: facts.into(),
+            status,
+            whole: text(whole),
+            events,
+            last_lines,
+            wake,
+            published,
+            flags,
+            log_reads,
+            job,
+            ended_at,
+            emitted,
+        }
+    }
+
+    /// Takes in the same pod's `facts`, unless they are old.
+    pub(super) fn update(&mut self, mut facts: PodFacts, whole: Option<Value>) {
+        let is_news = facts.is_newer_than(&self.facts) || (facts.gone && !self.facts.is_newer_than(&facts));
+        if is_news {
+            facts.follow(&self.facts);
+            facts.gone |= self.facts.gone;
+            (self.facts, self.whole) = (facts.into(), text(whole));
+        } else if facts.gone {
+            Arc::make_mut(&mut self.facts).gone = true;
+        } else {
+            return;
+        }
+        self.wake.notify_one();
+    }
+
+    /// Takes in the record of its ending. An outcome that it has already stays.
+    pub(super) fn take_ending(&mut self, outcome: Option<Outcome>, at: Timestamp) {
+        if self.facts.outcome.is_none() {
+            Arc::make_mut(&mut self.facts).outcome = outcome;
+            self.wake.notify_one();
+        }
+        self.flags.is_recorded = true;
+        self.ended_at.get_or_insert(at);
+    }
+
+    /// Takes in the pod of a worker that was known only from its record. It needs a new task.
+    pub(super) fn revive(&mut self, mut facts: PodFacts, whole: Option<Value>) {
+        facts.follow(&self.facts);
+        (self.facts, self.whole, self.flags.is_retired) = (facts.into(), text(whole), false);
+        std::mem::take(&mut self.wake).notify_one();
+    }
+
+    /// How it ended, if that is settled, even if it has yet to be published.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.status.state.outcome().or(self.facts.outcome.as_ref()).cloned()
+    }
+
+    pub fn is_published(&self) -> bool {
+        self.published.borrow().is_some()
+    }
+
+    /// Whether `status` is news.
+    pub(super) fn publish(&mut self, status: WorkerStatus) -> bool {
+        let is_news = !self.is_published() || self.status != status;
+        if is_news {
+            self.status = status.clone();
+            self.published.send_replace(Some(status));
+        }
+        is_news
+    }
+
+    /// Drops what only a live worker needs, and returns about how many bytes are left. `None` the second time.
+    pub(super) fn retire(&mut self) -> Option<usize> {
+        (self.events, self.whole, self.emitted) = Default::default();
+        let lines = self.last_lines.iter().flatten().map(|line| line.message.len() + size_of::<LogEntry>());
+        let labels = self.facts.labels.iter().map(|(key, value)| key.len() + value.len() + 64);
+        let bytes = OVERHEAD + 6 * self.status.message.len() + lines.chain(labels).sum::<usize>();
+        (!std::mem::replace(&mut self.flags.is_retired, true)).then_some(bytes)
+    }
+
+    pub fn worker(&self) -> Worker {
+        let facts = &*self.facts;
+        Worker {
+            id: self.id,
+            tenant: facts.tenant.clone(),
+            pool: facts.marks.pool.clone(),
+            claim: facts.marks.claim.as_ref().and_then(|claim| claim.id.parse().ok()),
+            status: self.status.clone(),
+            drain_deadline: facts.marks.drain.as_ref().and_then(|drain| drain.deadline),
+            namespace: facts.namespace.clone(),
+            pod: names::pod(self.id),
+            has_pod: !facts.gone,
+            node: facts.node.clone(),
+            created: facts.created,
+            attempt: facts.attempt,
+            labels: facts.labels.clone(),
+            plugins: facts.plugins.clone(),
+            last_lines: self.last_lines.clone().unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The changes to the table that creates and workers' tasks may ask for.
+
+use futures::{StreamExt, stream::BoxStream};
+use hodei_k8s_core::tenant::{EffectiveTenant, Usage};
+use tokio::sync::watch;
+
+use super::Tracker;
+use crate::{
+    ProviderError, Worker, WorkerId, WorkerSpec, WorkerStatus,
+    workers::{
+        TenantScope,
+        table::{Record, Table},
+    },
+};
+
+impl Tracker {
+    /// Changes what is noted of a known worker.
+    pub(in crate::workers) fn update<T>(
+        &self,
+        id: WorkerId,
+        change: impl FnOnce(&mut Record) -> T,
+    ) -> Option<T> {
+        self.table.lock().get_mut(id).map(change)
+    }
+
+    /// Has this process apply the worker's time-outs and record its outcome.
+    pub(in crate::workers) fn adopt(&self, id: WorkerId) {
+        self.update(id, |it| {
+            (!std::mem::replace(&mut it.flags.is_adopted, true)).then(|| it.wake.notify_one())
+        });
+    }
+
+    pub(in crate::workers) fn publish(&self, id: WorkerId, status: WorkerStatus) {
+        self.table.lock().publish(id, status);
+    }
+
+    pub(in crate::workers) fn retire(&self, id: WorkerId) {
+        self.table.lock().retire(id);
+    }
+
+    /// Reserves quota, unless the id has a worker or is cancelled, and says whether it did.
+    pub(in crate::workers) fn reserve_if_new(
+        &self,
+        id: WorkerId,
+        tenant: &EffectiveTenant,
+        usage: Usage,
+    ) -> Result<bool, ProviderError> {
+        let mut table = self.table.lock();
+        self.follow_tenants(&mut table);
+        table.reserve_if_new(id, tenant, usage).map_err(|error| ProviderError::OverQuota(error.to_string()))
+    }
+
+    pub(super) fn follow_tenants(&self, table: &mut Table) {
+        let version = *self.policies.tenants_changed.borrow();
+        table.follow_tenants(version, |name| self.policies.tenant(name));
+    }
+
+    pub(in crate::workers) fn release_unless_known(&self, id: WorkerId) {
+        self.table.lock().release_unless_known(id);
+    }
+
+    pub(in crate::workers) fn add_unconfirmed(
+        &self,
+        id: WorkerId,
+        creation: String,
+        tenant: &EffectiveTenant,
+    ) {
+        self.table.lock().unconfirmed.add(id, creation, tenant);
+    }
+
+    /// Shows a create among the workers, until the result is dropped.
+    pub(in crate::workers) fn show_waiting<'a>(&'a self, spec: &'a WorkerSpec) -> WaitingCreate<'a> {
+        let namespace =
+            self.scope(&spec.tenant).namespace().unwrap_or(&self.runtime.settings.namespace).clone();
+        WaitingCreate { tracker: self, spec, ticket: self.table.lock().add_waiting(spec, namespace) }
+    }
+
+    pub fn changes(&self, scope: Option<TenantScope>) -> BoxStream<'static, Result<Worker, ProviderError>> {
+        self.table.lock().subscribe(scope, self.runtime.tasks.stop.clone()).boxed()
+    }
+}
+
+pub(in crate::workers) struct WaitingCreate<'a> {
+    tracker: &'a Tracker,
+    spec: &'a WorkerSpec,
+    ticket: u64,
+}
+
+impl WaitingCreate<'_> {
+    /// Says why it waits. Returns what tells of news, unless its wait is over already.
+    pub fn keep_waiting(&self, why: &str) -> Option<watch::Receiver<()>> {
+        self.tracker.table.lock().keep_waiting(self.spec, self.ticket, why)
+    }
+}
+
+impl Drop for WaitingCreate<'_> {
+    fn drop(&mut self) {
+        self.tracker.table.lock().remove_podless(self.spec.id, self.ticket);
+    }
+}

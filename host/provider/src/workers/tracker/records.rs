@@ -1,0 +1,187 @@
+//! Writes and reads the Events that record endings and cancellations.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use futures::future::try_join_all;
+use hodei_k8s_cluster::{ClusterError, ClusterErrorKind, Collection};
+use hodei_k8s_core::{
+    object::names,
+    status::{
+        PodFacts,
+        record::{Cancellation, Recorded, ending_event},
+    },
+};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{RETRY_FOR, Tracker};
+use crate::{Name, Outcome, PoolId, WorkerId, workers::TenantScope};
+
+/// Whether waiting may help. A ResourceQuota on Events must not hold workers up until some expire.
+fn may_be_transient(error: &ClusterError) -> bool {
+    error.kind() == ClusterErrorKind::Unauthorized
+        || (error.kind().is_transient() && error.kind() != ClusterErrorKind::Quota)
+}
+
+fn name(event: &Value) -> &str {
+    event["metadata"]["name"].as_str().unwrap_or_default()
+}
+
+impl Tracker {
+    /// Takes in an Event, if it is a record. One that memory has dropped comes back only if it `is_asked_for`.
+    pub(in crate::workers) fn observe_record(&self, namespace: &Name, event: &Value, is_asked_for: bool) {
+        let Some((id, recorded)) = Recorded::read(event, &self.runtime.id) else { return };
+        let is_valid = |cancellation: &Cancellation| {
+            let scope = cancellation.tenant.as_ref().map(|tenant| self.scope(tenant));
+            *namespace == self.home_namespace()
+                || (scope.is_some() && self.namespaces(scope.as_ref()).contains(namespace))
+        };
+        if matches!(&recorded, Recorded::Cancellation(cancellation) if !is_valid(cancellation)) {
+            return;
+        }
+        let mut table = self.table.lock();
+        let is_new = table.recorded.add(namespace, id, name(event));
+        let is_recent = |at: Timestamp| {
+            Timestamp::now().duration_since(at).unsigned_abs() < self.runtime.settings.retention.time
+        };
+        let is_wanted = |at| is_asked_for || (is_new && is_recent(at));
+        match recorded {
+            Recorded::Cancellation(cancellation) if is_new || is_asked_for => table.cancel(cancellation),
+            Recorded::Cancellation(_) => {}
+            Recorded::Ending(ending) => {
+                let is_wanted = is_wanted(ending.at);
+                if table.observe_ending(id, *ending, is_wanted) {
+                    self.start_task(&mut table, id);
+                }
+            }
+        }
+    }
+
+    /// Notes that an Event has expired. A pod that has outlived its record gets a new one before it goes.
+    pub(in crate::workers) fn lose_record(&self, namespace: &Name, event: &Value) {
+        let Some((id, _)) = Recorded::read(event, &self.runtime.id) else { return };
+        let mut table = self.table.lock();
+        table.recorded.remove(namespace, id, name(event));
+        table.get_mut(id).into_iter().for_each(|record| record.flags.is_recorded &= record.facts.gone);
+    }
+
+    /// Where the records that concern `scope` may be.
+    pub(in crate::workers) fn record_namespaces(&self, scope: Option<&TenantScope>) -> BTreeSet<Name> {
+        let mut all = self.namespaces(scope);
+        all.insert(self.home_namespace());
+        let table = self.table.lock();
+        all.retain(|namespace| !table.recorded.is_forbidden(namespace));
+        all
+    }
+
+    /// Asks the cluster for the id's records.
+    pub(in crate::workers) async fn read_records(
+        &self,
+        id: WorkerId,
+        namespaces: impl IntoIterator<Item = Name>,
+    ) -> Result<(), ClusterError> {
+        let read = async |namespace: Name| {
+            let labels = format!("{}={id},{}={}", names::WORKER_ID, names::PROVIDER_ID, self.runtime.id);
+            match self.cluster.first_page(&Collection::core("events", &namespace).labelled(labels)).await {
+                Err(error) if may_be_transient(&error) => return Err(error),
+                events => {
+                    events.iter().flatten().for_each(|event| self.observe_record(&namespace, event, true))
+                }
+            }
+            Ok(())
+        };
+        try_join_all(namespaces.into_iter().map(read).collect::<Vec<_>>()).await.map(drop)
+    }
+
+    /// Makes sure that a create knows the id's records. That takes a read only if the watch may be behind, if
+    /// memory has dropped one, or if the create `was_held_up`.
+    pub(in crate::workers) async fn catch_up_records(
+        &self,
+        id: WorkerId,
+        tenant: &Name,
+        was_held_up: bool,
+    ) -> Result<(), ClusterError> {
+        let mut namespaces = self.record_namespaces(Some(&self.scope(tenant)));
+        {
+            let table = self.table.lock();
+            let is_known = table.get(id).is_some_and(|record| record.outcome().is_some())
+                || table.is_cancelled(id, tenant);
+            let index = &table.recorded;
+            namespaces.retain(|namespace| {
+                !is_known && (was_held_up || index.may_be_behind(namespace) || index.has(namespace, id))
+            });
+        }
+        self.read_records(id, namespaces).await
+    }
+
+    /// Writes a record, or reads the one that is there. Says whether the cluster has it now.
+    async fn write_record(
+        &self,
+        id: WorkerId,
+        namespace: &Name,
+        event: &Value,
+        time: Duration,
+    ) -> Result<bool, ClusterError> {
+        match self.cluster.retrying_for(time).create(&Collection::core("events", namespace), event, &[]).await
+        {
+            Ok((event, _)) => self.observe_record(namespace, &event, true),
+            Err(error) if error.kind() == ClusterErrorKind::AlreadyExists => {
+                self.read_records(id, [namespace.clone()]).await?
+            }
+            Err(error) if may_be_transient(&error) => return Err(error),
+            Err(error) => {
+                tracing::debug!(%error, "a record wasn't written");
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Records how the worker with this pod ended, unless that is done. It tries for at most `time`.
+    pub(in crate::workers) async fn record_ending(
+        &self,
+        facts: &PodFacts,
+        outcome: &Outcome,
+        time: Duration,
+    ) -> Result<(), ClusterError> {
+        let is_due = |id: &WorkerId| self.table().get(*id).is_some_and(|record| !record.flags.is_recorded);
+        let Some(id) = facts.id.filter(is_due) else { return Ok(()) };
+        self.write_record(id, &facts.namespace, &ending_event(facts, outcome, Timestamp::now()), time)
+            .await?;
+        self.update(id, |record| record.flags.is_recorded = true);
+        Ok(())
+    }
+
+    /// Stops every create of the id in `scope`, here at once and elsewhere as soon as the record arrives.
+    pub(in crate::workers) async fn record_cancellation(
+        &self,
+        id: WorkerId,
+        scope: Option<&TenantScope>,
+    ) -> Result<(), ClusterError> {
+        let namespace =
+            scope.and_then(TenantScope::namespace).cloned().unwrap_or_else(|| self.home_namespace());
+        let tenant = scope.map(|scope| scope.name.clone());
+        let cancellation = Cancellation { id, tenant, namespace: namespace.clone(), at: Timestamp::now() };
+        if !self.write_record(id, &namespace, &cancellation.event(&self.runtime.id), Duration::MAX).await? {
+            tracing::warn!(
+                "only this process knows that worker {id} was destroyed: let it create Events in namespace {namespace}"
+            );
+        }
+        self.table.lock().cancel(cancellation);
+        Ok(())
+    }
+
+    /// Why the pool's workers last failed to start, as far as Events remember.
+    pub async fn last_failure(&self, pool: &PoolId, namespace: &Name) -> Option<Outcome> {
+        let PoolId { tenant, name, .. } = pool;
+        let labels = format!("{}={name},{}={tenant}", names::POOL, names::TENANT);
+        let events =
+            Collection::core("events", namespace).labelled(labels).with_fields("type=Warning".into());
+        let events = self.cluster.retrying_for(RETRY_FOR).first_page(&events).await.ok()?;
+        let endings = events.iter().filter_map(|event| match Recorded::read(event, &self.runtime.id)? {
+            (_, Recorded::Ending(ending)) if !ending.pod.may_have_job() => Some(ending),
+            _ => None,
+        });
+        endings.max_by_key(|ending| ending.at)?.pod.outcome
+    }
+}

@@ -1,0 +1,92 @@
+//! Routes each request to its operation, once its caller has been let in.
+
+mod probes;
+
+use std::{collections::HashMap, sync::Arc};
+
+use axum::{
+    Router,
+    extract::{RawPathParams, Request, rejection::RawPathParamsRejection},
+    http::{HeaderValue, StatusCode, header},
+    middleware::map_response,
+    response::Response,
+    routing::{MethodFilter, on},
+};
+use hodei_k8s::{InvalidValue, KubernetesProvider, Name};
+use http_body_util::BodyExt;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    access::{Authorizer, Right},
+    api::{Bodies, Call, Operation, Reply},
+    operations,
+    problem::Problem,
+};
+
+/// What every request can reach.
+pub(crate) struct Service {
+    pub provider: KubernetesProvider,
+    pub authorizer: Authorizer,
+    pub bodies: Arc<Bodies>,
+    /// Cancelled when callers should turn to another replica.
+    pub leaving: CancellationToken,
+    /// Cancelled when no more requests are taken.
+    pub closing: CancellationToken,
+}
+
+async fn answer(
+    operation: &Operation,
+    service: &Service,
+    parameters: RawPathParams,
+    request: Request,
+) -> Reply<Response> {
+    let parameters: HashMap<_, _> =
+        parameters.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    let tenant: Result<Name, InvalidValue> = parameters.get("tenant").map_or("", String::as_str).parse();
+    let tenant = tenant.map_err(Problem::malformed)?;
+    let right = Right::Tenant(&tenant, operation.right.0, operation.right.1);
+    let permit = match service.authorizer.admit(request.headers(), right).await {
+        Err(problem) if problem.is_retryable() => {
+            return Err(service.bodies.refuse(request, problem).await);
+        }
+        permit => permit?,
+    };
+    let tenant = service.provider.tenant(&tenant);
+    let call =
+        Call { provider: service.provider.clone(), tenant, closing: service.closing.clone(), parameters };
+    let response = (operation.handler)(call, request, service.bodies.clone()).await?;
+    // A stream stays open for as long as its body.
+    Ok(response.map(|body| axum::body::Body::new(body.map_err(move |error| (error, &permit).0))))
+}
+
+/// What a connection gets once there is no room for more: the probes, and a refusal of all else.
+pub(crate) fn spare_router(service: &Arc<Service>) -> Router {
+    let why = "the service has no room for more connections: close some, or raise its limit on open files";
+    probes::liveness(service).fallback(async move || Problem::overloaded(why))
+}
+
+pub(crate) fn router(service: &Arc<Service>) -> Router {
+    let mut router = probes::router(service);
+    for operation in operations::all().into_iter().map(Arc::new) {
+        let Ok(method) = MethodFilter::try_from(operation.method.clone()) else { continue };
+        let (path, service) = (operation.path.clone(), service.clone());
+        let answer = move |parameters: Result<RawPathParams, RawPathParamsRejection>, request| async move {
+            answer(&operation, &service, parameters.map_err(Problem::malformed)?, request).await
+        };
+        router = router.route(&path, on(method, answer));
+    }
+    let no_route =
+        |status| move || async move { Problem::new(status, "NoRoute", "/openapi.json lists the routes") };
+    let leaving = service.leaving.clone();
+    let part = move |mut response: Response| {
+        // The caller's next request then finds another replica.
+        if leaving.is_cancelled() {
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
+        async { response }
+    };
+    router
+        .fallback(no_route(StatusCode::NOT_FOUND))
+        .method_not_allowed_fallback(no_route(StatusCode::METHOD_NOT_ALLOWED))
+        .layer(map_response(part))
+}
