@@ -23,7 +23,7 @@ pub struct Writer {
     pub grants: Grants,
     /// Whether it has the last word over plugins of a lower rank.
     pub enforcing: bool,
-    /// Whether the guard doesn't check what it alone wrote.
+    /// Whether the guard skips what this plugin alone wrote.
     pub trusted: bool,
     /// How much it may write.
     pub limits: EditLimits,

@@ -77,7 +77,7 @@ impl Candidate {
         if let Some(lease) =
             lease.as_ref().filter(|lease| lease["metadata"]["resourceVersion"] != self.seen.0)
         {
-            let free = Instant::now() + lease::timeouts(lease, &self.me);
+            let free = Instant::now() + lease::wait_before_taking(lease, &self.me);
             self.seen = (lease["metadata"]["resourceVersion"].clone(), free);
         }
         let began = Instant::now();

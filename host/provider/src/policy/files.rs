@@ -66,29 +66,29 @@ pub(super) fn files_at(path: &Path) -> Result<Vec<PathBuf>, ConfigErrors> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let (mut files, mut bytes) = (Vec::new(), 0);
-    let entries = walkdir::WalkDir::new(path).follow_links(true).min_depth(1).into_iter();
-    for (count, entry) in entries.filter_entry(|entry| !yaml::is_hidden(entry.file_name())).enumerate() {
-        let file = match entry {
-            Ok(folder) if folder.file_type().is_dir() && folder.depth() >= MAX_DEPTH => {
+    let (mut files, mut bytes, mut count) = (Vec::new(), 0, 0);
+    // Links are followed here, because walkdir would open a hidden one before its name could be checked.
+    let mut roots = vec![(path.to_owned(), 0)];
+    while let Some((root, root_depth)) = roots.pop() {
+        let entries = walkdir::WalkDir::new(root).min_depth(1).into_iter();
+        for entry in entries.filter_entry(|entry| !yaml::is_hidden(entry.file_name())) {
+            let entry = entry.map_err(|error| unreadable(path, error))?;
+            let (is_folder, depth) = (entry.path().is_dir(), root_depth + entry.depth());
+            if is_folder && depth >= MAX_DEPTH {
                 return Err(unreadable(path, "folders nest more than 8 deep"));
+            } else if is_folder && entry.path_is_symlink() {
+                roots.push((entry.into_path(), depth));
+            } else if !is_folder && yaml::is_document_file(entry.file_name()) {
+                bytes += fs::metadata(entry.path()).map_or(0, |metadata| metadata.len().min(MAX_FILE as u64));
+                files.push(entry.into_path());
             }
-            Ok(entry) => entry.into_path(),
-            // A link that leads nowhere matters only if it is to be read.
-            Err(error) => match error.path().filter(|it| !it.is_dir()) {
-                Some(link) => link.to_owned(),
-                None => return Err(unreadable(path, error)),
-            },
-        };
-        if file.file_name().is_some_and(yaml::is_document_file) && !file.is_dir() {
-            bytes += fs::metadata(&file).map_or(0, |metadata| metadata.len().min(MAX_FILE as u64));
-            files.push(file);
-        }
-        if count >= MAX_ENTRIES || bytes > MAX_BYTES {
-            return Err(unreadable(
-                path,
-                "it holds over 100,000 entries, or 256 MiB of documents: name a narrower folder",
-            ));
+            count += 1;
+            if count > MAX_ENTRIES || bytes > MAX_BYTES {
+                return Err(unreadable(
+                    path,
+                    "it holds over 100,000 entries, or 256 MiB of documents: name a narrower folder",
+                ));
+            }
         }
     }
     files.sort();
@@ -96,5 +96,27 @@ pub(super) fn files_at(path: &Path) -> Result<Vec<PathBuf>, ConfigErrors> {
         Err(unreadable(path, "the folder has no .yaml, .yml or .json file"))
     } else {
         Ok(files)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn links_are_followed_unless_they_are_hidden() {
+        let (folder, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let at = |name: &str| folder.path().join(name);
+        fs::write(at("a.yaml"), "").unwrap();
+        fs::write(elsewhere.path().join("b.yaml"), "").unwrap();
+        symlink(elsewhere.path(), at("linked")).unwrap();
+        symlink(".", at(".current")).unwrap();
+        symlink("nowhere", at(".#a.yaml")).unwrap();
+        assert_eq!(files_at(folder.path()).unwrap(), [at("a.yaml"), at("linked/b.yaml")]);
+
+        symlink(".", at("again")).unwrap();
+        assert!(files_at(folder.path()).unwrap_err().to_string().contains("nest more than 8 deep"));
     }
 }

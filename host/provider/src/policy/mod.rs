@@ -128,7 +128,7 @@ impl Policies {
         {}
     }
 
-    /// Counts `bytes` against the tenant's share of store.
+    /// Counts `bytes` against the tenant's share of memory.
     pub fn hold(&self, tenant: &Name, bytes: usize) -> Result<MemoryHold, ProviderError> {
         self.runtime.in_flight.hold(self.tenant(tenant).as_deref().map(EffectiveTenant::top), bytes)
     }

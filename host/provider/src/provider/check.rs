@@ -23,24 +23,19 @@ pub struct Findings {
 impl Renderer {
     /// Renders each pool's template, and made-up requests for each tenant, to find what loading alone doesn't show.
     pub async fn check(&self) -> Findings {
-        let (warnings, errors) = findings(self).await;
+        let config = self.plugins().configuration();
+        let (mut warnings, mut errors) = trial_renders::findings(self, &config).await;
+        for tenant in &config.tenants {
+            for field in tenant.grantable.write.iter().flatten().filter_map(|grant| grant.unknown_field()) {
+                let why = format!(
+                    "grantable: `{field}` is no field that the guard knows: remove it, unless your Kubernetes has it"
+                );
+                warnings.push(tenant.problem(why).to_string());
+            }
+        }
+        errors.add(in_templates(self, &config).await);
         Findings { errors: errors.sorted().lines(), warnings }
     }
-}
-
-async fn findings(renderer: &Renderer) -> (Vec<String>, ConfigErrors) {
-    let config = renderer.plugins().configuration();
-    let (mut warnings, mut errors) = trial_renders::findings(renderer, &config).await;
-    for tenant in &config.tenants {
-        for field in tenant.grantable.write.iter().flatten().filter_map(|grant| grant.unknown_field()) {
-            let why = format!(
-                "grantable: `{field}` is no field that the guard knows: remove it, unless your Kubernetes has it"
-            );
-            warnings.push(tenant.problem(why).to_string());
-        }
-    }
-    errors.add(in_templates(renderer, &config).await);
-    (warnings, errors)
 }
 
 /// What is wrong with the pods that the pools' templates give.
@@ -72,7 +67,8 @@ pub async fn find_mistakes(path: &Path, adjust: impl FnOnce(&mut Configuration) 
     {
         mistakes.add(set_flaws_aside(&mut config));
         mistakes.add(match Renderer::load(config).await {
-            Ok(Ok(renderer)) => findings(&renderer).await.1,
+            // No trial renders: what was set aside may be just what a plugin needs.
+            Ok(Ok(renderer)) => in_templates(&renderer, &renderer.plugins().configuration()).await,
             Ok(Err(errors)) => errors,
             Err(error) => ConfigErrors::new(error),
         });

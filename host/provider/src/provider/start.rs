@@ -61,9 +61,14 @@ impl KubernetesProvider {
         let (runtime, platform) =
             (Runtime::new(&config, role, metrics), PlatformFacts::new(&config.provider));
         let leadership = Leadership::discover(&config, &cluster, is_provider).await?;
-        platform.refresh(&cluster).await?;
+
         let policies =
             Policies::start(config, snapshot, (runtime.clone(), Some(cluster.clone())), &leadership).await?;
+        // Only now, so that a cluster that doesn't answer can't hide a mistake in the configuration.
+        if let Err(error) = platform.refresh(&cluster).await {
+            runtime.tasks.shut_down().await;
+            return Err(error.into());
+        }
         let files =
             OpenFiles::for_namespaces(policies.namespaces().into_iter().collect::<HashSet<_>>().len());
         match files.problem() {

@@ -70,3 +70,17 @@ async fn check_fails_for_a_patch_that_would_refuse_every_worker() {
         &["plugin default/patch: no worker of tenant default can be made: spec.volumes[a]", "a whole number"],
     );
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_mistake_in_a_tenant_is_not_also_blamed_on_its_plugin() {
+    let folder = TempDir::new().unwrap();
+    let volume = json!({"name": "a", "secret": {"secretName": "ca"}});
+    let acme =
+        tenant("acme", json!({"namespace": "acme", "parent": "nobody", "limits": {"secrets": ["ca"]}}));
+    let patch = stock("patch", "acme", json!({"pod": {"spec": {"volumes": [volume]}}}));
+    write_config(folder.path(), json!({}), &[acme, patch]);
+    let checked = hodei_in(folder.path(), &["check", "-c", "hodei.yaml"]).await;
+    assert_eq!(checked.stderr.lines().count(), 1, "{}", checked.stderr);
+    assert_has(checked.stderr, &["there is no tenant `nobody`"]);
+}
