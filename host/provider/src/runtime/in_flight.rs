@@ -11,7 +11,7 @@ use crate::{Name, ProviderError};
 type Owner = Option<Name>;
 
 #[derive(Debug, Default)]
-struct WorkerLock {
+struct Held {
     total: usize,
     by_owner: HashMap<Owner, usize>,
 }
@@ -19,7 +19,7 @@ struct WorkerLock {
 #[derive(Debug)]
 pub(crate) struct InFlight {
     limits: InFlightLimits,
-    held: Mutex<WorkerLock>,
+    held: Mutex<Held>,
 }
 
 /// Memory that counts against a tenant's `inFlight` limit until this is dropped.

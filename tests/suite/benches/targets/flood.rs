@@ -17,8 +17,8 @@ use crate::{Row, Target::*, growth::items, support::*, timing::*};
 const CALLERS: usize = 150;
 const CREATES: usize = 150;
 const SPELLS: usize = 4;
-/// It can't allocate past this. Memory that the sandbox only reserves doesn't count.
-const CAP: &str = "ulimit -d 1048576";
+/// The service can't allocate past this.
+const CAP_MEGABYTES: f64 = 1073.7;
 
 async fn creates(api: &Api) -> Vec<Duration> {
     let mut times = Vec::new();
@@ -33,7 +33,9 @@ pub async fn measure() -> Vec<Row> {
     let world = World::simulated(20).await;
     let tenants = [tenant("noisy", json!({"quota": {"workers": 0}})), tenant("calm", json!({}))];
     world.write_config(world.with_standbys("15s").await, &tenants);
-    let served = world.serve_under(CAP, &["--no-authentication"]).await;
+    let served = world.serve(&["--no-authentication"]).await;
+    #[cfg(target_os = "linux")]
+    Process(served.pid()).cap_memory(CAP_MEGABYTES);
     served.await_lead(true).await;
     let standby = world.serve(&["--no-authentication"]).await;
     let largest = json!({

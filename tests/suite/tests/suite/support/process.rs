@@ -15,6 +15,19 @@ impl Process {
         self.memory("VmHWM:")
     }
 
+    /// Makes its allocations fail past `megabytes`.
+    ///
+    /// The kernel's limit also counts the stacks and tables that the sandbox reserves at the start, which use no
+    /// memory until they are touched. A container's limit doesn't, so they are added.
+    #[cfg(target_os = "linux")]
+    pub fn cap_memory(&self, megabytes: f64) {
+        use rustix::process::{Pid, Resource, Rlimit, prlimit};
+        let reserved = self.memory("VmData:") - self.memory("RssAnon:");
+        let bytes = Some(((reserved + megabytes) * 1e6) as u64);
+        let limit = Rlimit { current: bytes, maximum: bytes };
+        prlimit(Pid::from_raw(self.0.cast_signed()), Resource::Data, limit).unwrap();
+    }
+
     fn memory(&self, field: &str) -> f64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0)).expect("this needs Linux");
         let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
