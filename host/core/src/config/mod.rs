@@ -3,6 +3,7 @@
 mod availability;
 mod disruption;
 mod documents;
+mod errors;
 mod gpu;
 mod hierarchy;
 mod in_flight;
@@ -28,6 +29,7 @@ pub use disruption::{Budget, Cause, ConsolidationPolicy, Disruption, Share};
 pub use documents::{
     API_VERSION, Kind, keep_documents, read_documents, salvage_documents, unreadable_plugins,
 };
+pub use errors::ConfigErrors;
 pub use gpu::GpuSettings;
 pub use hierarchy::{Hierarchy, Propagation};
 pub use in_flight::InFlightLimits;
@@ -37,7 +39,7 @@ pub(crate) use plugin::Home;
 pub use plugin::{OnFailure, Plugin, PluginSource};
 pub(crate) use pool::longest_job;
 pub use pool::{WarmSchedule, WorkerPool};
-pub use problem::{ConfigErrors, Document};
+pub use problem::Document;
 pub use provider::{ApiSettings, KubernetesConfig, RegistrySettings, Retention, TokenDelivery, Toleration};
 pub use rights::{Right, rights};
 pub use rollout::{Rollout, RolloutMode};
