@@ -424,6 +424,12 @@ spec:
                   nodeLost:
                     description: "While its node is silent: 5 minutes by default."
                     x-kubernetes-preserve-unknown-fields: true
+                  overtake:
+                    description: "How long smaller jobs may overtake it while it waits for quota: 10 minutes by default."
+                    x-kubernetes-preserve-unknown-fields: true
+                  queue:
+                    description: "While it waits in the queue: no limit by default."
+                    x-kubernetes-preserve-unknown-fields: true
                   schedule:
                     description: "While no node takes the pod: 10 minutes by default."
                     x-kubernetes-preserve-unknown-fields: true
@@ -795,6 +801,10 @@ spec:
                     description: Pools, likewise.
                     minimum: 0
                     type: integer
+                  queued:
+                    description: Pods that wait in the queue; 5,000 at the top if unset.
+                    minimum: 0
+                    type: integer
                   tenants:
                     description: Descendants. It bounds those that delegates make; 1,000 at the top if unset.
                     minimum: 0
@@ -813,6 +823,12 @@ spec:
                   nodeLost:
                     description: "While its node is silent: 5 minutes by default."
                     x-kubernetes-preserve-unknown-fields: true
+                  overtake:
+                    description: "How long smaller jobs may overtake it while it waits for quota: 10 minutes by default."
+                    x-kubernetes-preserve-unknown-fields: true
+                  queue:
+                    description: "While it waits in the queue: no limit by default."
+                    x-kubernetes-preserve-unknown-fields: true
                   schedule:
                     description: "While no node takes the pod: 10 minutes by default."
                     x-kubernetes-preserve-unknown-fields: true
@@ -823,6 +839,12 @@ spec:
                     description: "From scheduling until the worker is ready: 15 minutes by default."
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
+              weight:
+                description: >-
+                  Its share of its parent's quota while jobs wait, against its siblings' weights;
+                  1 if unset.
+                minimum: 1
+                type: integer
             type: object
           status:
             properties:

@@ -67,4 +67,8 @@ pub struct Request {
     pub annotations: BTreeMap<String, String>,
     /// The resources, as in a worker file.
     pub resources: Value,
+    /// Whether the job may wait in the queue.
+    pub queue: bool,
+    /// The priority that it asks for there.
+    pub priority: i32,
 }

@@ -10,6 +10,8 @@ pub struct Placement {
     tolerations: Vec<Toleration>,
     spread: Vec<Spread>,
     priority_class: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    priority: Option<i32>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -42,6 +44,8 @@ impl Placement {
     pub const SPREAD: &str = "spec.topologySpreadConstraints";
     /// The grant for [`priority_class`](Self::priority_class).
     pub const PRIORITY_CLASS: &str = "spec.priorityClassName";
+    /// The grant for [`priority`](Self::priority).
+    pub const PRIORITY: &str = "metadata.annotations[hodei.io/queue-priority]";
 
     /// Anywhere.
     pub fn new() -> Self {
@@ -70,6 +74,11 @@ impl Placement {
     pub fn spread(mut self, topology_key: impl Into<String>, max_skew: u32, required: bool) -> Self {
         self.spread.push(Spread { topology_key: topology_key.into(), max_skew, required });
         self
+    }
+
+    /// Sets the job's priority among its tenant's jobs that wait for quota, in place of the request's.
+    pub fn priority(self, priority: i32) -> Self {
+        Self { priority: Some(priority), ..self }
     }
 
     /// Sets the priority class.

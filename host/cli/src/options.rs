@@ -147,6 +147,9 @@ pub struct WaitOption {
     /// Wait this long, such as 5m, for quota or while a plugin defers the worker
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "0s")]
     pub wait: Duration,
+    /// If it doesn't fit or is deferred, make its pod anyway, and let that wait in the queue
+    #[arg(long)]
+    pub queue: bool,
 }
 
 /// A file's plugin that doesn't load is an error. A resource may be anybody's.

@@ -8,7 +8,9 @@ use std::{
 };
 
 use anstyle::AnsiColor;
-use hodei_k8s::{HealthStatus, LogEntry, ProviderError, Worker, WorkerProvider, WorkerState, WorkerStatus};
+use hodei_k8s::{
+    HealthStatus, KubernetesProvider, LogEntry, ProviderError, WorkerProvider, WorkerState, WorkerStatus,
+};
 use hodei_k8s_core::{text, value::duration};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -103,6 +105,20 @@ pub async fn warn_of_health(provider: &impl WorkerProvider) -> Result {
     Ok(())
 }
 
+/// No command releases a queued job by itself.
+pub async fn warn_without_leader(provider: &KubernetesProvider) {
+    if provider.has_leader().await != Ok(true) {
+        let doubt = provider.why_alone().map_or("no provider is running".into(), |why| {
+            format!("no provider is known to be running ({why})")
+        });
+        progress(
+            AnsiColor::Yellow,
+            "warning:",
+            format_args!("{doubt}, and only one releases queued jobs: start `hodei-k8s serve`"),
+        );
+    }
+}
+
 /// The state with its reason, such as `Terminated (OutOfMemory)`.
 pub fn headline(status: &WorkerStatus) -> String {
     let state = status.state.name();
@@ -135,8 +151,8 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
-pub fn age(worker: &Worker) -> String {
-    let seconds = Timestamp::now().duration_since(worker.created).as_secs().max(0).unsigned_abs();
+pub fn age(since: Timestamp) -> String {
+    let seconds = Timestamp::now().duration_since(since).as_secs().max(0).unsigned_abs();
     let step = if seconds < 600 {
         1
     } else if seconds < 36_000 {

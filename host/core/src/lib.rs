@@ -12,6 +12,7 @@ pub mod marks;
 pub mod object;
 pub mod pod;
 pub mod pool;
+pub mod queue;
 pub mod replicas;
 pub mod resource;
 pub mod rollout;

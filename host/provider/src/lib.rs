@@ -29,6 +29,7 @@ mod plugins;
 mod policy;
 mod pools;
 mod provider;
+mod queue;
 mod quota;
 mod rollout;
 mod runtime;
@@ -39,8 +40,8 @@ mod workers;
 pub use api::{
     Assessment, Claim, Comparison, Difference, Feasibility, HealthStatus, LogEntry, LogLevel, LogOptions,
     OpenFiles, PlannedDisruption, PluginStatus, PoolStatus, ProviderCapabilities, ProviderError,
-    ProviderType, Rendered, RolloutPhase, RolloutStatus, Skipped, Step, Worker, WorkerFilter, WorkerHandle,
-    WorkerProvider,
+    ProviderType, QueuedWorker, Rendered, RolloutPhase, RolloutStatus, Skipped, Step, Worker, WorkerFilter,
+    WorkerHandle, WorkerProvider,
 };
 pub use hodei_k8s_cluster::{ClusterError, ClusterErrorKind};
 pub use hodei_k8s_core::{

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hodei_k8s_core::{
     object::names,
     status::PodFacts,
-    tenant::{EffectiveTenant, Forest, Usage},
+    tenant::{EffectiveTenant, Forest},
     yaml,
 };
 use serde_json::json;
@@ -30,10 +30,6 @@ pub fn forest(tenants: &[(&str, &str)]) -> Forest {
 /// The tenant `acme`, with a quota of this many workers.
 pub fn tenant_with_quota(workers: u32) -> Arc<EffectiveTenant> {
     forest(&[("acme", &format!("quota: {{workers: {workers}}}"))]).find(&name("acme")).unwrap().clone()
-}
-
-pub fn one_worker() -> Usage {
-    Usage::of(&json!({}), &Default::default())
 }
 
 /// A pending pod. Its UID also names the create that made it.

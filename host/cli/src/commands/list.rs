@@ -97,7 +97,14 @@ fn table(workers: &[Worker]) -> String {
     let row = |worker: &Worker| {
         let Worker { id, tenant, status, node, .. } = worker;
         let (state, reason) = (status.state.name().to_owned(), or_dash(status.reason.as_ref()));
-        [id.to_string(), tenant.to_string(), state, reason, or_dash(node.as_ref()), output::age(worker)]
+        [
+            id.to_string(),
+            tenant.to_string(),
+            state,
+            reason,
+            or_dash(node.as_ref()),
+            output::age(worker.created),
+        ]
     };
     output::table(["ID", "TENANT", "STATE", "REASON", "NODE", "AGE"], workers.iter().map(row))
 }

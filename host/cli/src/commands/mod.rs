@@ -12,6 +12,7 @@ mod logs;
 mod plan;
 mod plugin;
 mod pool;
+mod queue;
 mod render;
 mod run;
 mod schema;
@@ -31,6 +32,7 @@ pub enum Command {
     Schema(schema::Schema),
     Create(create::Create),
     List(list::List),
+    Queue(queue::Queue),
     Status(status::Status),
     Explain(explain::Explain),
     Logs(logs::Logs),
@@ -61,6 +63,7 @@ impl Command {
             Self::Check(command) => command.run(global).await,
             Self::Create(command) => command.run(global).await,
             Self::List(command) => command.run(global).await,
+            Self::Queue(command) => command.run(global).await,
             Self::Status(command) => command.run(global).await,
             Self::Explain(command) => command.run(global).await,
             Self::Logs(command) => command.run(global).await,

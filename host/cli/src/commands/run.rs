@@ -35,7 +35,8 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self, global: &Global) -> Result {
-        let (mut config, spec) = (global.configuration()?, self.file.read()?);
+        let (mut config, mut spec) = (global.configuration()?, self.file.read()?);
+        spec.queue |= self.wait_option.queue;
         // The pod has to stay until its log has been read.
         config.overrides.keeps_pods = true;
         let provider = global.creator(config).await?;
@@ -138,7 +139,14 @@ async fn print_states(provider: &KubernetesProvider, worker: &WorkerHandle) -> R
         if let Some(outcome) = status.state.outcome() {
             return Ok(outcome.clone());
         }
-        output::status_progress(&status);
+        if status.reason == Some(Reason::Queued) {
+            // Only a read says where it stands.
+            let now = provider.worker(worker).await?.status;
+            output::status_progress(if now.reason == status.reason { &now } else { &status });
+            output::warn_without_leader(provider).await;
+        } else {
+            output::status_progress(&status);
+        }
         shown = Some(status);
     }
 }

@@ -41,7 +41,7 @@ fn describe(worker: &Worker) -> String {
     fields.extend([
         ("Pod", format!("{}/{}{gone}", worker.namespace, worker.pod)),
         ("Node", or_dash(worker.node.as_ref())),
-        ("Age", output::age(worker)),
+        ("Age", output::age(worker.created)),
         ("Attempt", worker.attempt.to_string()),
         ("Plugins", or_dash(Some(worker.plugins.join(", ")).filter(|plugins| !plugins.is_empty()))),
     ]);

@@ -107,6 +107,8 @@ pub struct Quota {
     pub memory: Option<Quantity>,
     /// GPUs.
     pub gpus: Option<u32>,
+    /// Pods that wait in the queue; 5,000 at the top if unset.
+    pub queued: Option<u32>,
     /// Descendants. It bounds those that delegates make; 1,000 at the top if unset.
     pub tenants: Option<u32>,
     /// Plugins, likewise.

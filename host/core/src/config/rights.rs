@@ -46,7 +46,13 @@ pub fn rights(config: &Configuration, namespaces: &BTreeSet<Name>, is_served: bo
     for namespace in namespaces.iter().map(Some) {
         add(namespace, "pods", "create get list watch delete", "workers", true);
         add(namespace, "pods/log", "get", "logs", true);
-        add(namespace, "pods", "patch", "lasting outcomes, marks and claims", has_pools || has_standbys);
+        add(
+            namespace,
+            "pods",
+            "patch",
+            "lasting outcomes, marks, claims and the queue",
+            has_pools || has_standbys,
+        );
         add(namespace, "pods/eviction", "create", "disruption", has_pools);
         add(
             namespace,

@@ -27,6 +27,9 @@ pub struct Tenant {
     pub limits: Limits,
     /// What its workers and its descendants' may use together.
     pub quota: Quota,
+    /// Its share of its parent's quota while jobs wait, against its siblings' weights; 1 if unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weight: Option<std::num::NonZeroU32>,
     /// The most that its plugins may be granted.
     pub grantable: GrantLimits,
     /// When its workers are given up on.

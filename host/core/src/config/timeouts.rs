@@ -30,18 +30,27 @@ pub struct Timeouts {
     #[serde(with = "duration::optional")]
     #[schemars(with = "Option<crate::value::TextOrNumber>")]
     pub node_lost: Option<Duration>,
+    /// While it waits in the queue: no limit by default.
+    #[serde(with = "duration::optional")]
+    #[schemars(with = "Option<crate::value::TextOrNumber>")]
+    pub queue: Option<Duration>,
+    /// How long smaller jobs may overtake it while it waits for quota: 10 minutes by default.
+    #[serde(with = "duration::optional")]
+    #[schemars(with = "Option<crate::value::TextOrNumber>")]
+    pub overtake: Option<Duration>,
 }
 
 impl Timeouts {
     /// Elsewhere 0 often means no limit. Here it would give every worker up.
     pub(crate) fn problems(&self) -> impl Iterator<Item = String> + use<> {
-        let Self { image_pull, setup, schedule, start, node_lost } = *self;
+        let Self { image_pull, setup, schedule, start, node_lost, queue, overtake: _ } = *self;
         [
             ("imagePull", image_pull),
             ("setup", setup),
             ("schedule", schedule),
             ("start", start),
             ("nodeLost", node_lost),
+            ("queue", queue),
         ]
         .into_iter()
         .filter(|(_, time)| *time == Some(Duration::ZERO))
@@ -57,12 +66,15 @@ pub struct ResolvedTimeouts {
     pub(crate) schedule: Duration,
     pub(crate) start: Duration,
     pub(crate) node_lost: Duration,
+    pub(crate) queue: Duration,
+    pub(crate) overtake: Duration,
 }
 
 impl Default for ResolvedTimeouts {
     fn default() -> Self {
-        let [image_pull, setup, schedule, start, node_lost] = [5, 2, 10, 15, 5].map(Duration::from_mins);
-        Self { image_pull, setup, schedule, start, node_lost }
+        let [image_pull, setup, schedule, start, node_lost, overtake] =
+            [5, 2, 10, 15, 5, 10].map(Duration::from_mins);
+        Self { image_pull, setup, schedule, start, node_lost, queue: Duration::MAX, overtake }
     }
 }
 
@@ -76,6 +88,8 @@ impl ResolvedTimeouts {
             schedule: set.schedule.unwrap_or(self.schedule),
             start: set.start.unwrap_or(self.start),
             node_lost: set.node_lost.unwrap_or(self.node_lost),
+            queue: set.queue.unwrap_or(self.queue),
+            overtake: set.overtake.unwrap_or(self.overtake),
         }
     }
 }

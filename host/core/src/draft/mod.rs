@@ -10,6 +10,7 @@ mod index;
 mod late;
 mod path;
 mod recorded;
+mod saved;
 pub(crate) mod scalars;
 pub(crate) mod shape;
 #[cfg(test)]
@@ -29,6 +30,7 @@ pub use grants::{ClusterGrant, Grants};
 pub use late::LateParts;
 pub use path::{Path, WriteGrant};
 pub use recorded::{RecordedDraft, differences};
+pub use saved::SavedDraft;
 
 /// Bounds on one call's edits. Each is named for the `sandbox` setting behind it.
 #[derive(Debug, Clone, Copy)]

@@ -99,7 +99,8 @@ impl<'a> References<'a> {
         ] {
             for (key, value) in fields(&pod["metadata"][map]).filter(|(key, _)| !names::is_reserved_key(key))
             {
-                let exempt = own.get(key).is_some_and(|own| value == own);
+                let exempt = own.get(key).is_some_and(|own| value == own)
+                    || (map, &**key) == ("annotations", names::PRIORITY);
                 self.all.push(Reference {
                     list,
                     name: key,

@@ -53,6 +53,8 @@ pub enum Action {
     ReadRecord,
     /// Read its Events, since their watch may lag behind the pod's.
     ReadEvents,
+    /// Note on its pod, and say in an Event, that somebody else has removed our gate.
+    NoteRemovedGate,
     /// Keep the end of its log, while its node has it.
     KeepLastLines,
     /// Tell callers this status.
@@ -130,6 +132,14 @@ pub fn next_step(
         }
         _ if is_open && facts.may_hide_eviction() && !worker.has_read_events => {
             return (vec![Action::ReadEvents], Then::Again);
+        }
+        _ if worker.may_delete
+            && worker.may_patch
+            && facts.released().is_none()
+            && facts.queued().is_none()
+            && !facts.is_deleted() =>
+        {
+            return (vec![Action::NoteRemovedGate], Then::Again);
         }
         _ => return (Vec::new(), Then::Refine),
     };

@@ -1,6 +1,7 @@
-//! What pools and disruption record on a pod. These formats are stored in clusters.
+//! What pools, disruption and the queue record on a pod. These formats are stored in clusters.
 
 mod fingerprint;
+mod queue;
 
 use std::time::Duration;
 
@@ -8,7 +9,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-pub use self::fingerprint::{Fingerprint, inputs};
+pub use self::{
+    fingerprint::{Fingerprint, inputs},
+    queue::{LatePlacement, QueueMark, QueuedDraft, other_gates, priority},
+};
 use crate::{
     config::Cause,
     object::names,
@@ -30,6 +34,10 @@ pub struct Marks {
     pub claim: Option<ClaimMark>,
     /// Why it is being taken out of service.
     pub drain: Option<Box<Drain>>,
+    /// Its time in the queue.
+    pub queue: Option<Box<QueueMark>>,
+    /// Its scheduling gates, other than ours.
+    pub other_gates: Vec<String>,
     /// Whether it has opted out of voluntary disruption.
     pub is_protected: bool,
     pub(crate) own_protection: String,
@@ -116,10 +124,11 @@ impl Drain {
 }
 
 impl Marks {
-    pub(crate) fn read(metadata: &Value) -> Self {
+    pub(crate) fn read(pod: &Value) -> Self {
         fn json<T: DeserializeOwned>(annotation: &Value) -> Option<T> {
             serde_json::from_str(annotation.as_str()?).ok()
         }
+        let metadata = &pod["metadata"];
         let notes = &metadata["annotations"];
         let own_protection = message(notes[names::OWN_PROTECTION].as_str().unwrap_or_default());
         let mut drain: Option<Box<Drain>> = json(&notes[names::DRAIN]);
@@ -133,6 +142,8 @@ impl Marks {
             drift: json(&notes[names::DRIFT]),
             claim: notes.get(names::CLAIM).map(|claim| json(claim).unwrap_or_else(unread)),
             drain,
+            queue: QueueMark::read(pod),
+            other_gates: other_gates(pod),
             is_protected: json(&notes[names::DO_NOT_DISRUPT])
                 .unwrap_or(own_protection.contains(KARPENTER.0) && notes[KARPENTER.0] == KARPENTER.1),
             own_protection,

@@ -57,6 +57,15 @@ pub const DRAIN: &str = "hodei.io/drain";
 /// Annotation: `true` keeps a pool's worker from expiring, drifting or being consolidated.
 pub const DO_NOT_DISRUPT: &str = "hodei.io/do-not-disrupt";
 
+/// The scheduling gate that holds a pod in the queue.
+pub const QUEUE_GATE: &str = "hodei.io/queue";
+/// Annotation: since when the pod is or was in the queue, as JSON.
+pub const QUEUED: &str = "hodei.io/queued";
+/// Annotation: while the pod is in the queue, what the guard and plugins need to judge it again, as JSON.
+pub const QUEUED_DRAFT: &str = "k8s.hodei.io/draft";
+/// Annotation: the priority in the queue, which a request or a plugin may set.
+pub const PRIORITY: &str = "hodei.io/queue-priority";
+
 /// The name of a worker's pod.
 pub fn pod(id: WorkerId) -> String {
     format!("{PREFIX}{id}")

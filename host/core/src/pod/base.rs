@@ -192,6 +192,10 @@ impl<'a> Base<'a> {
 
     /// What the worker runs, with its environment and its volumes.
     fn process(&mut self, spec: &WorkerSpec) {
+        if spec.priority != 0 {
+            *self.field(["metadata", "annotations", names::PRIORITY], &Author::Request) =
+                spec.priority.to_string().into();
+        }
         *self.worker_field(["image"], &Author::Request) = spec.image.as_str().into();
         for (field, words) in [("command", &spec.command), ("args", &spec.args)] {
             if !words.is_empty() {

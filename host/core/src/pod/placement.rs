@@ -24,6 +24,8 @@ pub struct Placement {
     tolerations: Vec<Toleration>,
     spread: Vec<Spread>,
     priority_class: Option<String>,
+    /// In the queue.
+    priority: Option<i32>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -104,6 +106,10 @@ impl Placement {
             }
         })?;
         join(editor, &Path::of(["spec", "topologySpreadConstraints"]), spread, add_spread)?;
+        let priority = Path::of(["metadata", "annotations", names::PRIORITY]);
+        if let Some(number) = self.priority.filter(|_| !editor.is_overruled(&priority)) {
+            editor.set(&priority, number.to_string().into())?;
+        }
         let class = Path::of(["spec", "priorityClassName"]);
         match self.priority_class {
             Some(name) if !editor.is_overruled(&class) => editor.set(&class, name.into()),

@@ -118,6 +118,10 @@ pub fn request_hash(spec: &WorkerSpec) -> String {
 
 /// Removes the token and secret environment from a pod, in any container that a webhook copied them to.
 pub fn redact(pod: &mut Value) {
+    // It is only a copy of the pod.
+    pod.pointer_mut("/metadata/annotations")
+        .and_then(Value::as_object_mut)
+        .map(|notes| notes.remove(names::QUEUED_DRAFT));
     let listed = pod["metadata"]["annotations"][names::SECRET_ENV].as_str().unwrap_or_default().to_owned();
     let secrets: HashSet<_> = listed.split(',').chain([names::TOKEN_VAR]).map(Some).collect();
     let is_secret = |name: &Value| secrets.contains(&name.as_str());

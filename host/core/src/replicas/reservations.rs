@@ -76,7 +76,7 @@ impl Reservations {
             Ok(())
         };
         let verdicts = asks.map(admit).collect();
-        others.iter().for_each(|one| ledger.release(one.worker));
+        others.iter().for_each(|one| _ = ledger.release(one.worker));
         verdicts
     }
 }

@@ -4,9 +4,8 @@ use serde_json::{Value, json};
 use super::{propagation::Step, *};
 use crate::{
     config::Kind,
-    tenant::{Forest, Ledger, List, QuotaQueue, Usage},
+    tenant::{Forest, List},
     testing::{assert_has, configuration, yaml},
-    value::WorkerId,
 };
 
 /// Tenants `acme` and `other` own namespaces of those names. Resources are in order of creation.
@@ -143,29 +142,6 @@ fn the_highest_source_wins_and_only_copies_are_touched() {
             Step::Clash("b".into())
         ]
     );
-}
-
-#[test]
-fn waiting_tenants_take_turns() {
-    let forest = Forest::resolve(&configuration(
-        "",
-        &[("top", "quota: {workers: 1}"), ("a", "parent: top"), ("b", "parent: top")],
-    ))
-    .unwrap();
-    let (mut ledger, mut queue, mut order) = (Ledger::default(), QuotaQueue::default(), Vec::new());
-    for caller in ["a1", "a2", "a-gone", "a3", "b1", "b2"] {
-        queue.join(
-            forest.get(&caller[..1].parse().unwrap()).unwrap(),
-            WorkerId::random(),
-            Usage::of(&json!({}), &Default::default()),
-            caller,
-        );
-    }
-    while let [(id, caller)] = queue.serve(&mut ledger, |caller| *caller != "a-gone")[..] {
-        order.push(caller);
-        ledger.release(id);
-    }
-    assert_eq!(order, ["a1", "b1", "a2", "b2", "a3"]);
 }
 
 fn any_spec() -> impl Strategy<Value = String> {

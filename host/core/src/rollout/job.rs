@@ -37,10 +37,11 @@ impl JobProgress {
         to_prove: Option<Duration>,
         now: Timestamp,
     ) -> (Vec<JobEvent>, Option<Timestamp>) {
-        use Reason::{Completed, Disrupted, Gone, NodeLost};
+        use Reason::{Completed, Disrupted, Gone, NodeLost, QueueTimeout, Refused};
         let outcome = status.state.outcome();
-        let failure =
-            outcome.filter(|it| it.is_failure() && !matches!(it.reason, Disrupted | Gone | NodeLost));
+        let failure = outcome.filter(|it| {
+            it.is_failure() && !matches!(it.reason, Disrupted | Gone | NodeLost | QueueTimeout | Refused)
+        });
         let since =
             pod.running_since().filter(|_| outcome.is_none() && pod.has_been_ready() && !pod.is_deleted());
         let due = since.zip(to_prove).and_then(|(since, time)| since.checked_add(time).ok());

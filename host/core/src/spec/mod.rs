@@ -87,6 +87,12 @@ pub struct WorkerSpec {
     /// How the previous try ended. Plugins see it.
     #[serde(default)]
     pub previous_outcome: Option<Outcome>,
+    /// If the worker doesn't fit its quota, or a plugin defers it, its pod is made anyway and waits in the queue.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub queue: bool,
+    /// Among its tenant's jobs that wait for quota, higher numbers go first.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub priority: i32,
 }
 
 /// As it serializes, since `env` may hold the token.
@@ -94,6 +100,10 @@ impl fmt::Debug for WorkerSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "WorkerSpec {}", serde_json::json!(self))
     }
+}
+
+fn is_zero(number: &i32) -> bool {
+    *number == 0
 }
 
 fn first_attempt() -> u32 {
@@ -122,6 +132,8 @@ impl WorkerSpec {
             idle_timeout: None,
             attempt: first_attempt(),
             previous_outcome: None,
+            queue: false,
+            priority: 0,
         }
     }
 

@@ -84,6 +84,12 @@ impl WorkerSpec {
             self.validate_environment(),
             check_keys("labels", self.labels.keys()),
             check_keys("annotations", self.annotations.keys()),
+            // Or a plugin that bounds `priority` could be got around.
+            require(
+                !self.annotations.contains_key(names::PRIORITY),
+                "annotations",
+                "set `priority`, and not its annotation",
+            ),
             self.resources.validate("resources"),
             self.validate_volumes(),
         ];

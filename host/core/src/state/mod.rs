@@ -89,9 +89,9 @@ impl Outcome {
 
     /// Whether a process began, and isn't known to have stopped.
     fn may_still_run(&self) -> bool {
-        use Reason::{Gated, ImageUnavailable, NodeRejected, Unschedulable};
+        use Reason::{Gated, ImageUnavailable, NodeRejected, QueueTimeout, Unschedulable};
         !self.confirmed_stopped
-            && !matches!(self.reason, Gated | ImageUnavailable | NodeRejected | Unschedulable)
+            && !matches!(self.reason, Gated | ImageUnavailable | NodeRejected | QueueTimeout | Unschedulable)
     }
 
     /// Whether something went wrong: the worker neither completed nor was retired.

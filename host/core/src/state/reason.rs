@@ -74,8 +74,12 @@ reasons! {
     Unschedulable, true, "ask for less, loosen its placement, or add nodes";
     /// A scheduling gate holds it.
     Gated, true, "check the controller that should lift the gate";
-    /// Its create waits, and it has no pod yet.
+    /// It waits for quota, or while a plugin defers it.
     Queued, true, "wait for its turn, or destroy it";
+    /// It waited in the queue for longer than `timeouts.queue`.
+    QueueTimeout, true, "send the request again, or raise the quota or `timeouts.queue`";
+    /// While it waited in the queue, its tenant's limits, quota or plugins came to rule it out.
+    Refused, false, "change the request, or what refused it";
     /// The kubelet refused it, or a fault of the node's kept it from starting.
     NodeRejected, true, "send the request again";
     /// It overran its own storage limit.

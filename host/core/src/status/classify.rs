@@ -180,7 +180,8 @@ fn waits(state: WorkerState, wait: Wait) -> Live {
         _ if wait.reason == Reason::ImageInvalid => (Timestamp::MIN, Outcome::new(wait.reason, wait.message)),
         timeouts => {
             let message = format!("{} (given up after {})", wait.message, duration::print(timeouts));
-            (after(wait.since, timeouts), Outcome::new(wait.reason, message))
+            let reason = if wait.reason == Reason::Queued { Reason::QueueTimeout } else { wait.reason };
+            (after(wait.since, timeouts), Outcome::new(reason, message))
         }
     };
     Live { status, expiry: Some(expiry) }

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use crate::marks::QueueMark;
 use crate::{
     containers::{Container, containers},
     marks::Marks,
@@ -218,7 +219,7 @@ impl PodFacts {
                     other.strip_prefix("idle since ").and_then(|time| time.parse().ok()).map(Activity::Idle)
                 }
             },
-            marks: Marks::read(metadata),
+            marks: Marks::read(pod),
             outcome: Outcome::recorded_in(metadata),
             idle_timeout: note(names::IDLE_TIMEOUT).parse().ok().map(Duration::from_secs),
             grace: Duration::from_secs(spec["terminationGracePeriodSeconds"].as_u64().unwrap_or(30)),
@@ -278,6 +279,16 @@ impl PodFacts {
             Some(activity) => activity == Activity::Busy,
             None => self.marks.pool.is_none(),
         }
+    }
+
+    /// Its time in the queue, if it is still there. It then uses no quota.
+    pub fn queued(&self) -> Option<&QueueMark> {
+        self.marks.queue.as_deref().filter(|mark| mark.is_gated && !self.gone)
+    }
+
+    /// When its pod was free to be scheduled. `None` until its release from the queue is on the pod.
+    pub fn released(&self) -> Option<Timestamp> {
+        self.marks.queue.as_ref().map_or(Some(self.created), |mark| mark.released)
     }
 
     /// Whether the worker is ready, or is known to have been.

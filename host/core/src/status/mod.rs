@@ -12,6 +12,8 @@ mod stop;
 mod tests;
 mod waiting;
 
+pub use waiting::IN_QUEUE;
+
 pub use classify::{NodeHealth, Observation, Verdict, classify};
 pub use event::PodEvent;
 pub use facts::{Activity, PodFacts};

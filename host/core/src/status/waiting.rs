@@ -9,7 +9,11 @@ use super::{
     facts::{ContainerFacts, PodFacts, Run},
     faults::{BAD_IMAGE, NO_IMAGE, is_of_the_node},
 };
+use crate::marks::QueueMark;
 use crate::{config::ResolvedTimeouts, object::names, state::Reason, text::one_line};
+
+/// How the message of a queued worker begins, unless another gate holds it.
+pub const IN_QUEUE: &str = "It waits in the queue";
 
 /// Something that a worker waits for, and that ends it if it lasts.
 pub(super) struct Wait {
@@ -36,7 +40,9 @@ const SCHEDULING_EVENTS: [&str; 6] = [
 const MAX_QUOTE: usize = 440;
 
 pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], timeouts: &ResolvedTimeouts) -> Wait {
-    if pod.node.is_none() {
+    if let Some(mark) = pod.queued() {
+        return in_queue(pod, mark, timeouts);
+    } else if pod.node.is_none() {
         return for_node(pod, events, timeouts);
     }
     let problem =
@@ -145,11 +151,33 @@ fn cut_short(since: Timestamp, timeouts: &ResolvedTimeouts) -> Wait {
     Wait { reason: Reason::StartTimeout, is_problem: false, message, since, timeouts: timeouts.start }
 }
 
+fn other_gates(pod: &PodFacts) -> Option<String> {
+    let names: Vec<_> = pod.marks.other_gates.iter().map(|name| crate::text::quoted(name)).collect();
+    (!names.is_empty()).then(|| format!("The scheduling gate {} holds the pod", names.join(" and ")))
+}
+
+fn in_queue(pod: &PodFacts, mark: &QueueMark, timeouts: &ResolvedTimeouts) -> Wait {
+    let message =
+        other_gates(pod).map(|gates| format!("{gates}, and it waits for quota only once that is lifted"));
+    let message = message.or_else(|| mark.deferred.as_ref().map(|why| format!("{IN_QUEUE}, since {why}")));
+    let message = message.unwrap_or_else(|| format!("{IN_QUEUE} for quota"));
+    Wait {
+        reason: Reason::Queued,
+        is_problem: true,
+        message,
+        since: mark.since.max(pod.created),
+        timeouts: timeouts.queue,
+    }
+}
+
 fn for_node(pod: &PodFacts, events: &[&PodEvent], timeouts: &ResolvedTimeouts) -> Wait {
-    let refusal = pod.scheduled.as_ref().filter(|condition| !condition.holds);
+    // The condition outlasts the gates until a scheduler looks at the pod.
+    let is_lifted = pod.marks.queue.is_some() && pod.marks.other_gates.is_empty();
+    let refusal =
+        pod.scheduled.as_ref().filter(|it| !(it.holds || is_lifted && it.reason == "SchedulingGated"));
     let (reason, mut message) = match refusal {
         Some(gate) if gate.reason == "SchedulingGated" => {
-            (Reason::Gated, "A scheduling gate holds the pod".to_owned())
+            (Reason::Gated, other_gates(pod).unwrap_or_else(|| "A scheduling gate holds the pod".into()))
         }
         Some(refusal) => (
             Reason::Unschedulable,
@@ -168,7 +196,8 @@ fn for_node(pod: &PodFacts, events: &[&PodEvent], timeouts: &ResolvedTimeouts) -
         }
         quoted.push(&event.source);
     }
-    Wait { reason, is_problem: refusal.is_some(), message, since: pod.created, timeouts: timeouts.schedule }
+    let since = pod.released().unwrap_or(Timestamp::MAX);
+    Wait { reason, is_problem: refusal.is_some(), message, since, timeouts: timeouts.schedule }
 }
 
 impl PodFacts {

@@ -52,6 +52,7 @@ impl Forest {
         let root = EffectiveTenant {
             name: Name::default(),
             lineage: Vec::new(),
+            weights: Vec::new(),
             namespace: provider.namespace.clone(),
             owns_namespace: false,
             timeouts: ResolvedTimeouts::default().with(&provider.timeouts),

@@ -1,6 +1,6 @@
 //! What each tenant's workers use, counted at every ancestor.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, fmt};
 
 use serde_json::{Value, json};
 
@@ -14,10 +14,12 @@ use crate::{
 const NAMES: [&str; 4] = ["workers", "cpu", "memory", "gpus"];
 
 /// Workers, cores, bytes of memory and GPUs, each in thousandths.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Usage([u128; 4]);
 
 impl Usage {
+    /// A worker that requests nothing.
+    pub const WORKER: Self = Self([1000, 0, 0, 0]);
     /// More than any node has.
     pub(crate) const VAST: Self = Self([u64::MAX as u128; 4]);
 
@@ -35,6 +37,12 @@ impl Usage {
         let [cpu, memory, gpus] = [Resource::Cpu, Resource::Memory, Resource::Gpus(gpu)]
             .map(|what| what.amount(&offer, Side::Request));
         Self([pods.map_or(0, |pods| pods.milli()), cpu, memory, gpus])
+    }
+
+    /// The largest share that it takes of any of the `room`'s bounded resources.
+    pub(crate) fn share_of(self, room: Self) -> f64 {
+        let bounded = self.0.into_iter().zip(room.0).filter(|(_, room)| *room < Self::VAST.0[0]);
+        bounded.map(|(used, room)| used as f64 / room.max(1) as f64).fold(0.0, f64::max)
     }
 
     /// Whether there is no more of anything than `room` has.
@@ -65,24 +73,59 @@ impl EffectiveTenant {
     pub fn has_quota(&self) -> bool {
         self.lineage.iter().any(|(_, quota)| bounds(quota).iter().any(Option::is_some))
     }
+
+    /// What the quotas from the top down to `depth` leave of each resource, when nothing runs.
+    pub(crate) fn room_at(&self, depth: usize) -> Usage {
+        self.lineage[..=depth].iter().fold(Usage::VAST, |room, (_, quota)| {
+            let bounds = bounds(quota);
+            Usage(std::array::from_fn(|i| {
+                bounds[i].as_ref().map_or(room.0[i], |bound| bound.milli().min(room.0[i]))
+            }))
+        })
+    }
+
+    /// Whether a worker of this size would fit if nothing were running.
+    pub fn could_ever_hold(&self, usage: Usage) -> Result<(), OverQuota> {
+        Ledger::default().admits(WorkerId::NIL, self, usage)
+    }
 }
 
 /// A worker doesn't fit in a quota.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error(
-    "tenant {tenant} would exceed its quota of {bound} {what}: wait for a worker to end, or raise `quota.{what}`"
-)]
 pub struct OverQuota {
-    tenant: Name,
-    what: &'static str,
-    bound: Quantity,
+    /// Whose quota it is.
+    pub tenant: Name,
+    /// Which of its fields.
+    pub what: &'static str,
+    /// That field's value.
+    pub bound: Quantity,
+    /// It would fit, but for the room that is kept for jobs that have waited.
+    pub is_kept: bool,
+}
+
+impl fmt::Display for OverQuota {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { tenant, what, bound, is_kept } = self;
+        match is_kept {
+            true => write!(
+                f,
+                "tenant {tenant} keeps the rest of its quota of {bound} {what} for a job that has waited: try later, or set `queue: true`"
+            ),
+            false => write!(
+                f,
+                "tenant {tenant} would exceed its quota of {bound} {what}: wait for a worker to end, or raise `quota.{what}`"
+            ),
+        }
+    }
 }
 
 /// The charge of every worker that holds resources.
 #[derive(Debug, Default)]
 pub struct Ledger {
     charges: HashMap<WorkerId, (Vec<Name>, Usage)>,
+    /// Each tenant's workers with its descendants', and without them.
     totals: HashMap<Name, Usage>,
+    own: HashMap<Name, Usage>,
 }
 
 impl Ledger {
@@ -95,8 +138,19 @@ impl Ledger {
 
     /// Whether it would fit.
     pub fn admits(&self, id: WorkerId, tenant: &EffectiveTenant, usage: Usage) -> Result<(), OverQuota> {
-        for (name, quota) in &tenant.lineage {
-            let used = self.totals.get(name).copied().unwrap_or_default();
+        self.admits_beside(&HashMap::new(), id, tenant, usage)
+    }
+
+    /// Whether it would fit beside the room that is `kept` at each tenant. The error is about the lowest quota in its way.
+    pub(crate) fn admits_beside(
+        &self,
+        kept: &HashMap<&Name, Usage>,
+        id: WorkerId,
+        tenant: &EffectiveTenant,
+        usage: Usage,
+    ) -> Result<(), OverQuota> {
+        for (name, quota) in tenant.lineage.iter().rev() {
+            let (used, kept) = (self.used(name), kept.get(name).copied().unwrap_or_default());
             let held = self
                 .charges
                 .get(&id)
@@ -105,12 +159,30 @@ impl Ledger {
             for (i, bound) in bounds(quota).into_iter().enumerate() {
                 // A quota that is exceeded already, having been lowered, only refuses what adds to it.
                 let more = usage.0[i].saturating_sub(held.0[i]);
-                if let Some(bound) = bound.filter(|bound| more > 0 && used.0[i] + more > bound.milli()) {
-                    return Err(OverQuota { tenant: name.clone(), what: NAMES[i], bound });
+                if let Some(bound) =
+                    bound.filter(|bound| more > 0 && used.0[i] + kept.0[i] + more > bound.milli())
+                {
+                    let is_kept = used.0[i] + more <= bound.milli();
+                    return Err(OverQuota { tenant: name.clone(), what: NAMES[i], bound, is_kept });
                 }
             }
         }
         Ok(())
+    }
+
+    /// What the tenant's workers and its descendants' use.
+    pub(crate) fn used(&self, tenant: &Name) -> Usage {
+        self.totals.get(tenant).copied().unwrap_or_default()
+    }
+
+    /// What its own workers use.
+    pub(crate) fn used_by_own(&self, tenant: &Name) -> Usage {
+        self.own.get(tenant).copied().unwrap_or_default()
+    }
+
+    /// How many workers are charged to the tenant.
+    pub fn count(&self, tenant: &Name) -> u128 {
+        self.used(tenant).0[0] / 1000
     }
 
     /// Charges a worker that exists to each tenant in `path`, whether or not it fits.
@@ -120,6 +192,10 @@ impl Ledger {
             let total = self.totals.entry(name.clone()).or_default();
             *total = *total + usage;
         }
+        if let Some(name) = path.last() {
+            let own = self.own.entry(name.clone()).or_default();
+            *own = *own + usage;
+        }
         self.charges.insert(id, (path, usage));
     }
 
@@ -128,19 +204,18 @@ impl Ledger {
         self.charges.contains_key(&id)
     }
 
-    /// Ends a worker's charge, if it has one.
-    pub fn release(&mut self, id: WorkerId) {
-        let Some((path, usage)) = self.charges.remove(&id) else { return };
-        for name in path {
-            self.totals
-                .entry(name)
-                .and_modify(|total| total.0 = std::array::from_fn(|i| total.0[i] - usage.0[i]));
-        }
+    /// Ends a worker's charge, if it has one, and returns its top-level tenant.
+    pub fn release(&mut self, id: WorkerId) -> Option<Name> {
+        let (path, usage) = self.charges.remove(&id)?;
+        let subtract = |total: &mut Usage| total.0 = std::array::from_fn(|i| total.0[i] - usage.0[i]);
+        path.iter().for_each(|name| _ = self.totals.get_mut(name).map(subtract));
+        self.own.get_mut(path.last()?).map(subtract);
+        path.into_iter().next()
     }
 
     /// The tenant's own quota and what counts against it, as plugins are shown them.
     pub fn report(&self, tenant: &EffectiveTenant) -> Value {
-        let used = self.totals.get(&tenant.name).copied().unwrap_or_default();
+        let used = self.used(&tenant.name);
         let bounds = tenant.lineage.last().map(|(_, quota)| bounds(quota)).unwrap_or_default();
         let number = |milli: u128| milli as f64 / 1000.0;
         let line = |i: usize| json!({"used": number(used.0[i]), "limit": bounds[i].as_ref().map(|b| number(b.milli()))});

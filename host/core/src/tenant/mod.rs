@@ -7,7 +7,7 @@ mod forest;
 mod ledger;
 mod plugins;
 mod policy;
-mod quota_queue;
+
 pub mod report;
 #[cfg(test)]
 mod tests;
@@ -25,7 +25,6 @@ pub use forest::{Forest, UnknownTenant};
 pub use ledger::{Ledger, OverQuota, Usage};
 pub use plugins::{Provenance, run_order};
 pub(crate) use policy::Policy;
-pub use quota_queue::QuotaQueue;
 
 /// The longest chain of tenants, from a top-level one down.
 pub(crate) const MAX_DEPTH: usize = 16;
@@ -37,6 +36,8 @@ pub struct EffectiveTenant {
     pub name: Name,
     /// Each tenant from the top down to this one, with its quota.
     pub lineage: Vec<(Name, Quota)>,
+    /// The weight of each of those.
+    pub weights: Vec<u32>,
     /// Where its workers run.
     pub namespace: Name,
     /// Whether no other tenant names that namespace, and it isn't the provider's.
@@ -73,6 +74,7 @@ impl EffectiveTenant {
                 .cloned()
                 .chain([(tenant.name.clone(), tenant.quota.clone())])
                 .collect(),
+            weights: [&self.weights[..], &[tenant.weight.map_or(1, Into::into)]].concat(),
             namespace: tenant.namespace.as_ref().unwrap_or(&self.namespace).clone(),
             owns_namespace,
             timeouts: self.timeouts.with(&tenant.timeouts),

@@ -85,7 +85,7 @@ pub fn settings(config: &Configuration, tenant: &EffectiveTenant) -> Vec<Setting
     leaves(&pruned(own, false), "", "provider", &mut found);
     let owners = config.namespace_owners();
     for document in documents_of(config, tenant) {
-        let spec = json!({"defaults": document.defaults, "limits": document.limits, "quota": document.quota, "grantable": document.grantable, "timeouts": document.timeouts});
+        let spec = json!({"defaults": document.defaults, "limits": document.limits, "quota": document.quota, "weight": document.weight.filter(|_| document.name == tenant.name), "grantable": document.grantable, "timeouts": document.timeouts});
         if document.namespace.as_ref().is_some_and(|namespace| owners.contains_key(namespace)) {
             let fresh = List::ALL
                 .into_iter()

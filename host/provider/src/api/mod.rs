@@ -7,6 +7,7 @@ mod logs;
 mod open_files;
 mod plugins;
 mod pools;
+mod queue;
 mod rendered;
 mod worker;
 
@@ -24,6 +25,7 @@ pub use self::{
     open_files::OpenFiles,
     plugins::{PluginStatus, RolloutPhase, RolloutStatus},
     pools::{Claim, PlannedDisruption, PoolStatus, Step},
+    queue::QueuedWorker,
     rendered::{Rendered, Skipped},
     worker::{Worker, WorkerFilter},
 };

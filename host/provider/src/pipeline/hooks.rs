@@ -7,7 +7,7 @@ use hodei_k8s_core::{
 };
 use hodei_k8s_sandbox::{Effect, Failure, Hook, Refusal};
 
-use super::call::Caller;
+use super::{call::Caller, deferral::Deferral};
 use crate::{
     Change, Plugin, PluginId, ProviderError, Skipped,
     plugins::{Answer, Revision},
@@ -32,13 +32,22 @@ pub(super) struct Customized {
     pub skipped: Vec<Skipped>,
     /// `plugin@revision` for each plugin that wasn't skipped.
     pub revisions: Vec<String>,
+    /// The `place` hooks that deferred it. `None` if it can't be queued, so that a deferral is an error.
+    pub deferrals: Option<Vec<(PluginId, Deferral)>>,
     /// The draft and the effects before `place`, if they were wanted beside the pod.
     unplaced: Option<(Draft, Vec<Effect>)>,
 }
 
 impl Customized {
-    pub fn new(draft: Draft) -> Self {
-        Self { draft, effects: Vec::new(), skipped: Vec::new(), revisions: Vec::new(), unplaced: None }
+    pub fn new(draft: Draft, may_queue: bool) -> Self {
+        Self {
+            draft,
+            deferrals: may_queue.then(Vec::new),
+            effects: Vec::new(),
+            skipped: Vec::new(),
+            revisions: Vec::new(),
+            unplaced: None,
+        }
     }
 
     /// Of the draft before `place`.
@@ -96,13 +105,19 @@ impl Customized {
             };
             match caller.call((rank, stage, revision), (hook, None), &mut self.draft, &mut self.effects).await
             {
-                Ok(Answer::Refused(refusal)) => return Err(refused(stage, refusal)),
+                Ok(Answer::Refused(refusal)) => match (refusal, &mut self.deferrals) {
+                    (Refusal::Defer(message, time), Some(all)) if hook == Hook::Place => {
+                        all.push((stage.id(), Deferral::by_plugin(&stage.id(), &message, time)))
+                    }
+                    (refusal, _) => return Err(refused(stage, refusal)),
+                },
                 Ok(_) => marks[rank] = self.draft.changes().len(),
                 Err(failure) => {
                     self.fail(stage, failed(stage, &failure))?;
                     serving[rank] = None;
                     if let Some(base) = base.as_ref().filter(|_| hook == Hook::Place && has_both(revision)) {
                         (self.draft, self.effects, next) = (base.clone(), Vec::new(), 0);
+                        self.deferrals.iter_mut().for_each(Vec::clear);
                     }
                 }
             }
@@ -204,7 +219,7 @@ fn covering_all_containers<'a>(
     })
 }
 
-fn failed(stage: &Stage, failure: &Failure) -> ProviderError {
+pub(super) fn failed(stage: &Stage, failure: &Failure) -> ProviderError {
     let (plugin, message) = (stage.id(), failure.to_string());
     match failure {
         Failure::CutOff { retry_after, .. } => {
@@ -214,7 +229,7 @@ fn failed(stage: &Stage, failure: &Failure) -> ProviderError {
     }
 }
 
-fn refused(stage: &Stage, refusal: Refusal) -> ProviderError {
+pub(super) fn refused(stage: &Stage, refusal: Refusal) -> ProviderError {
     let plugin = stage.id();
     match refusal {
         Refusal::Reject(message) => ProviderError::Rejected { plugin, message },

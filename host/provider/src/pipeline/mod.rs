@@ -3,9 +3,11 @@
 //! What plugins may ask of the cluster is handed in.
 
 mod call;
+mod deferral;
 mod fixture;
 mod hooks;
 mod prepare;
+mod recheck;
 mod states;
 
 use std::sync::Arc;
@@ -15,6 +17,7 @@ use futures::FutureExt;
 pub use self::fixture::ClusterFixture;
 pub(crate) use self::{
     call::Purpose,
+    deferral::Deferral,
     hooks::Wanted,
     prepare::{Prepared, signature, stages_for},
     states::{Refined, Subject, refine},

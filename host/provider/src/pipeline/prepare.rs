@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use hodei_k8s_core::{
     guard,
-    marks::{Fingerprint, PodOrigin},
+    marks::{Fingerprint, PodOrigin, QueueMark, QueuedDraft},
     object,
     pod::{self, LimitRange, Seal, Sealed},
     status::PodFacts,
@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Pipeline, Purpose,
+    Deferral, Pipeline, Purpose,
     call::Caller,
     hooks::{Customized, Wanted},
 };
@@ -44,8 +44,18 @@ pub(crate) struct Prepared {
     pub usage: Usage,
     /// What was known of its namespace when it was made.
     pub limit_range: LimitRange,
+    /// Set if its request may be queued.
+    pub queueing: Option<Queueing>,
     changes: Vec<Change>,
     _memory: MemoryHold,
+}
+
+/// What a pod needs to join the queue.
+pub(crate) struct Queueing {
+    /// See [`QueuedDraft`].
+    draft: String,
+    /// The longest of its plugins' deferrals.
+    pub deferral: Option<Deferral>,
 }
 
 fn config_maps(effects: &[Effect]) -> Vec<String> {
@@ -151,8 +161,10 @@ impl Pipeline {
     ) -> Result<Customized, ProviderError> {
         let runtime = &self.policies.runtime;
         let draft = pod::base(&runtime.id, &runtime.settings, &tenant, &spec);
-        let customized =
-            Customized::new(draft.map_err(|error| ProviderError::InvalidRequest(error.to_string()))?);
+        let customized = Customized::new(
+            draft.map_err(|error| ProviderError::InvalidRequest(error.to_string()))?,
+            spec.queue,
+        );
         if stages.is_empty() {
             return Ok(customized);
         }
@@ -203,10 +215,11 @@ impl Pipeline {
             .filter(|_| how.0 == Purpose::Real)
             .filter_map(|stage| stage.revision.clone())
             .collect();
-        let mut customized = self.clone().shape(tenant.clone(), stages, (spec, at), cluster, how).await?;
+        let mut customized =
+            self.clone().shape(tenant.clone(), stages, (spec.clone(), at), cluster, how).await?;
         let origin =
             signature.map(|signature| (PodOrigin::new(at, customized.fingerprint(tenant)), signature));
-        let Customized { mut draft, effects, skipped, revisions, .. } = customized;
+        let Customized { mut draft, effects, skipped, revisions, deferrals, .. } = customized;
         let platform = self.platform.get();
         platform.adapt(&mut draft);
         let limit_range = self.platform.limit_range(&tenant.namespace);
@@ -221,6 +234,12 @@ impl Pipeline {
         if !violations.is_empty() {
             return Err(ProviderError::Violations(violations));
         }
+        let queueing = deferrals.map(|deferrals| {
+            let (unplaced, deferrals): (Vec<_>, Vec<_>) = deferrals.into_iter().unzip();
+            let deferral = deferrals.into_iter().max_by_key(|deferral| deferral.until);
+            QueuedDraft::save(&draft, &spec, unplaced).map(|draft| Queueing { draft, deferral })
+        });
+        let queueing = queueing.transpose().map_err(ProviderError::InvalidRequest)?;
         let (pod, changes) = draft.into_parts();
         let values =
             changes.iter().flat_map(|change| change.before.iter().chain(&change.after)).chain([&pod]);
@@ -228,7 +247,12 @@ impl Pipeline {
             Effect::ConfigMap { data, .. } => data.iter().map(|(key, value)| key.len() + value.len()).sum(),
             Effect::Event { message, .. } => message.len(),
         });
-        let bytes = values.map(object::footprint).chain(data).sum::<usize>() + changes.len() * CHANGE_SIZE;
+        let bytes = values
+            .map(object::footprint)
+            .chain(data)
+            .chain(queueing.iter().map(|it| it.draft.len()))
+            .sum::<usize>()
+            + changes.len() * CHANGE_SIZE;
         // A create holds its request twice beside the pod.
         runtime.in_flight.check_size(bytes + 2 * request_bytes)?;
         let (_memory, usage) =
@@ -243,6 +267,7 @@ impl Pipeline {
             revisions,
             usage,
             limit_range,
+            queueing,
             _memory,
         })
     }
@@ -256,6 +281,16 @@ impl Prepared {
             refusal,
             self.changes.iter().filter_map(|change| Some((change.added_container()?, &change.plugin))),
         )
+    }
+
+    /// Puts the pod in the queue, if its request allows that.
+    pub fn gate(&mut self) {
+        if let Some(Queueing { draft, deferral }) = self.queueing.take() {
+            let since = Timestamp::now();
+            deferral
+                .map_or(QueueMark { since, ..QueueMark::default() }, |deferral| deferral.mark(since))
+                .gate(&mut self.pod, draft);
+        }
     }
 
     /// Takes the pod out, sealed.
@@ -272,6 +307,9 @@ impl Prepared {
     ) -> Result<Rendered, ProviderError> {
         const LARGE: usize = 64 << 10;
         let owner = self.tenant.top().clone();
+        if self.queueing.as_ref().is_some_and(|queueing| queueing.deferral.is_some()) {
+            self.gate();
+        }
         let finish = move |host: &PluginHost, spec: &WorkerSpec| {
             let pod = self.seal(&host.runtime, spec, "0000000000").redacted();
             Rendered { pod, changes: self.changes, skipped: self.skipped }

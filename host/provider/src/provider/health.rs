@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    HealthStatus, KubernetesProvider, Name, PluginStatus, PoolStatus, ProviderError, RolloutPhase,
+    HealthStatus, KubernetesProvider, Name, PluginStatus, PoolStatus, ProviderError, RolloutPhase, Timestamp,
     runtime::Gauges, workers::Staleness,
 };
 
@@ -70,7 +70,26 @@ impl KubernetesProvider {
             "1 while a namespace's pods get no updates",
             stale.map(|(name, _)| [("namespace", name.to_string())]),
         );
+        let mut queues = BTreeMap::<_, (usize, Timestamp)>::new();
+        for (facts, mark) in
+            table.records().filter_map(|record| Some((&record.facts, record.facts.queued()?)))
+        {
+            let (length, oldest) = queues.entry(facts.tenant.clone()).or_insert((0, mark.since));
+            (*length, *oldest) = (*length + 1, mark.since.min(*oldest));
+        }
         drop(table);
+        let each = || queues.iter().map(|(tenant, queue)| ([("tenant", tenant.to_string())], *queue));
+        let age = |since| usize::try_from(Timestamp::now().duration_since(since).as_secs()).unwrap_or(0);
+        gauges.sum(
+            "queue_length",
+            "Pods that wait in the queue",
+            each().map(|(labels, (length, _))| (labels, length)),
+        );
+        gauges.sum(
+            "queue_oldest_seconds",
+            "How long the oldest of those has waited",
+            each().map(|(labels, (_, since))| (labels, age(since))),
+        );
 
         let waiting = self.workers.tracker.quota.waiting().into_iter();
         let waiting = waiting.filter(|(_, count)| *count > 0).map(|((tenant, reason), count)| {

@@ -32,8 +32,8 @@ pub use self::{
     tenant::TenantProvider,
 };
 use crate::{
-    Assessment, LogEntry, LogOptions, OpenFiles, Outcome, ProviderCapabilities, ProviderError, Rendered,
-    Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
+    Assessment, LogEntry, LogOptions, OpenFiles, Outcome, ProviderCapabilities, ProviderError, QueuedWorker,
+    Rendered, Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
     controllers::ResourceController,
     pipeline::Purpose,
     policy::Policies,
@@ -66,7 +66,7 @@ pub struct KubernetesProvider {
 impl KubernetesProvider {
     /// As `create_worker`, but waits up to `max_wait` for quota, for a ResourceQuota, or while a plugin defers.
     ///
-    /// Tenants take turns at quota. When the time is up, the error is that of the last try. A try that is
+    /// It waits in the same order as queued jobs do. When the time is up, the error is that of the last try. A try that is
     /// under way isn't cut short. Dropping the future gives up the wait.
     pub async fn create_worker_within(
         &self,
@@ -82,6 +82,16 @@ impl KubernetesProvider {
     /// Whether this process runs the loops that act. One that runs alone always does.
     pub fn is_leader(&self) -> bool {
         self.workers.tracker.leadership.leads() && !self.runtime.tasks.stop.is_cancelled()
+    }
+
+    /// Whether this process or another is known to lead, and so to release queued jobs.
+    ///
+    /// Another process that [runs alone](Self::why_alone) holds no Lease, and can't be known.
+    pub async fn has_leader(&self) -> Result<bool, ProviderError> {
+        match &self.workers.tracker.leadership.shared {
+            Ok(shared) if !self.is_leader() => Ok(shared.has_leader().await?),
+            _ => Ok(self.is_leader()),
+        }
     }
 
     /// The process's limit on open files, and how much of it this provider needs now.
@@ -143,6 +153,13 @@ impl KubernetesProvider {
     /// The known workers that match, oldest first. Those that have ended are among them.
     pub async fn list(&self, filter: &WorkerFilter) -> Vec<Worker> {
         self.workers.tracker.list(filter, None).await
+    }
+
+    /// The jobs that wait to start, by top-level tenant and in the order in which they would.
+    ///
+    /// Creates that wait in this process are among them.
+    pub async fn queue(&self) -> Vec<QueuedWorker> {
+        self.workers.tracker.queue(None).await
     }
 
     /// Every known worker, then each change of status, until the provider stops.

@@ -12,6 +12,7 @@ use crate::{
     pipeline::Pipeline,
     policy::Policies,
     pools::PoolManager,
+    queue::Releaser,
     runtime::{Metrics, Role, Runtime},
     workers::Workers,
 };
@@ -99,6 +100,9 @@ impl KubernetesProvider {
                 ),
             }
             policies.flush().await;
+        }
+        if is_provider {
+            Releaser::start(workers.clone());
         }
         let pools = PoolManager::start(workers.clone());
         resources.iter().for_each(|resources| resources.follow(&pools));

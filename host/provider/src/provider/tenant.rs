@@ -5,7 +5,7 @@ use hodei_k8s_core::tenant::EffectiveTenant;
 
 use crate::{
     KubernetesProvider, LogEntry, LogOptions, MemoryHold, Name, PlannedDisruption, PoolStatus, ProviderError,
-    Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerStatus, workers::TenantScope,
+    QueuedWorker, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerStatus, workers::TenantScope,
 };
 
 /// One tenant's part of a provider. Another tenant's worker is answered as an unknown one is, and is never changed.
@@ -62,6 +62,11 @@ impl TenantProvider {
     /// The known workers that match, oldest first.
     pub async fn list(&self, filter: &WorkerFilter) -> Vec<Worker> {
         self.provider.workers.tracker.list(filter, Some(&self.scope)).await
+    }
+
+    /// Its jobs that wait to start, in order.
+    pub async fn queue(&self) -> Vec<QueuedWorker> {
+        self.provider.workers.tracker.queue(Some(&self.scope)).await
     }
 
     /// Every known worker, then each change of status.

@@ -16,6 +16,7 @@ const QUEUE_TIME: u32 = 10;
 pub(crate) enum Calls {
     Creates,
     Lookups,
+    Releases,
 }
 
 #[derive(Default)]

@@ -25,7 +25,7 @@ const CATCH_UP: Duration = Duration::from_secs(1);
 /// How long reservations that are over wait for another write to take them along.
 const CLEANUP_DELAY: Duration = Duration::from_millis(250);
 
-/// What reservations need to know of the pods that this process has heard of.
+/// What reservations need to know of the pods that this process has heard of. A gated pod is none of them.
 pub(crate) trait KnownPods: Send + Sync + 'static {
     /// Calls `read` with each known pod's resource version. No pod becomes known meanwhile.
     fn with_versions<T>(&self, read: impl FnOnce(&dyn Fn(WorkerId) -> Option<u64>) -> T) -> T;
@@ -81,6 +81,13 @@ pub(crate) struct ReservationGuard<K: KnownPods> {
     top: Name,
     worker: WorkerId,
     creation: String,
+}
+
+impl<K: KnownPods> ReservationGuard<K> {
+    /// Leaves the reservation to run out by itself, since the write may yet land.
+    pub fn keep(mut self) {
+        self.creation.clear();
+    }
 }
 
 impl<K: KnownPods> Drop for ReservationGuard<K> {
@@ -149,6 +156,20 @@ impl<K: KnownPods> SharedQuota<K> {
             let _ = request.reply.send(verdict);
         }
         answer.await.unwrap_or(Err(ProviderError::ShutDown)).map(|()| guard)
+    }
+
+    /// The workers of the reservations, as last seen, whose names begin with `prefix`.
+    pub fn reserved_workers(&self, top: &Name, prefix: &str) -> Vec<WorkerId> {
+        let known = self
+            .batchers
+            .lock()
+            .get(top)
+            .and_then(|batcher| batcher.known.lock().clone())
+            .unwrap_or_default();
+        let shared =
+            known["data"][KEY].as_str().and_then(|text| serde_json::from_str::<Reservations>(text).ok());
+        let open = shared.unwrap_or_default().open.into_iter();
+        open.filter(|(name, _)| name.starts_with(prefix)).map(|(_, one)| one.worker).collect()
     }
 
     async fn write_batch(

@@ -6,22 +6,23 @@ fn what_is_released_goes_to_the_queue_and_tenants_take_turns() {
     let forest = forest(&[("top", "quota: {workers: 1}"), ("a", "parent: top"), ("b", "parent: top")]);
     let ([a, b], quota) = (["a", "b"].map(|own| forest.find(&name(own)).unwrap()), Quota::default());
     let ids = [(); 4].map(|()| WorkerId::random());
-    quota.reserve(ids[0], a, one_worker()).unwrap();
-    let mut waiting =
-        [(1, a), (2, a), (3, b)].map(|(at, tenant)| quota.join_queue(tenant, ids[at], one_worker()));
+    quota.admit(ids[0], a, Usage::WORKER, Gating::Never).unwrap();
+    let mut waiting = [(1, a), (2, a), (3, b)].map(|(at, tenant)| {
+        quota.join_queue(tenant, ids[at], Usage::WORKER, 0, (Timestamp::now(), Timestamp::MAX))
+    });
     for (ending, served) in [(0, [true, false, false]), (1, [false, false, true]), (3, [false, true, false])]
     {
         quota.set_charge(ids[ending], None);
-        assert_eq!(waiting.each_mut().map(|one| one.try_recv().is_ok()), served);
-        assert!(quota.reserve(WorkerId::random(), b, one_worker()).is_err());
+        assert_eq!(waiting.each_mut().map(|one| one.served.try_recv().is_ok()), served);
+        assert!(quota.admit(WorkerId::random(), b, Usage::WORKER, Gating::Never).is_err());
     }
 }
 
 #[test]
 fn a_caller_that_has_given_up_gets_nothing() {
     let (tenant, quota, first) = (tenant_with_quota(1), Quota::default(), WorkerId::random());
-    quota.reserve(first, &tenant, one_worker()).unwrap();
-    drop(quota.join_queue(&tenant, WorkerId::random(), one_worker()));
+    quota.admit(first, &tenant, Usage::WORKER, Gating::Never).unwrap();
+    drop(quota.join_queue(&tenant, WorkerId::random(), Usage::WORKER, 0, (Timestamp::now(), Timestamp::MAX)));
     quota.set_charge(first, None);
     assert_eq!(quota.report(&tenant)["workers"]["used"], 0.0);
 }
@@ -29,12 +30,16 @@ fn a_caller_that_has_given_up_gets_nothing() {
 #[test]
 fn a_raised_quota_serves_the_queue_and_a_removed_tenant_leaves_it() {
     let (tenant, quota) = (tenant_with_quota(0), Quota::default());
-    let [mut first, mut second] =
-        [(); 2].map(|()| quota.join_queue(&tenant, WorkerId::random(), one_worker()));
+    let [mut first, mut second] = [(); 2].map(|()| {
+        quota.join_queue(&tenant, WorkerId::random(), Usage::WORKER, 0, (Timestamp::now(), Timestamp::MAX))
+    });
     quota.recharge(Vec::new(), |_| Some(tenant_with_quota(1)));
-    assert_eq!((first.try_recv(), second.try_recv()), (Ok(()), Err(oneshot::error::TryRecvError::Empty)));
+    assert_eq!(
+        (first.served.try_recv(), second.served.try_recv()),
+        (Ok(()), Err(oneshot::error::TryRecvError::Empty))
+    );
     quota.recharge(Vec::new(), |_| None);
-    assert_eq!(second.try_recv(), Err(oneshot::error::TryRecvError::Closed));
+    assert_eq!(second.served.try_recv(), Err(oneshot::error::TryRecvError::Closed));
 }
 
 #[test]
@@ -58,4 +63,69 @@ async fn a_burst_of_creates_holds_up_neither_a_lookup_nor_another_tenant() {
             && turns.wait(&api, b, Calls::Creates).await.is_ok()
     );
     assert!(turns.wait(&api, a, Calls::Creates).await.unwrap_err().is_retryable());
+}
+
+fn gated(quota: &Quota, tenant: &Arc<EffectiveTenant>) -> WorkerId {
+    let id = WorkerId::random();
+    assert_eq!(quota.admit(id, tenant, Usage::WORKER, Gating::IfNeeded), Ok(true));
+    let job = Job {
+        priority: Reverse(0),
+        since: Timestamp::now(),
+        key: JobKey { id, ticket: None },
+        urgent_from: None,
+    };
+    quota.set_charge(
+        id,
+        Some(Charge::Queued(vec![tenant.name.clone()], Some((tenant.clone(), Usage::WORKER, job)))),
+    );
+    id
+}
+
+#[test]
+fn a_gated_pod_is_charged_only_at_its_turn_and_nothing_that_waits_gets_past_it() {
+    let (tenant, quota, running) = (tenant_with_quota(1), Quota::default(), WorkerId::random());
+    assert_eq!(quota.admit(running, &tenant, Usage::WORKER, Gating::IfNeeded), Ok(false));
+    let first = gated(&quota, &tenant);
+    let mut in_memory =
+        quota.join_queue(&tenant, WorkerId::random(), Usage::WORKER, 0, (Timestamp::now(), Timestamp::MAX));
+    assert!(quota.take_ready(|_| false).is_empty());
+    quota.set_charge(running, None);
+    gated(&quota, &tenant);
+    assert!(in_memory.served.try_recv().is_err());
+    assert_eq!(
+        (quota.take_ready(|_| false), &quota.report(&tenant)["workers"]["used"]),
+        (vec![(name("acme"), vec![first])], &1.0.into())
+    );
+    quota.end_release(first);
+    quota.set_charge(first, None);
+    assert!(in_memory.served.try_recv().is_ok() && quota.take_ready(|_| false).is_empty());
+}
+
+#[test]
+fn the_queue_is_bounded_at_every_tenant_that_says_so_and_at_the_top() {
+    let forest = forest(&[("top", ""), ("a", "parent: top, quota: {queued: 2}")]);
+    let ([top, a], quota) = (["top", "a"].map(|own| forest.find(&name(own)).unwrap()), Quota::default());
+    let room = |tenant| {
+        std::iter::from_fn(|| quota.admit(WorkerId::random(), tenant, Usage::WORKER, Gating::Always).ok())
+            .count()
+    };
+    assert_eq!([room(a), room(top)], [2, MAX_QUEUED as usize - 2]);
+}
+
+#[test]
+fn room_is_kept_for_a_caller_once_half_of_its_wait_is_over() {
+    let (forest, quota, now) = (forest(&[("acme", "quota: {cpu: 4}")]), Quota::default(), Timestamp::now());
+    let cores = |count: &str| {
+        Usage::of(
+            &serde_json::json!({"spec": {"containers": [{"resources": {"requests": {"cpu": count}}}]}}),
+            &Default::default(),
+        )
+    };
+    let (tenant, minute) = (forest.find(&name("acme")).unwrap(), jiff::SignedDuration::from_mins(1));
+    quota.admit(WorkerId::random(), tenant, cores("1"), Gating::Never).unwrap();
+    for (left, is_overtaken) in [(minute * 3, true), (minute, false)] {
+        let _large =
+            quota.join_queue(tenant, WorkerId::random(), cores("4"), 0, (now - minute * 2, now + left));
+        assert_eq!(quota.admits(WorkerId::random(), tenant, cores("1")).is_ok(), is_overtaken);
+    }
 }

@@ -24,6 +24,7 @@ pub(crate) struct Metrics {
     pub creates_refused: Family<Labels<2>, Counter>,
     pub pods_failed: Family<Labels<2>, Counter>,
     pub startup: Histograms<1>,
+    pub queue_wait: Histograms<1>,
     pub plugin_calls: Family<Labels<2>, Counter>,
     pub plugin_duration: Histograms<2>,
     pub plugin_failures: Family<Labels<3>, Counter>,
@@ -47,13 +48,20 @@ impl Metrics {
         let mut registry = Registry::with_prefix("hodei_k8s");
         let to = &mut registry;
         let startup = Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(0.5, 2.0, 12)));
+        let wait = Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(1.0, 3.0, 12)));
         let duration =
             Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(25e-6, 4.0, 10)));
         Self {
             pods_created: add(to, "pods_created", "Pods created", Family::default()),
             creates_refused: add(to, "creates_refused", "Creates that ended in an error", Family::default()),
             pods_failed: add(to, "pods_failed", "Workers that ended in failure", Family::default()),
-            startup: add(to, "pod_startup_duration_seconds", "Time from creation to running", startup),
+            startup: add(
+                to,
+                "pod_startup_duration_seconds",
+                "Time from creation, or release from the queue, to running",
+                startup,
+            ),
+            queue_wait: add(to, "queue_wait_seconds", "Time that released pods spent in the queue", wait),
             plugin_calls: add(to, "plugin_calls", "Calls of a plugin's hook", Family::default()),
             plugin_duration: add(to, "plugin_duration_seconds", "Time that a call took", duration),
             plugin_failures: add(

@@ -80,6 +80,7 @@ pub(crate) fn all() -> Vec<Operation> {
         Operation::new("replaceToken", put("/workers/{id}/token"), ("update", "workers"), "Replaces the token of a worker that hasn't started.", writes::replace_token),
         Operation::new("listWorkers", get("/workers"), ("list", "workers"), "The known workers, oldest first.", reads::list),
         Operation::new("getWorker", get("/workers/{id}"), ("get", "workers"), "A worker, now or once it has reached a state.", reads::get),
+        Operation::new("listQueue", get("/queue"), ("list", "workers"), "The jobs that wait to start, in order, and why each waits.", reads::queue),
         Operation::new("watchWorkers", get("/changes"), ("watch", "workers"), "Every known worker, then each change of status.", reads::changes),
         Operation::new("getLogs", get("/workers/{id}/logs"), ("get", "logs"), "A worker's log.", reads::logs),
         Operation::new("listPools", get("/pools"), ("list", "pools"), "How each pool is doing.", pools::list),

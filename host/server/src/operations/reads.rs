@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use hodei_k8s::{LogEntry, LogOptions, Name, Reason, Worker, WorkerFilter, WorkerState};
+use hodei_k8s::{LogEntry, LogOptions, Name, QueuedWorker, Reason, Worker, WorkerFilter, WorkerState};
 use hodei_k8s_core::text::{quoted, suggest};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -68,6 +68,10 @@ pub(super) async fn get(call: Call, query: Awaited, (): ()) -> Reply<Json<Worker
         call.tenant.wait_until(id, |now| wanted.as_ref().is_some_and(|name| now.state.has_reached(name)));
     call.closing.run_until_cancelled(tokio::time::timeout(wait.min(LONGEST_WAIT), reached)).await;
     Ok(Json(call.tenant.worker(id).await?))
+}
+
+pub(super) async fn queue(call: Call, _: NoQuery, (): ()) -> Reply<Json<List<QueuedWorker>>> {
+    listing(&call, call.tenant.queue().await)
 }
 
 pub(super) async fn changes(call: Call, _: NoQuery, (): ()) -> Reply<Lines<Worker>> {

@@ -46,6 +46,7 @@ enum Step {
     Fail(String),
     Require(String, String),
     Tolerate(String),
+    Priority(i32),
     PriorityClass(String),
     /// Stops here unless this state is proposed.
     When(State),
@@ -90,6 +91,7 @@ impl Work {
                     work.placement = work.placement.require([Rule::is_in(label, [value])])
                 }
                 Step::Tolerate(taint) => work.placement = work.placement.tolerate(taint),
+                Step::Priority(number) => work.placement = work.placement.priority(number),
                 Step::PriorityClass(name) => work.placement = work.placement.priority_class(name),
                 Step::When(state) if proposed == Some(state) => {}
                 Step::When(_) => break,

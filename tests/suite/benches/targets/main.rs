@@ -9,6 +9,7 @@ mod flood;
 mod growth;
 mod memory;
 mod neighbour;
+mod queue;
 mod scale;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/suite/support/mod.rs"]
@@ -80,10 +81,12 @@ async fn main() -> ExitCode {
         ("swap", Place::Alone, swap::measure().boxed_local()),
         ("tenants", Place::Alone, tenants::measure().boxed_local()),
         ("growth", Place::Alone, growth::measure().boxed_local()),
+        ("decision", Place::Alone, async { queue::decisions() }.boxed_local()),
         ("flood", Place::Cluster, flood::measure().boxed_local()),
         ("claim", Place::Cluster, claim::measure().boxed_local()),
         ("takeover", Place::Cluster, takeover::measure().boxed_local()),
         ("scale", Place::Cluster, scale::measure().boxed_local()),
+        ("queue", Place::Cluster, queue::releases().boxed_local()),
         ("creates", Place::WithPolicies, creates::measure().boxed_local()),
     ];
     if let Some(unknown) = chosen.iter().find(|word| groups.iter().all(|group| group.0 != *word)) {

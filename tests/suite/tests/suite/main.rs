@@ -12,6 +12,7 @@ mod isolation;
 mod plugins;
 mod pools;
 mod processes;
+mod queue;
 mod sandbox;
 mod service;
 mod stored;

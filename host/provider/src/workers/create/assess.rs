@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use hodei_k8s_core::{
     object::{items, names},
     pool::NodeRequirements,
-    tenant::{Ledger, Usage},
+    tenant::Usage,
 };
 
 use super::Creator;
@@ -41,8 +41,11 @@ impl Creator {
     }
 
     fn room_for(&self, spec: &WorkerSpec, prepared: &Prepared) -> (Feasibility, String) {
-        if let Err(why) = Ledger::default().admits(spec.id, &prepared.tenant, prepared.usage) {
+        if let Err(why) = prepared.tenant.could_ever_hold(prepared.usage) {
             return (Feasibility::Never, why.to_string());
+        }
+        if let Some(deferral) = prepared.queueing.as_ref().and_then(|queueing| queueing.deferral.as_ref()) {
+            return (Feasibility::Later, deferral.why.clone());
         }
         let (needs, nodes) = (
             NodeRequirements::of(&prepared.pod, &self.runtime.settings.gpu),

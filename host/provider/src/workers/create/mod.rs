@@ -23,7 +23,7 @@ pub(crate) struct Creator {
     pub(super) tracker: Arc<Tracker>,
     pub(super) lifecycle: Arc<Lifecycle>,
     /// `None` if this process runs alone.
-    pub(super) shared_quota: Option<Arc<SharedQuota<Tracker>>>,
+    pub shared_quota: Option<Arc<SharedQuota<Tracker>>>,
 }
 
 impl Creator {

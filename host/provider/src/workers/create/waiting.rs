@@ -3,6 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use hodei_k8s_cluster::ClusterErrorKind;
+use hodei_k8s_core::marks;
+use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Creator;
@@ -10,6 +12,7 @@ use crate::{ProviderError, WorkerId, WorkerSpec, pipeline::Purpose};
 
 const LONGEST_WAIT: Duration = Duration::from_hours(24);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+const FULL_QUEUE_PAUSE: Duration = Duration::from_secs(1);
 
 /// Gives back what the queue has reserved for a worker, unless a pod has come of it.
 struct QueuePlace(Arc<Creator>, WorkerId);
@@ -36,6 +39,8 @@ impl Creator {
             return Err(ProviderError::InvalidRequest("a create waits for at most 24h: ask for less".into()));
         }
         let _memory = self.pipeline.hold_request(spec)?;
+        let since = Timestamp::now();
+        let times = (since, since.checked_add(max_wait).unwrap_or(Timestamp::MAX));
         let (deadline, mut place, mut counted, mut shown) = (Instant::now() + max_wait, None, None, None);
         loop {
             let has_waited = shown.is_some();
@@ -46,6 +51,8 @@ impl Creator {
             let was_served = place.take().is_some();
             let (reason, pause) = match &error {
                 _ if Instant::now() >= deadline => return Err(error),
+                // It is the queue that is full.
+                ProviderError::OverQuota(_) if spec.queue => ("Quota", Some(FULL_QUEUE_PAUSE)),
                 ProviderError::OverQuota(_) => ("Quota", was_served.then_some(SHORTEST_PAUSE)),
                 ProviderError::Deferred { retry_after, .. } => ("Deferred", Some(*retry_after)),
                 ProviderError::Cluster(error) if error.kind() == ClusterErrorKind::Quota => {
@@ -65,7 +72,7 @@ impl Creator {
             let turn = async {
                 match pause {
                     Some(pause) => sleep(pause.max(SHORTEST_PAUSE)).await,
-                    None => place = self.wait_in_queue(spec).await,
+                    None => place = self.wait_in_queue(spec, times).await,
                 }
             };
             let wait = async {
@@ -89,12 +96,18 @@ impl Creator {
     }
 
     /// Waits until quota is reserved for the worker. If it can't be rendered any more, the next try says why.
-    async fn wait_in_queue(self: &Arc<Self>, spec: &WorkerSpec) -> Option<QueuePlace> {
+    async fn wait_in_queue(
+        self: &Arc<Self>,
+        spec: &WorkerSpec,
+        times: (Timestamp, Timestamp),
+    ) -> Option<QueuePlace> {
         let prepared = self.prepare(spec, Purpose::Preview).await.ok()?;
-        // Made before the channel, and so dropped after it: nothing is reserved once this is given back.
+        // Made before the ticket, and so dropped after it: nothing is reserved once this is given back.
         let place = QueuePlace(self.clone(), spec.id);
-        let served = self.tracker.quota.join_queue(&prepared.tenant, spec.id, prepared.usage);
+        let priority = marks::priority(&prepared.pod);
+        let mut ticket =
+            self.tracker.quota.join_queue(&prepared.tenant, spec.id, prepared.usage, priority, times);
         drop(prepared);
-        served.await.ok().map(|()| place)
+        (&mut ticket.served).await.ok().map(|()| place)
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use hodei_k8s_cluster::{ClusterErrorKind as Kind, Collection};
 use hodei_k8s_core::{
     lifecycle::destroyed,
+    marks,
     object::{self, items, names},
     pod,
     rollout::JobEvent,
@@ -17,12 +18,19 @@ use super::Creator;
 use crate::{
     Outcome, ProviderError, Reason, WorkerSpec,
     pipeline::{Prepared, Purpose},
-    quota::Calls,
+    quota::{Calls, Gating},
     workers::{
         lifecycle::WorkerLock,
         tracker::{pod_name, pods},
     },
 };
+
+fn gating(prepared: &Prepared) -> Gating {
+    let Some(queueing) = &prepared.queueing else { return Gating::Never };
+    // A pod that another gate holds would keep its quota from others.
+    let is_held = prepared.tenant.has_quota() && !marks::other_gates(&prepared.pod).is_empty();
+    if is_held || queueing.deferral.is_some() { Gating::Always } else { Gating::IfNeeded }
+}
 
 impl Creator {
     /// `preparing` is run only if the worker is new. A create that `has_waited` asks for a cancellation that it may have missed.
@@ -64,21 +72,32 @@ impl Creator {
         mut prepared: Prepared,
     ) -> Result<(), ProviderError> {
         let (id, tenant) = (spec.id, prepared.tenant.clone());
-        // Another replica may have made the worker, and even removed it, during either wait.
-        if !self.tracker.reserve_if_new(id, &tenant, prepared.usage)? {
-            return self.complete(held, spec, None).await;
-        }
         let creation = uuid::Uuid::new_v4().simple().to_string()[..10].to_owned();
-        let _reservation = match self.shared_quota.as_ref().filter(|_| tenant.has_quota()) {
-            Some(shared) => Some(
-                shared
-                    .reserve((id, &creation), &tenant, prepared.usage)
-                    .await
-                    .inspect_err(|_| self.tracker.release_unless_known(id))?,
-            ),
-            None => None,
+        let mut gating = gating(&prepared);
+        let _reservation = loop {
+            // Another replica may have made the worker, and even removed it, during any wait.
+            let Some(is_gated) = self.tracker.admit_if_new(id, &tenant, prepared.usage, gating)? else {
+                self.tracker.release_unless_known(id);
+                return self.complete(held, spec, None).await;
+            };
+            let shared = match self.shared_quota.as_ref().filter(|_| tenant.has_quota()) {
+                _ if is_gated => {
+                    prepared.gate();
+                    break None;
+                }
+                Some(shared) => shared,
+                None => break None,
+            };
+            match shared.reserve((id, &creation), &tenant, prepared.usage).await {
+                Ok(reservation) => break Some(reservation),
+                // Another replica has taken the room.
+                Err(ProviderError::OverQuota(_)) if gating == Gating::IfNeeded => gating = Gating::Always,
+                Err(error) => {
+                    self.tracker.release_unless_known(id);
+                    return Err(error);
+                }
+            }
         };
-
         let sealed = prepared.seal(&self.runtime, spec, &creation);
         let (pods, tracker, name) = (pods(&tenant.namespace), self.tracker.clone(), spec.tenant.clone());
         let cluster = self.tracker.cluster.unless(move || tracker.table().is_decided(id, &name));

@@ -4,6 +4,7 @@ mod claims;
 mod control;
 mod destroy;
 mod disruption;
+mod gate;
 mod outcomes;
 mod reconcile;
 mod start_times;

@@ -19,7 +19,6 @@ use crate::{
     pipeline::{Purpose, Refined, Subject, refine},
     policy::TenantPolicy,
     runtime::Role,
-    workers::tracker::{pod_name, pods},
 };
 
 /// The pause after a write that failed for good.
@@ -115,6 +114,9 @@ impl Lifecycle {
             (actions, then) = next_step(&worker, Some(self.refined(id, &worker).await?), Timestamp::now());
             then = then.no_later_than(proved);
         }
+        if facts.queued().is_some() {
+            then = then.no_later_than(tracker.follow_deferral(id));
+        }
         for action in actions {
             match action {
                 Action::ReadRecord => {
@@ -122,6 +124,7 @@ impl Lifecycle {
                     tracker.update(id, |record| record.flags.has_sought_record = true);
                 }
                 Action::ReadEvents => tracker.catch_up_events(id, facts).await?,
+                Action::NoteRemovedGate => self.note_removed_gate(facts).await?,
                 Action::KeepLastLines => then = then.no_later_than(tracker.keep_last_lines(id, facts).await),
                 Action::Publish(status) => self.publish(id, &worker, status),
                 Action::Commit(outcome) => {
@@ -151,7 +154,8 @@ impl Lifecycle {
         });
         let (was_creating, tenant) = (before.flatten(), || ("tenant", facts.tenant.to_string()));
         if was_creating == Some(true) && facts.has_started() {
-            let seconds = Timestamp::now().duration_since(facts.created).as_secs_f64();
+            let seconds =
+                Timestamp::now().duration_since(facts.released().unwrap_or(facts.created)).as_secs_f64();
             metrics.startup.get_or_create(&[tenant()]).observe(seconds);
             self.start_times.lock().add(facts, seconds);
         }
@@ -201,14 +205,9 @@ impl Lifecycle {
             Some(json) => serde_json::from_str(&json).unwrap_or_default(),
             // The plugin was swapped in after the pod last changed.
             None => {
-                let mut pod = self
-                    .tracker
-                    .cluster
-                    .get(&pods(&facts.namespace), &pod_name(facts))
-                    .await?
-                    .unwrap_or_default();
+                let mut pod = self.tracker.read_pod(facts).await?;
                 redact(&mut pod);
-                if pod["metadata"]["uid"] == facts.uid { pod } else { json!({}) }
+                if pod.is_null() { json!({}) } else { pod }
             }
         };
         let cluster = self.views.of(&policy.tenant, Some(id));

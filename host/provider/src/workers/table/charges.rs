@@ -1,18 +1,19 @@
 //! Keeps quota in step with the workers.
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 use hodei_k8s_core::{
+    queue::{Job, JobKey},
     replicas::{TenantNamespaces, belongs_to, proven_path},
     status::PodFacts,
-    tenant::{EffectiveTenant, OverQuota, Usage},
+    tenant::{EffectiveTenant, Usage},
 };
 use parking_lot::RwLock;
 
 use super::{Record, Table};
 use crate::{
-    Name, WorkerId,
-    quota::{Charge, Quota},
+    Name, ProviderError, WorkerId,
+    quota::{Charge, Gating, Quota},
 };
 
 #[derive(Default)]
@@ -29,34 +30,43 @@ fn counts(facts: &PodFacts) -> bool {
 
 impl Table {
     /// The worker of a tenant that has gone, or is in doubt, still counts where it was made.
-    fn charge_of(&self, id: WorkerId, tenant: Option<&EffectiveTenant>) -> Option<Charge> {
-        let (facts, known) = (
-            Some(&self.get(id)?.facts).filter(|facts| counts(facts))?,
-            self.charges.tenant_namespaces.read(),
-        );
-        let path = match tenant.filter(|tenant| belongs_to(facts, tenant, &known)) {
-            Some(tenant) => tenant.path().cloned().collect(),
-            None => proven_path(facts, &known),
+    fn charge_of(&self, id: WorkerId, tenant: Option<&Arc<EffectiveTenant>>) -> Option<Charge> {
+        let (record, known) =
+            (self.get(id).filter(|record| counts(&record.facts))?, self.charges.tenant_namespaces.read());
+        let (facts, tenant) =
+            (&record.facts, tenant.filter(|tenant| belongs_to(&record.facts, tenant, &known)));
+        let path =
+            tenant.map_or_else(|| proven_path(facts, &known), |tenant| tenant.path().cloned().collect());
+        let Some(mark) = facts.queued() else { return Some(Charge::Running(path, facts.usage)) };
+
+        let is_ready = record.waits_for_quota();
+        let job = Job {
+            priority: Reverse(mark.priority),
+            since: mark.since,
+            key: JobKey { id, ticket: None },
+            urgent_from: None,
         };
-        Some((path, facts.usage))
+        Some(Charge::Queued(
+            path,
+            tenant.filter(|_| is_ready).map(|tenant| (tenant.clone(), facts.usage, job)),
+        ))
     }
 
-    pub(super) fn charge(&mut self, id: WorkerId, tenant: Option<&EffectiveTenant>) {
+    pub fn charge(&mut self, id: WorkerId, tenant: Option<&Arc<EffectiveTenant>>) {
         self.charges.quota.set_charge(id, self.charge_of(id, tenant));
     }
 
-    /// Reserves quota unless the id is decided, in one step, and says whether it did.
-    pub fn reserve_if_new(
+    /// Reserves quota or a place in the queue, and says whether the pod is to be gated. `None` if the id is decided.
+    pub fn admit_if_new(
         &mut self,
         id: WorkerId,
         tenant: &EffectiveTenant,
         usage: Usage,
-    ) -> Result<bool, OverQuota> {
-        if self.is_decided(id, &tenant.name) {
-            Ok(false)
-        } else {
-            self.charges.quota.reserve(id, tenant, usage).map(|()| true)
-        }
+        gating: Gating,
+    ) -> Result<Option<bool>, ProviderError> {
+        (!self.is_decided(id, &tenant.name))
+            .then(|| self.charges.quota.admit(id, tenant, usage, gating))
+            .transpose()
     }
 
     /// Takes in where workers ran by the word of another process, which may make a pod somebody's.
@@ -70,7 +80,7 @@ impl Table {
     /// Charges every worker to its tenant's ancestors as they are now, unless that is done for this `version` of them.
     pub fn follow_tenants(&mut self, version: u64, tenants: impl Fn(&Name) -> Option<Arc<EffectiveTenant>>) {
         if self.charges.tenants_version.replace(version) != Some(version) {
-            let charge = |it: &Record| (it.id, self.charge_of(it.id, tenants(&it.facts.tenant).as_deref()));
+            let charge = |it: &Record| (it.id, self.charge_of(it.id, tenants(&it.facts.tenant).as_ref()));
             self.charges.quota.recharge(self.records().map(charge).collect(), tenants);
         }
     }
@@ -83,7 +93,13 @@ impl Table {
     pub fn release_unless_known(&mut self, id: WorkerId) {
         if self.get(id).map_or_else(|| !self.unconfirmed.is_open(id), |record| !counts(&record.facts)) {
             self.release(id);
+        } else if self.is_gated(id) {
+            self.charges.quota.unreserve(id);
         }
+    }
+
+    pub fn is_gated(&self, id: WorkerId) -> bool {
+        self.get(id).is_some_and(|record| record.facts.queued().is_some())
     }
 
     pub fn may_have_pod(&self, id: WorkerId) -> bool {

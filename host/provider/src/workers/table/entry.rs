@@ -35,6 +35,10 @@ pub(crate) struct Record {
     /// What rollouts have been told of it.
     pub job: JobProgress,
     pub ended_at: Option<Timestamp>,
+    /// While its pod is in the queue and deferred: when the leader is to ask again.
+    pub deferred_until: Option<Timestamp>,
+    /// Why this process couldn't lift its gate. Its pod may not be able to say so.
+    pub release_failure: Option<Box<str>>,
     /// The reasons and messages of the last Events that `map-state` plugins asked for.
     pub emitted: Vec<(String, String)>,
     pub flags: Flags,
@@ -53,6 +57,8 @@ pub(crate) struct Flags {
     pub is_inherited: bool,
     /// The record of its ending exists, or never will.
     pub is_recorded: bool,
+    /// Its plugins have let it go, and its gate is about to be lifted.
+    pub is_leaving_queue: bool,
     /// That record has been looked for since its pod went.
     pub has_sought_record: bool,
     is_retired: bool,
@@ -81,6 +87,8 @@ impl Record {
             Default::default();
         Self {
             id,
+            release_failure: None,
+            deferred_until: facts.queued().and_then(|mark| mark.until),
             facts: facts.into(),
             status,
             whole: text(whole),
@@ -131,6 +139,17 @@ impl Record {
     /// How it ended, if that is settled, even if it has yet to be published.
     pub fn outcome(&self) -> Option<Outcome> {
         self.status.state.outcome().or(self.facts.outcome.as_ref()).cloned()
+    }
+
+    /// Whether its pod is in the queue, and only quota holds it there.
+    ///
+    /// Our gate is lifted last, so that no pod has quota while another gate holds it.
+    pub fn waits_for_quota(&self) -> bool {
+        let facts = &self.facts;
+        facts.queued().is_some()
+            && facts.outcome.is_none()
+            && facts.marks.other_gates.is_empty()
+            && self.deferred_until.is_none()
     }
 
     pub fn is_published(&self) -> bool {

@@ -123,7 +123,7 @@ impl Table {
         id: WorkerId,
         facts: PodFacts,
         whole: Option<Value>,
-        tenant: Option<&EffectiveTenant>,
+        tenant: Option<&Arc<EffectiveTenant>>,
     ) -> PodKind {
         // Its record has overtaken its pod.
         if let Some(record) = self
@@ -264,11 +264,12 @@ impl Table {
         self.labelled_as(&tenant.name).filter(|record| record.facts.namespace == tenant.namespace)
     }
 
-    /// The tenant's workers that haven't ended, as plugins are shown them.
+    /// The tenant's workers that haven't ended and aren't in the queue, as plugins are shown them.
     pub fn live_workers(&self, tenant: &EffectiveTenant) -> Value {
         let summary = |Record { id, status, facts, .. }: &Record| json!({"id": id, "state": status.state.name(), "reason": status.reason, "node": facts.node, "labels": facts.labels});
         self.of_tenant(tenant)
             .filter(|record| !matches!(record.status.state, WorkerState::Terminated(_)))
+            .filter(|record| record.facts.queued().is_none() || record.flags.is_leaving_queue)
             .map(summary)
             .collect()
     }

@@ -14,6 +14,8 @@ pub(crate) struct Podless {
     /// `None` for the embedder's cancellation, which holds for every tenant.
     tenant: Option<Name>,
     pub worker: Worker,
+    /// That of its request.
+    pub priority: i32,
     /// Tells that something has happened to its id.
     pub news: watch::Sender<()>,
 }
@@ -77,9 +79,10 @@ impl Table {
         self.podless.get(&id).into_iter().flatten().any(|one| one.is_cancelled() && one.is_of(tenant))
     }
 
-    fn add_podless(&mut self, tenant: Option<Name>, worker: Worker) -> u64 {
+    fn add_podless(&mut self, tenant: Option<Name>, worker: Worker, priority: i32) -> u64 {
         self.tickets += 1;
-        let podless = Podless { ticket: self.tickets, tenant, worker, news: watch::Sender::new(()) };
+        let podless =
+            Podless { ticket: self.tickets, tenant, worker, priority, news: watch::Sender::new(()) };
         self.podless.entry(podless.worker.id).or_default().push(podless);
         self.tickets
     }
@@ -100,7 +103,7 @@ impl Table {
         let plain =
             worker(spec.id, spec.tenant.clone(), namespace, WorkerStatus::queued(""), Timestamp::now());
         let worker = Worker { labels: spec.labels.clone(), attempt: spec.attempt, ..plain };
-        self.add_podless(Some(spec.tenant.clone()), worker)
+        self.add_podless(Some(spec.tenant.clone()), worker, spec.priority)
     }
 
     /// Says why it waits. Returns what tells of news, unless its wait is over already.
@@ -134,7 +137,7 @@ impl Table {
         }
         let bytes =
             OVERHEAD + worker.labels.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>();
-        let ticket = self.add_podless(tenant, worker);
+        let ticket = self.add_podless(tenant, worker, 0);
         self.keep_for_a_while(id, Retired::Cancellation(ticket), bytes);
         self.notify_podless(id);
     }

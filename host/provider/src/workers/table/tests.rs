@@ -1,12 +1,15 @@
 use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
-use hodei_k8s_core::{config::Retention, lifecycle::destroyed, status::record::Cancellation};
+use hodei_k8s_core::{config::Retention, lifecycle::destroyed, status::record::Cancellation, tenant::Usage};
 use tokio::time::advance;
 use tokio_util::sync::CancellationToken;
 
 use super::*;
-use crate::{quota::LATEST_ARRIVAL, testing::*};
+use crate::{
+    quota::{Gating, LATEST_ARRIVAL},
+    testing::*,
+};
 
 /// A table that watches the namespace of a tenant with a quota of one worker, and an id.
 fn table() -> (Table, Arc<EffectiveTenant>, WorkerId) {
@@ -16,17 +19,17 @@ fn table() -> (Table, Arc<EffectiveTenant>, WorkerId) {
 }
 
 impl Table {
-    fn put(&mut self, id: WorkerId, tenant: &EffectiveTenant, uid: &str, version: u64) -> PodKind {
+    fn put(&mut self, id: WorkerId, tenant: &Arc<EffectiveTenant>, uid: &str, version: u64) -> PodKind {
         self.observe_pod(id, pod(id, tenant, uid, version), None, Some(tenant))
     }
 
     fn has_room(&self, tenant: &EffectiveTenant) -> bool {
-        self.charges.quota.admits(WorkerId::random(), tenant, one_worker()).is_ok()
+        self.charges.quota.admits(WorkerId::random(), tenant, Usage::WORKER).is_ok()
     }
 
     /// As a create that gets no answer leaves it.
     fn create_unconfirmed(&mut self, id: WorkerId, tenant: &EffectiveTenant) {
-        assert_eq!(self.reserve_if_new(id, tenant, one_worker()), Ok(true));
+        assert_eq!(self.admit_if_new(id, tenant, Usage::WORKER, Gating::Never), Ok(Some(false)));
         self.unconfirmed.add(id, "lost".into(), tenant);
         self.release_unless_known(id);
     }
@@ -61,13 +64,13 @@ fn an_id_that_is_known_or_cancelled_takes_no_quota() {
     table.cancel_for(id, "other");
     assert!(!table.is_decided(id, &tenant.name));
     table.cancel_for(id, "acme");
-    assert_eq!(table.reserve_if_new(id, &tenant, one_worker()), Ok(false));
+    assert_eq!(table.admit_if_new(id, &tenant, Usage::WORKER, Gating::Never), Ok(None));
     assert!(matches!(table.put(id, &tenant, "a", 1), PodKind::LateCopy(_)) && table.has_room(&tenant));
 
     let known = WorkerId::random();
     table.put(known, &tenant, "b", 2);
-    assert_eq!(table.reserve_if_new(known, &tenant, one_worker()), Ok(false));
-    assert!(table.reserve_if_new(WorkerId::random(), &tenant, one_worker()).is_err());
+    assert_eq!(table.admit_if_new(known, &tenant, Usage::WORKER, Gating::Never), Ok(None));
+    assert!(table.admit_if_new(WorkerId::random(), &tenant, Usage::WORKER, Gating::Never).is_err());
 }
 
 #[tokio::test(start_paused = true)]

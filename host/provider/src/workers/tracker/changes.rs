@@ -7,6 +7,7 @@ use tokio::sync::watch;
 use super::Tracker;
 use crate::{
     ProviderError, Worker, WorkerId, WorkerSpec, WorkerStatus,
+    quota::Gating,
     workers::{
         TenantScope,
         table::{Record, Table},
@@ -38,16 +39,17 @@ impl Tracker {
         self.table.lock().retire(id);
     }
 
-    /// Reserves quota, unless the id has a worker or is cancelled, and says whether it did.
-    pub(in crate::workers) fn reserve_if_new(
+    /// Reserves quota or a place in the queue, and says whether the pod is to be gated. `None` if the id has a worker or is cancelled.
+    pub(in crate::workers) fn admit_if_new(
         &self,
         id: WorkerId,
         tenant: &EffectiveTenant,
         usage: Usage,
-    ) -> Result<bool, ProviderError> {
+        gating: Gating,
+    ) -> Result<Option<bool>, ProviderError> {
         let mut table = self.table.lock();
         self.follow_tenants(&mut table);
-        table.reserve_if_new(id, tenant, usage).map_err(|error| ProviderError::OverQuota(error.to_string()))
+        table.admit_if_new(id, tenant, usage, gating)
     }
 
     pub(super) fn follow_tenants(&self, table: &mut Table) {

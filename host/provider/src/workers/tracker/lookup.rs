@@ -12,7 +12,7 @@ use crate::{
     Name, ProviderError, Worker, WorkerFilter, WorkerId, WorkerState, WorkerStatus,
     workers::{
         TenantScope,
-        table::{HEARTBEAT, PROPAGATION, Record},
+        table::{HEARTBEAT, PROPAGATION},
     },
 };
 
@@ -155,7 +155,11 @@ impl Tracker {
         }
         let table = self.table.lock();
         let podless = || Some(table.podless(id, scope)?.worker_in(scope));
-        table.get_in(id, scope).map(Record::worker).or_else(podless).ok_or(ProviderError::NotFound(id))
+        table
+            .get_in(id, scope)
+            .map(|record| self.explainer(false).worker(record))
+            .or_else(podless)
+            .ok_or(ProviderError::NotFound(id))
     }
 
     /// As [`Self::worker`], and far cheaper for one that is known.
@@ -177,7 +181,10 @@ impl Tracker {
         self.await_all_first_statuses().await;
         let table = self.table.lock();
         let shown = table.records().filter(|record| scope.is_none_or(|scope| scope.shows(&record.facts)));
-        let all = shown.map(Record::worker).chain(table.all_podless(scope).map(|one| one.worker.clone()));
+        let mut explainer = self.explainer(true);
+        let all = shown
+            .map(|record| explainer.worker(record))
+            .chain(table.all_podless(scope).map(|one| one.worker.clone()));
         let mut workers: Vec<_> = all.filter(|worker| filter.matches(worker)).collect();
         drop(table);
         workers.sort_by_key(|worker| (worker.created, worker.id));

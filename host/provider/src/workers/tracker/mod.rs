@@ -7,6 +7,7 @@ mod logs;
 mod lookup;
 mod namespaces;
 mod pod_writes;
+mod queue;
 mod records;
 mod watches;
 
@@ -49,7 +50,7 @@ pub(crate) struct Tracker {
     /// Notified when the pools may have something to do.
     pub pools_changed: Notify,
     /// Cancelled once pods, Events and nodes have been listed. A status decided earlier could be wrong.
-    pub(super) caches_synced: CancellationToken,
+    pub caches_synced: CancellationToken,
     table: Mutex<Table>,
     namespaces: Namespaces,
     turns: ApiTurns,
@@ -97,7 +98,7 @@ impl Tracker {
     }
 
     /// The tenant's turn at the API server.
-    pub(super) async fn turn(
+    pub async fn turn(
         &self,
         tenant: &EffectiveTenant,
         calls: Calls,
@@ -118,11 +119,17 @@ impl Tracker {
 impl KnownPods for Tracker {
     fn with_versions<T>(&self, read: impl FnOnce(&dyn Fn(WorkerId) -> Option<u64>) -> T) -> T {
         let table = self.table();
-        read(&|id| table.get(id).map(|record| record.facts.version.parse().unwrap_or(0)))
+        read(&|id| {
+            table
+                .get(id)
+                .filter(|_| !table.is_gated(id))
+                .map(|record| record.facts.version.parse().unwrap_or(0))
+        })
     }
 
     fn may_have_pod(&self, worker: WorkerId) -> bool {
-        self.table().may_have_pod(worker)
+        let table = self.table();
+        table.may_have_pod(worker) && !table.is_gated(worker)
     }
 
     async fn catch_up(
@@ -150,10 +157,10 @@ impl KnownPods for Tracker {
 
     /// Where no pod can be read, none can be counted either. Any other failure only puts this off.
     async fn is_absent(&self, worker: WorkerId, namespace: &Name) -> bool {
-        self.facts(worker).is_none()
-            && self
-                .fetch(worker, namespace)
-                .await
-                .map_or_else(|error| error.kind() == ClusterErrorKind::Rbac, |pod| pod.is_none())
+        self.facts(worker).is_none_or(|facts| facts.queued().is_some())
+            && self.fetch(worker, namespace).await.map_or_else(
+                |error| error.kind() == ClusterErrorKind::Rbac,
+                |pod| pod.is_none_or(|pod| pod.queued().is_some()),
+            )
     }
 }

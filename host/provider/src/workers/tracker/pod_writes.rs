@@ -22,6 +22,12 @@ pub(crate) fn annotation_patch(key: &str, value: Option<impl Serialize>) -> Valu
 }
 
 impl Tracker {
+    /// The whole pod from the cluster, or null if it has gone.
+    pub async fn read_pod(&self, facts: &PodFacts) -> Result<Value, ClusterError> {
+        let pod = self.cluster.get(&pods(&facts.namespace), &pod_name(facts)).await?;
+        Ok(pod.filter(|pod| pod["metadata"]["uid"] == facts.uid).unwrap_or_default())
+    }
+
     /// Brings the record of the pod up to date.
     pub async fn refresh(&self, facts: &PodFacts) -> Result<(), ClusterError> {
         let pod = self.cluster.get(&pods(&facts.namespace), &pod_name(facts)).await?;

@@ -213,7 +213,7 @@ impl Tracker {
             pod["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
             pod
         });
-        let tenant = policy.as_ref().map(|policy| &*policy.tenant);
+        let tenant = policy.as_ref().map(|policy| &policy.tenant);
         let mut table = self.table.lock();
         match table.observe_pod(id, facts, whole, tenant) {
             PodKind::New => self.start_task(&mut table, id),

@@ -1,0 +1,80 @@
+//! What `place` hooks can do to a queued job.
+
+use super::*;
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_plugin_overrides_the_priority_that_a_request_asks_for() {
+    let world = World::simulated(1).await;
+    let settings =
+        json!({"write": ["metadata.annotations[hodei.io/queue-priority]"], "place": [{"priority": 3}]});
+    let cap = probe(
+        "cap",
+        json!({"tenant": "a", "selector": {"matchLabels": {"capped": "yes"}}, "settings": settings}),
+    );
+    let limited = tenant("a", json!({"quota": {"workers": 1}, "limits": {"annotations": []}}));
+    let provider = world.provider(json!({}), &[limited, cap]).await;
+    ready(&provider, &job(json!({}))).await;
+    queued(&provider, json!({"priority": 100, "labels": {"capped": "yes"}})).await;
+    queued(&provider, json!({"priority": 4})).await;
+    assert_eq!(provider.queue().await.iter().map(|job| job.priority).collect::<Vec<_>>(), [4, 3]);
+    let sly = job(json!({"annotations": {"hodei.io/queue-priority": "100"}}));
+    assert_has(provider.create_worker(&sly).await.unwrap_err(), &["set `priority`"]);
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_deferred_job_stays_gated_and_is_asked_about_again() {
+    let world = World::simulated(1).await;
+    let spread = stock("spread", "a", json!({"maxWorkers": 1, "retryAfterSeconds": 1, "by": []}));
+    let provider = world.provider(json!({}), &[tenant("a", json!({})), spread]).await;
+    let mut running = ready(&provider, &job(json!({}))).await;
+    let mut waiting = Vec::new();
+    for _ in 0..3 {
+        waiting.push(queued(&provider, json!({})).await.worker_id);
+    }
+    until("the reason", async || {
+        message(&provider, &provider.handle(waiting[0])).await.contains("plugin a/spread defers it")
+    })
+    .await;
+    while !waiting.is_empty() {
+        remove(&provider, &running).await;
+        until("a release", async || provider.queue().await.len() < waiting.len()).await;
+        let left: Vec<_> = provider.queue().await.iter().map(|job| job.id).collect();
+        running = provider.handle(*waiting.iter().find(|id| !left.contains(id)).unwrap());
+        reach(&provider, &running, "Ready").await;
+        assert_eq!(provider.queue().await.len(), waiting.len() - 1);
+        waiting = left;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_plugin_that_had_deferred_a_job_places_it_and_one_that_fails_costs_it_nothing() {
+    let world = World::simulated(1).await;
+    let settings = |steps| json!({"write": ["spec.tolerations", "spec.affinity.nodeAffinity", "spec.priorityClassName"], "place": steps});
+    let plugin = probe("when", json!({"tenant": "a", "settings": settings(json!([{"defer": 1}]))}));
+    let any = tenant("a", json!({"limits": {"tolerations": ["*"], "priorityClasses": ["*"]}}));
+    let provider = world.provider(json!({"sandbox": {"cutOffAfter": 100}}), &[any, plugin]).await;
+    let swap = async |steps| {
+        provider.plugins().update(|config| config.plugins[0].settings = settings(steps)).await.unwrap()
+    };
+    let worker = queued(&provider, json!({})).await;
+
+    swap(json!([{"fail": "it is broken"}])).await;
+    until("the failure", async || message(&provider, &worker).await.contains("it is broken")).await;
+    swap(
+        json!([{"tolerate": "late"}, {"require": ["kubernetes.io/os", "linux"]}, {"priorityClass": "high"}]),
+    )
+    .await;
+    reach(&provider, &worker, "Ready").await;
+    let spec = world.pod(worker.worker_id).await.unwrap()["spec"].take();
+    assert_has(&spec["tolerations"], &["late", "node.kubernetes.io/not-ready"]);
+    assert_has(&spec["affinity"], &["kubernetes.io/os"]);
+    await_event(&world, worker.worker_id, "PlacementIncomplete").await;
+
+    swap(json!([{"defer": 1}])).await;
+    let worker = queued(&provider, json!({})).await;
+    swap(json!([{"reject": "not any more"}])).await;
+    assert_has(ending(&provider, &worker).await.message, &["plugin a/when refused", "not any more"]);
+}
