@@ -15,6 +15,7 @@ usage: ./x COMMAND
   bench [NAME...]                   run the benchmarks
   soak [MINUTES]                    run workers through faults for MINUTES (default 20)
   fuzz [SECONDS]                    run each fuzz target for SECONDS (default 600)
+  airflow                           run an Airflow task through the admission webhook
   schemathesis                      test the HTTP service against its OpenAPI document
   lint                              check formatting, and run every linter and type checker
 TEXT
@@ -76,6 +77,19 @@ task_schemathesis() {
   fill_cache schemathesis "schemathesis (PyPI)" pip_install 'schemathesis==4.*'
   build_dev_binaries
   PATH=$CARGO_TARGET_DIR/debug:$cache/schemathesis/bin:$PATH exec tests/cluster/with-cluster tests/schemathesis/run
+}
+
+task_airflow() {
+  [ $# -eq 0 ] || misused
+  choose_cluster
+  [ "$HODEI_CLUSTER" != simulated ] || die "this needs real containers: root on Linux, or kind"
+  have python3 || lacks "Python 3"
+  prepare cluster
+  fill_cache airflow "Airflow (PyPI)" \
+    pip_install apache-airflow-core==3.3.2 apache-airflow-providers-cncf-kubernetes==12.0.0
+  build_dev_binaries
+  build_guests debug
+  PATH=$CARGO_TARGET_DIR/debug:$cache/airflow/bin:$PATH exec tests/cluster/with-cluster tests/airflow/run
 }
 
 task_guests() {
@@ -190,11 +204,12 @@ task_lint() {
   lint_shell
   install_language_tools
   lint_templates
+  lint_airflow
   lint_rust
 }
 
 case ${1:-} in
-  build | guests | demo | test | languages | bench | soak | fuzz | lint | package | schemathesis) "task_$1" "${@:2}" ;;
+  build | guests | demo | test | languages | bench | soak | fuzz | lint | package | schemathesis | airflow) "task_$1" "${@:2}" ;;
   help | -h | --help) usage ;;
   *) misused ;;
 esac

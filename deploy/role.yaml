@@ -28,6 +28,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, list, watch]
+  # There is no such resource. By this right the admission webhook tells the provider from everybody else.
+  - apiGroups: [hodei.io]
+    resources: [workers]
+    verbs: [manage]
   # For plugins that are granted them.
   - apiGroups: [""]
     resources: [configmaps]

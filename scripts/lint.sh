@@ -21,6 +21,11 @@ lint_shell() {
   shell_scripts | tr '\n' '\0' | xargs -0 shellcheck --external-sources
 }
 
+lint_airflow() {
+  ruff check --quiet --no-cache tests/airflow
+  ruff format --quiet --no-cache --check --line-length 110 tests/airflow
+}
+
 lint_rust() {
   cargo fmt --all --check
   cargo clippy --workspace --all-targets -- -D warnings

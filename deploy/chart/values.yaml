@@ -21,6 +21,18 @@ poolTokenUrl: ""
 tls:
   # A kubernetes.io/tls Secret. If unset, the chart makes one with an authority of its own.
   secretName: ""
+  # The PEM certificate of that Secret's authority, for the webhook. If unset, it is the Secret's `ca.crt`.
+  ca: ""
+  # Has cert-manager make and renew the certificate. With no `issuerRef`, the chart adds an authority of its own.
+  certManager: {enabled: false, issuerRef: {}}
+
+# The admission webhook, for namespaces that have the label hodei.io/admission: enforce, or audit.
+admission:
+  enabled: false
+  # Labels that a namespace must also have, where several providers share a cluster.
+  namespaceLabels: {}
+  # The secrets for its path. The first is used, and each is accepted. If unset, the chart makes one.
+  secrets: []
 
 # Rights that the configuration doesn't show the need for.
 rights:

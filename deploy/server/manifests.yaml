@@ -108,7 +108,8 @@ spec:
   selector:
     app.kubernetes.io/name: hodei-k8s
     app.kubernetes.io/instance: "hodei-k8s"
-  ports: [{name: https, port: 443, targetPort: https}]
+  ports:
+    - {name: https, port: 443, targetPort: https}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -164,7 +165,8 @@ spec:
           env:
             - {name: HODEI_K8S_CONFIG, value: /etc/hodei-k8s}
             - {name: XDG_CACHE_HOME, value: /var/cache}
-          ports: [{name: https, containerPort: 8480}]
+          ports:
+            - {name: https, containerPort: 8480}
           # The port opens once the caches are full and each plugin has had its first try.
           startupProbe:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}

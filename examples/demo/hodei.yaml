@@ -3,6 +3,7 @@ kind: Provider
 metadata: {name: demo}
 spec:
   namespace: hodei-demo
+  admission: {}
   defaultResources: {cpu: 100m, memory: 32Mi}
 ---
 apiVersion: hodei.io/v1alpha1
@@ -63,3 +64,12 @@ spec:
   settings:
     rules:
       - {codes: [75], reason: DatasetBusy, message: The dataset was locked}
+---
+apiVersion: hodei.io/v1alpha1
+kind: Plugin
+metadata: {name: sizes}
+spec:
+  tenant: ml
+  source: stock:size-class
+  settings:
+    sizes: [{name: small, memory: 32Mi}, {name: large, memory: 256Mi}]

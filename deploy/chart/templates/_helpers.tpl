@@ -11,10 +11,50 @@ spec:
   {{- $spec := deepCopy .Values.provider }}
   {{- $_ := set $spec "controlNamespace" .Release.Namespace }}
   {{- $_ := set $spec "highAvailability" (default dict $spec.highAvailability) }}
+  {{- if .Values.admission.enabled }}
+  {{- $_ := set $spec "admission" (default dict $spec.admission) }}
+  {{- end }}
   {{- if hasKey $spec "hierarchy" }}
   {{- $_ := set $spec "hierarchy" (set (default dict $spec.hierarchy) "serviceAccount" .Release.Name) }}
   {{- end }}
   {{- toYaml $spec | nindent 2 }}
+{{- end }}
+
+{{- define "hodei.image" -}}
+{{ printf "%s:%s" .Values.image.repository (default .Chart.AppVersion .Values.image.tag | toString) | quote }}
+{{- end }}
+
+{{- define "hodei.podSecurity" -}}
+runAsNonRoot: true
+{{- /* OpenShift fills these in from the namespace's range, and refuses others. */}}
+{{- if not (or .Values.provider.assignedUsers (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
+runAsUser: 65532
+runAsGroup: 65532
+fsGroup: 65532
+{{- end }}
+seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{- define "hodei.containerSecurity" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* The data of the chart's own TLS Secret, as JSON. It is made once, since the webhook needs the same authority. */}}
+{{- define "hodei.certificate" -}}
+{{- if not .Values.tls.made }}
+  {{- $data := (lookup "v1" "Secret" .Release.Namespace (printf "%s-tls" .Release.Name)).data }}
+  {{- if not $data }}
+    {{- $host := printf "%s.%s.svc" .Release.Name .Release.Namespace }}
+    {{- $authority := genCA "hodei-k8s" 3650 }}
+    {{- $names := list $host (trimSuffix ".svc" $host) (printf "%s.cluster.local" $host) "localhost" }}
+    {{- $own := genSignedCert .Release.Name nil $names 3650 $authority }}
+    {{- $data = dict "ca.crt" (b64enc $authority.Cert) "tls.crt" (b64enc $own.Cert) "tls.key" (b64enc $own.Key) }}
+  {{- end }}
+  {{- $_ := set .Values.tls "made" $data }}
+{{- end }}
+{{- toJson .Values.tls.made }}
 {{- end }}
 
 {{/* Where workers run, as a JSON list. */}}

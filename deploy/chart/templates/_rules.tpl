@@ -10,6 +10,9 @@
 - {apiGroups: [""], resources: [pods], verbs: [create, get, list, watch, patch, delete]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: [""], resources: [events], verbs: [create, list, watch]}
+{{- if or .Values.admission.enabled (hasKey .Values.provider "admission") }}
+- {apiGroups: [hodei.io], resources: [workers], verbs: [manage]}
+{{- end }}
 {{- if $evicts }}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 {{- end }}
@@ -39,6 +42,8 @@
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 {{- if .Values.rights.nodes }}
 - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+{{- end }}
+{{- if or .Values.rights.nodes .Values.admission.enabled }}
 - {apiGroups: [""], resources: [namespaces], verbs: [get]}
 {{- end }}
 {{- if .Values.rights.allPods }}

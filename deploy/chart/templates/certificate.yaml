@@ -1,18 +1,40 @@
-{{- if not .Values.tls.secretName }}
+{{- if .Values.tls.certManager.enabled }}
+{{- $issuer := .Values.tls.certManager.issuerRef }}
+{{- if not $issuer }}
+{{- $issuer = dict "name" .Release.Name }}
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata: {name: {{ .Release.Name }}-root, namespace: {{ .Release.Namespace }}}
+spec: {selfSigned: {}}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata: {name: {{ .Release.Name }}-authority, namespace: {{ .Release.Namespace }}}
+spec:
+  isCA: true
+  commonName: hodei-k8s
+  duration: 87600h
+  secretName: {{ .Release.Name }}-authority
+  issuerRef: {name: {{ .Release.Name }}-root}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata: {name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}
+spec: {ca: {secretName: {{ .Release.Name }}-authority}}
+---
+{{- end }}
 {{- $host := printf "%s.%s.svc" .Release.Name .Release.Namespace }}
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata: {name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}
+spec:
+  secretName: {{ default (printf "%s-tls" .Release.Name) .Values.tls.secretName | quote }}
+  dnsNames: {{ list $host (trimSuffix ".svc" $host) (printf "%s.cluster.local" $host) | toJson }}
+  issuerRef: {{ toJson $issuer }}
+{{- else if not .Values.tls.secretName }}
 apiVersion: v1
 kind: Secret
 type: kubernetes.io/tls
 metadata: {name: {{ .Release.Name }}-tls, namespace: {{ .Release.Namespace }}}
-data:
-  {{- with (lookup "v1" "Secret" .Release.Namespace (printf "%s-tls" .Release.Name)).data }}
-  {{- toYaml . | nindent 2 }}
-  {{- else }}
-  {{- $authority := genCA "hodei-k8s" 3650 }}
-  {{- $names := list $host (trimSuffix ".svc" $host) (printf "%s.cluster.local" $host) "localhost" }}
-  {{- $own := genSignedCert .Release.Name nil $names 3650 $authority }}
-  ca.crt: {{ b64enc $authority.Cert }}
-  tls.crt: {{ b64enc $own.Cert }}
-  tls.key: {{ b64enc $own.Key }}
-  {{- end }}
+data: {{ include "hodei.certificate" . }}
 {{- end }}

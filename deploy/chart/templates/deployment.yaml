@@ -30,17 +30,10 @@ spec:
             matchLabels:
               {{- include "hodei.labels" . | nindent 14 }}
       securityContext:
-        runAsNonRoot: true
-        {{- /* OpenShift fills these in from the namespace's range, and refuses others. */}}
-        {{- if not (or .Values.provider.assignedUsers (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        {{- end }}
-        seccompProfile: {type: RuntimeDefault}
+        {{- include "hodei.podSecurity" . | nindent 8 }}
       containers:
         - name: hodei-k8s
-          image: {{ printf "%s:%s" .Values.image.repository (default .Chart.AppVersion .Values.image.tag | toString) | quote }}
+          image: {{ include "hodei.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [hodei-k8s, serve]
           args:
@@ -49,6 +42,10 @@ spec:
             - --tls-key=/etc/hodei-k8s-tls/tls.key
             - --log-format=json
             - --shutdown-delay=5s
+            {{- if .Values.admission.enabled }}
+            - --admission-listen=0.0.0.0:8443
+            - --admission-secret=/etc/hodei-k8s-admission/secret
+            {{- end }}
             {{- with .Values.audience }}
             - {{ printf "--audience=%s" . | quote }}
             {{- end }}
@@ -60,7 +57,11 @@ spec:
             - {name: HODEI_K8S_CONFIG, value: /etc/hodei-k8s}
             - {name: XDG_CACHE_HOME, value: /var/cache}
             {{- with .Values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
-          ports: [{name: https, containerPort: 8480}]
+          ports:
+            - {name: https, containerPort: 8480}
+            {{- if .Values.admission.enabled }}
+            - {name: webhook, containerPort: 8443}
+            {{- end }}
           # The port opens once the caches are full and each plugin has had its first try.
           startupProbe:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
@@ -76,16 +77,20 @@ spec:
             timeoutSeconds: 5
           resources: {{ toJson .Values.resources }}
           securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+            {{- include "hodei.containerSecurity" . | nindent 12 }}
           volumeMounts:
             - {name: configuration, mountPath: /etc/hodei-k8s, readOnly: true}
             - {name: tls, mountPath: /etc/hodei-k8s-tls, readOnly: true}
             - {name: store, mountPath: /var/cache}
+            {{- if .Values.admission.enabled }}
+            - {name: admission, mountPath: /etc/hodei-k8s-admission, readOnly: true}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - {name: configuration, configMap: {name: {{ .Release.Name }}}}
         - {name: tls, secret: {secretName: {{ default (printf "%s-tls" .Release.Name) .Values.tls.secretName | quote }}}}
         - {name: store, emptyDir: {}}
+        {{- if .Values.admission.enabled }}
+        - {name: admission, secret: {secretName: {{ .Release.Name }}-admission}}
+        {{- end }}
         {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}

@@ -8,7 +8,11 @@ metadata:
 spec:
   selector:
     {{- include "hodei.labels" . | nindent 4 }}
-  ports: [{name: https, port: 443, targetPort: https}]
+  ports:
+    - {name: https, port: 443, targetPort: https}
+    {{- if .Values.admission.enabled }}
+    - {name: webhook, port: 8443, targetPort: webhook}
+    {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -1,21 +1,23 @@
-//! The files that a command is given. `-` is standard input.
+//! The files and workers that a command is given. `-` is standard input.
 
 use std::{
     fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
+    str::FromStr,
     sync::OnceLock,
 };
 
-use hodei_k8s::{ProviderError, WorkerSpec};
+use hodei_k8s::{KubernetesProvider, ProviderError, WorkerHandle, WorkerSpec};
 use hodei_k8s_core::{
     spec::read_request,
+    value::label,
     yaml::{self, Node, ReadError},
 };
 
 use crate::failure::{Failure, Result};
 
-fn name(path: &Path) -> String {
+pub fn name(path: &Path) -> String {
     if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
 }
 
@@ -49,6 +51,10 @@ pub struct WorkerFile {
 }
 
 impl WorkerFile {
+    pub fn at(path: PathBuf) -> Self {
+        Self { path, document: OnceLock::new() }
+    }
+
     pub fn read(&self) -> Result<WorkerSpec> {
         let keep = |document: &Node| read_request(self.document.get_or_init(|| document.clone()));
         read(&self.path, |bytes| yaml::read_with(bytes, keep))
@@ -62,5 +68,28 @@ impl WorkerFile {
             _ => return error.into(),
         };
         document.blame(why).in_file(&name(&self.path)).into()
+    }
+}
+
+/// A worker's id, or its pod's name with or without its namespace.
+#[derive(Clone)]
+pub struct WorkerName(String);
+
+impl FromStr for WorkerName {
+    type Err = hodei_k8s::InvalidValue;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        // As kubectl prints it with `-o name`.
+        let name = text.strip_prefix("pod/").unwrap_or(text);
+        if !name.splitn(2, '/').all(label::is_object_name) {
+            name.parse::<hodei_k8s::WorkerId>()?;
+        }
+        Ok(Self(name.to_owned()))
+    }
+}
+
+impl WorkerName {
+    pub fn resolve(&self, provider: &KubernetesProvider) -> Result<WorkerHandle> {
+        Ok(provider.resolve(&self.0)?)
     }
 }

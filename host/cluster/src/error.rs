@@ -169,7 +169,7 @@ impl ClusterError {
     pub(crate) fn refusal(code: u16, status: &serde_json::Value, action: &str, secrets: &[String]) -> Self {
         let said = status["message"].as_str().map_or_else(|| format!("HTTP {code}"), str::to_owned);
         let kind = ClusterErrorKind::of(code, status["reason"].as_str().unwrap_or_default(), &said);
-        let said = text::message(&scrub(said, secrets));
+        let said = text::message(&hodei_k8s_core::admission::without_secret(&scrub(said, secrets)));
         let message = match (kind, kind.advice()) {
             (ClusterErrorKind::Rbac, _) => format!("the provider's role lacks the right to {action}: {said}"),
             (ClusterErrorKind::LimitRange, _) if said.contains("exceeded quota") => {

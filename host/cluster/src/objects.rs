@@ -30,6 +30,11 @@ impl Cluster {
         Ok(self.page(collection, "").await?.items)
     }
 
+    /// The whole list, however long.
+    pub async fn whole_list(&self, collection: &Collection) -> Result<Vec<Value>, ClusterError> {
+        Ok(self.listed(collection, &[]).await?.items)
+    }
+
     /// The whole list, unless it has over 500 objects.
     pub async fn short_list(&self, collection: &Collection) -> Result<Option<Vec<Value>>, ClusterError> {
         let page = self.page(collection, "").await?;

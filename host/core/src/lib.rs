@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock: time is an argument. This crate is internal, and only
 //! what `hodei-k8s` re-exports is stable.
 
+pub mod admission;
 pub mod config;
 mod containers;
 pub mod draft;

@@ -20,6 +20,7 @@
 //! [`KubernetesProvider`] does the work, and [`Renderer`] shows what it would do with no cluster.
 //! The final binary must choose a version feature of `k8s-openapi`; any will do.
 
+mod admission;
 mod api;
 mod cache;
 mod controllers;
@@ -38,13 +39,14 @@ mod testing;
 mod workers;
 
 pub use api::{
-    Assessment, Claim, Comparison, Difference, Feasibility, HealthStatus, LogEntry, LogLevel, LogOptions,
-    OpenFiles, PlannedDisruption, PluginStatus, PoolStatus, ProviderCapabilities, ProviderError,
-    ProviderType, QueuedWorker, Rendered, RolloutPhase, RolloutStatus, Skipped, Step, Worker, WorkerFilter,
-    WorkerHandle, WorkerProvider,
+    Assessment, AuditEffect, AuditFinding, Claim, Comparison, Difference, Feasibility, HealthStatus,
+    LogEntry, LogLevel, LogOptions, OpenFiles, PlannedDisruption, PluginStatus, PoolStatus,
+    ProviderCapabilities, ProviderError, ProviderType, QueuedWorker, Rendered, RolloutPhase, RolloutStatus,
+    Skipped, Step, Worker, WorkerFilter, WorkerHandle, WorkerProvider,
 };
 pub use hodei_k8s_cluster::{ClusterError, ClusterErrorKind};
 pub use hodei_k8s_core::{
+    admission::AdmissionMode,
     config::{Configuration, KubernetesConfig, Plugin, PluginSource, Tenant, WorkerPool},
     draft::{Author, Change},
     guard::Violation,
@@ -66,10 +68,11 @@ pub use uuid::Uuid;
 pub mod config {
     pub use hodei_k8s_core::{
         config::{
-            ApiSettings, Budget, Cause, Ceiling, ConsolidationPolicy, Defaults, Disruption, GpuSettings,
-            GrantLimits, Hierarchy, HighAvailability, InFlightLimits, Limits, OnFailure, Operator, Overrides,
-            PodSecurity, Propagation, Quota, RegistrySettings, Requirement, Retention, Rollout, RolloutMode,
-            SandboxLimits, Selector, Share, Timeouts, TokenDelivery, Toleration, WarmSchedule,
+            Admission, ApiSettings, Budget, Cause, Ceiling, ConsolidationPolicy, Defaults, Disruption,
+            GpuSettings, GrantLimits, Hierarchy, HighAvailability, InFlightLimits, Limits, OnFailure,
+            Operator, Overrides, PodSecurity, Propagation, Quota, RegistrySettings, Requirement, Retention,
+            Rollout, RolloutMode, SandboxLimits, Selector, Share, Timeouts, TokenDelivery, Toleration,
+            WarmSchedule,
         },
         draft::{ClusterGrant, Path, WriteGrant},
         value::{Digest, Schedule, SigningKey, TimeZone},

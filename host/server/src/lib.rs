@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod followed;
 mod listener;
 mod operations;
 mod options;
@@ -12,6 +13,8 @@ mod tokens;
 
 use std::{sync::Arc, time::Duration};
 
+use axum::Router;
+use futures::future::join_all;
 use hodei_k8s::{Configuration, KubernetesProvider, ProviderError};
 use tokio::time::{sleep, timeout};
 
@@ -34,36 +37,67 @@ pub enum StartError {
     Provider(#[from] ProviderError),
 }
 
-/// A provider whose caches are full, and an open port.
+/// A provider whose caches are full, and its open ports.
 pub struct Server {
     service: Arc<Service>,
-    listener: Listener,
+    listeners: Vec<(Listener, Router)>,
     shutdown_delay: Duration,
 }
 
 impl Server {
-    /// The port opens last, so that nothing reaches a provider that isn't ready.
+    /// The ports open last, so that nothing reaches a provider that isn't ready.
     pub async fn start(config: Configuration, options: &Options) -> Result<Self, StartError> {
         options.check().map_err(StartError::Options)?;
         hodei_k8s_registry::choose_cryptography();
         let files = options.tls_cert.clone().zip(options.tls_key.clone());
-        let tls = files.map(tls::Certificate::load).transpose().map_err(StartError::Options)?;
+        let load = |clients| {
+            files.clone().map(|files| tls::load(files, clients)).transpose().map_err(StartError::Options)
+        };
+        let tls = load(None)?;
+        let webhook = match options.admission_listen.zip(options.admission_secret.clone()) {
+            Some((address, file)) => {
+                let secrets = routes::webhook::load_secrets(file).map_err(StartError::Options)?;
+                Some((address, load(options.admission_client_ca.clone())?, secrets))
+            }
+            None => None,
+        };
         let tokens = tokens::Source::new(options).map_err(StartError::Options)?;
         let mut authorizer = Authorizer::new(&config.provider, options).await?;
         let provider = KubernetesProvider::start(config).await?;
         authorizer.share_connections(listener::capacity(provider.open_files()));
-        let listener = match Listener::bind(options.listen, tls).await {
-            Ok(listener) => listener,
+        let (leaving, closing) = Default::default();
+        let service = Arc::new(Service {
+            provider,
+            authorizer,
+            bodies: api::Bodies::new(options.max_body),
+            leaving,
+            closing,
+        });
+        let open = async {
+            let mut listeners = Vec::new();
+            if let Some((address, tls, secrets)) = webhook {
+                if service.provider.plugins().configuration().provider.admission.is_none() {
+                    return Err("--admission-listen: set `admission: {}` in the Provider, so that admitted pods are watched".into());
+                }
+                let listener =
+                    Listener::bind(address, tls, ("--admission-listen", "the webhook is at")).await?;
+                listeners.push((listener, routes::webhook::router(&service, secrets)));
+            }
+            listeners.push((
+                Listener::bind(options.listen, tls, ("--listen", "listening on")).await?,
+                routes::router(&service),
+            ));
+            Ok(listeners)
+        };
+        let listeners = match open.await {
+            Ok(listeners) => listeners,
             Err(why) => {
-                provider.shutdown().await;
+                service.provider.shutdown().await;
                 return Err(StartError::Options(why));
             }
         };
-        provider.pools().supply_tokens(move |pool, worker| tokens.clone().ask(pool, worker));
-        let (leaving, closing) = Default::default();
-        let service =
-            Service { provider, authorizer, bodies: api::Bodies::new(options.max_body), leaving, closing };
-        Ok(Self { service: service.into(), listener, shutdown_delay: options.shutdown_delay })
+        service.provider.pools().supply_tokens(move |pool, worker| tokens.clone().ask(pool, worker));
+        Ok(Self { service, listeners, shutdown_delay: options.shutdown_delay })
     }
 
     /// The provider that it serves.
@@ -73,10 +107,15 @@ impl Server {
 
     /// Serves until `stop`, then hands over the lead and finishes what is under way.
     pub async fn run(self, stop: impl Future<Output = ()>) {
-        let Self { service, listener, shutdown_delay } = self;
-        let routers = [routes::router(&service), routes::spare_router(&service)];
-        let mut serving =
-            tokio::spawn(listener.serve(routers, service.provider.clone(), service.closing.clone()));
+        let Self { service, listeners, shutdown_delay } = self;
+        let serve = |(listener, router): (Listener, Router)| {
+            listener.serve(
+                [router, routes::spare_router(&service)],
+                service.provider.clone(),
+                service.closing.clone(),
+            )
+        };
+        let mut serving = tokio::spawn(join_all(listeners.into_iter().map(serve)));
         stop.await;
         tracing::info!("shutting down");
         service.provider.resign();

@@ -7,7 +7,6 @@ use std::{
         ErrorKind::{AddrInUse, AddrNotAvailable, PermissionDenied},
     },
     net::SocketAddr,
-    sync::Arc,
     time::Duration,
 };
 
@@ -48,20 +47,25 @@ pub(crate) fn capacity(files: OpenFiles) -> usize {
 
 pub(crate) struct Listener {
     socket: TcpListener,
-    tls: Option<Arc<Certificate>>,
+    tls: Option<Certificate>,
 }
 
 impl Listener {
-    pub async fn bind(address: SocketAddr, tls: Option<Arc<Certificate>>) -> Result<Self, String> {
+    /// `flag` has chosen the address, and the log says `lead` before it.
+    pub async fn bind(
+        address: SocketAddr,
+        tls: Option<Certificate>,
+        (flag, lead): (&str, &str),
+    ) -> Result<Self, String> {
         let refuse = |error: io::Error| match error.kind() {
             AddrInUse | AddrNotAvailable | PermissionDenied => {
-                format!("can't listen on {address}: {error}; name another with --listen")
+                format!("can't listen on {address}: {error}; name another with {flag}")
             }
             _ => format!("can't listen on {address}: {error}"),
         };
         let socket = TcpListener::bind(address).await.map_err(refuse)?;
         let scheme = if tls.is_some() { "https" } else { "http" };
-        tracing::info!("listening on {scheme}://{}", socket.local_addr().map_err(refuse)?);
+        tracing::info!("{lead} {scheme}://{}", socket.local_addr().map_err(refuse)?);
         Ok(Self { socket, tls })
     }
 
@@ -82,7 +86,7 @@ impl Listener {
                 continue;
             };
             let _ = stream.set_nodelay(true);
-            let tls = self.tls.as_ref().map(|tls| tls.acceptor());
+            let tls = self.tls.as_ref().map(|tls| tls.get());
             if connections.len() < capacity(provider.open_files()) {
                 connections.spawn(open(stream, tls, (router.clone(), true), newer.clone()));
                 continue;

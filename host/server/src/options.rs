@@ -15,6 +15,15 @@ pub struct Options {
     /// Its PEM private key
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     pub tls_key: Option<PathBuf>,
+    /// Also serve the admission webhook on this address, with the same certificate
+    #[arg(long, value_name = "ADDRESS", requires_all = ["tls_cert", "admission_secret"])]
+    pub admission_listen: Option<SocketAddr>,
+    /// A file with the secret in the webhook's path; every line is accepted, and it is read again when it changes
+    #[arg(long, value_name = "FILE", requires = "admission_listen")]
+    pub admission_secret: Option<PathBuf>,
+    /// Have the webhook ask for a client certificate that an authority in this PEM file has signed
+    #[arg(long, value_name = "FILE", requires = "admission_listen")]
+    pub admission_client_ca: Option<PathBuf>,
     /// Take only tokens for this audience, which nobody can then use on the API server
     #[arg(long, value_name = "NAME", conflicts_with = "no_authentication")]
     pub audience: Option<String>,

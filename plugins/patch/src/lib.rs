@@ -90,6 +90,8 @@ impl Plugin for Patch {
             }
             let is_taken = match path.strip_prefix(WORKER) {
                 _ if overwrite => false,
+                // Adding to such a list takes nothing from the request.
+                _ if value.is_array() && SETS.iter().any(|set| path.ends_with(set)) => false,
                 // Every request sets the image, so naming it can only mean replacing it.
                 Some(".image") => false,
                 // A command makes no sense without its own arguments.

@@ -41,6 +41,7 @@ start_apiserver() {
   if [ -n "${HODEI_ADMISSION_POLICIES:-}" ]; then
     extra=(--feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true)
   fi
+  # There is no kube-proxy, so webhooks are called at their pods' own addresses.
   # With WatchList on, a watch from version 0 fails on an etcd as old as conda-forge's.
   start_daemon apiserver "$tools/kube-apiserver" --etcd-servers "http://127.0.0.1:$((api_port + 1))" \
     --bind-address "$api_address" --secure-port "$api_port" --cert-dir "$dir/certs" \
@@ -49,7 +50,8 @@ start_apiserver() {
     --service-account-issuer https://kubernetes.default.svc \
     --service-account-key-file "$dir/service-accounts.key" \
     --service-account-signing-key-file "$dir/service-accounts.key" \
-    --service-cluster-ip-range 10.96.0.0/24 --allow-privileged --kubelet-preferred-address-types InternalIP
+    --service-cluster-ip-range 10.96.0.0/24 --enable-aggregator-routing \
+    --allow-privileged --kubelet-preferred-address-types InternalIP
   wait_for "the API server's port" port_is_open "$api_port"
   wait_for "the API server" kubectl get --raw /readyz --request-timeout 10s
 }

@@ -11,6 +11,7 @@ write_settings() {
   remember HODEI_CLUSTER version tools cache
   mkdir "$dir/bin"
   ln -s "${tools:?}/kubectl" "$dir/bin/kubectl"
+  if [ -x "$tools/openssl" ]; then ln -s "$tools/openssl" "$dir/bin/openssl"; fi
   use_only_this_cluster
 }
 

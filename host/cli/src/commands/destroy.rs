@@ -1,8 +1,8 @@
 use anstyle::AnsiColor;
 use futures::{StreamExt, TryStreamExt, stream};
-use hodei_k8s::{KubernetesProvider, WorkerId, WorkerProvider};
+use hodei_k8s::{KubernetesProvider, WorkerProvider};
 
-use crate::{failure::Result, options::Global, output};
+use crate::{failure::Result, input::WorkerName, options::Global, output};
 
 /// Remove workers
 ///
@@ -15,7 +15,7 @@ use crate::{failure::Result, options::Global, output};
 pub struct Destroy {
     /// The workers' ids, or their pods' names
     #[arg(required = true)]
-    ids: Vec<WorkerId>,
+    ids: Vec<WorkerName>,
     /// Wait until they have stopped
     #[arg(long, default_value_t = true, action = clap::ArgAction::Set)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -26,14 +26,14 @@ impl Destroy {
     pub async fn run(self, global: &Global) -> Result {
         let provider = global.provider().await?;
         let _step = crate::spinner::step("Waiting for the pods to stop");
-        stream::iter(&self.ids).map(Ok).try_for_each_concurrent(None, |id| self.destroy(&provider, *id)).await
+        stream::iter(&self.ids).map(Ok).try_for_each_concurrent(None, |id| self.destroy(&provider, id)).await
     }
 
-    async fn destroy(&self, provider: &KubernetesProvider, id: WorkerId) -> Result {
-        let handle = provider.handle(id);
+    async fn destroy(&self, provider: &KubernetesProvider, name: &WorkerName) -> Result {
+        let handle = name.resolve(provider)?;
         provider.destroy_worker(&handle).await?;
         let status = provider.wait_until(&handle, |_| !self.wait).await?;
-        output::progress(AnsiColor::Green, &format!("{}:", output::headline(&status)), id);
+        output::progress(AnsiColor::Green, &format!("{}:", output::headline(&status)), handle.worker_id);
         Ok(())
     }
 }

@@ -1,10 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use hodei_k8s::{WorkerId, WorkerStatus};
-use hodei_k8s_core::{
-    object::{items, names},
-    yaml::{self, Node, ReadError},
-};
+use hodei_k8s::WorkerStatus;
+use hodei_k8s_core::yaml::{self, Node, ReadError};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::PodStatus;
 use serde::{Deserialize, Serialize};
@@ -12,7 +9,7 @@ use serde_json::Value;
 
 use crate::{
     failure::Result,
-    input,
+    input::{self, WorkerName},
     options::Global,
     output::{self, Output},
 };
@@ -28,7 +25,7 @@ use crate::{
 pub struct Explain {
     /// The worker's id, or its pod's name
     #[arg(required_unless_present = "pod", conflicts_with_all = ["pod", "events", "now"])]
-    id: Option<WorkerId>,
+    id: Option<WorkerName>,
     /// A file with the pod; `-` reads standard input
     #[arg(long, value_name = "FILE")]
     pod: Option<PathBuf>,
@@ -54,7 +51,7 @@ impl Explain {
         let status = match self.id {
             Some(id) => {
                 let provider = global.provider().await?;
-                provider.worker(&provider.handle(id)).await?.status
+                provider.worker(&id.resolve(&provider)?).await?.status
             }
             None => {
                 let pod = input::read(self.pod.as_deref().unwrap_or(Path::new("-")), |bytes| {
@@ -88,10 +85,10 @@ fn read_pod(document: &Node) -> std::result::Result<Value, ReadError> {
         document
             .blame("status: a value has the wrong type, such as a number in quotes: give what kubectl prints")
     })?;
-    let is_worker = items(&pod["spec"]["containers"]).any(|container| container["name"] == names::WORKER);
-    is_worker
+    let has_container = pod["spec"]["containers"][0]["name"].is_string();
+    has_container
         .then_some(pod)
-        .ok_or_else(|| document.error("this pod has no container `worker`: give a worker's pod"))
+        .ok_or_else(|| document.error("this pod has no container: give what kubectl prints"))
 }
 
 fn read_events(bytes: &[u8]) -> std::result::Result<Vec<Value>, ReadError> {

@@ -106,5 +106,16 @@ fn table(workers: &[Worker]) -> String {
             output::age(worker.created),
         ]
     };
-    output::table(["ID", "TENANT", "STATE", "REASON", "NODE", "AGE"], workers.iter().map(row))
+    if !workers.iter().any(|worker| worker.admitted) {
+        return output::table(["ID", "TENANT", "STATE", "REASON", "NODE", "AGE"], workers.iter().map(row));
+    }
+    // Other tools' pods are known by their names.
+    let wide = |worker: &Worker| {
+        let [id, tenant, state, reason, node, age] = row(worker);
+        [id, tenant, state, reason, node, age, worker.pod.clone(), or_dash(worker.owner.as_ref())]
+    };
+    output::table(
+        ["ID", "TENANT", "STATE", "REASON", "NODE", "AGE", "POD", "OWNER"],
+        workers.iter().map(wide),
+    )
 }

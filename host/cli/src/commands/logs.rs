@@ -1,11 +1,12 @@
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use hodei_k8s::{LogOptions, WorkerId};
+use hodei_k8s::LogOptions;
 use jiff::Timestamp;
 
 use crate::{
     failure::{Failure, Result},
+    input::WorkerName,
     options::{Global, parse_duration},
     output,
 };
@@ -15,7 +16,7 @@ use crate::{
 #[command(after_help = "Example:\n  hodei-k8s logs -f --tail 20 7c9e6679-7425-40de-944b-e07fc1f90ae7")]
 pub struct Logs {
     /// The worker's id, or its pod's name
-    id: WorkerId,
+    id: WorkerName,
     /// Wait for the container to start, and go on until it ends
     #[arg(short, long)]
     follow: bool,
@@ -28,7 +29,7 @@ pub struct Logs {
     /// Only lines from this time on, such as 2026-01-01T12:00:00Z
     #[arg(long, value_name = "TIME", conflicts_with = "since")]
     since_time: Option<Timestamp>,
-    /// The container, if not `worker`
+    /// The container, if not the main one
     #[arg(long)]
     container: Option<String>,
     /// Begin each line with its time
@@ -43,10 +44,10 @@ impl Logs {
         options.tail = self.tail.and_then(|lines| lines.try_into().ok());
         options.since = self.since_time.or_else(|| Timestamp::now().checked_sub(self.since?).ok());
         let provider = global.provider().await?;
-        let worker = provider.handle(self.id);
+        let worker = self.id.resolve(&provider)?;
         let known = provider.worker(&worker).await?;
         if !known.has_pod && known.status.state.outcome().is_some() {
-            let id = self.id;
+            let id = worker.worker_id;
             return Err(Failure::said(format!(
                 "worker {id} has no pod any more, and its log went with it; `hodei-k8s explain {id}` says how it ended"
             )));

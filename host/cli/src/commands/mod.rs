@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod admission;
 mod check;
 mod completions;
 mod create;
@@ -43,6 +44,8 @@ pub enum Command {
     Doctor(doctor::Doctor),
     Completions(completions::Completions),
     #[command(subcommand)]
+    Admission(admission::Admission),
+    #[command(subcommand)]
     Pool(pool::Pool),
     #[command(subcommand)]
     Plugin(plugin::Plugin),
@@ -75,6 +78,7 @@ impl Command {
             Self::Completions(command) => command.run(),
             Self::Init(command) => command.run(),
             Self::Schema(command) => command.run(),
+            Self::Admission(command) => command.run(global).await,
             Self::Pool(command) => command.run(global).await,
             Self::Plugin(command) => command.run(global).await,
             Self::Tenant(command) => command.run(global).await,

@@ -1,7 +1,8 @@
-use hodei_k8s::{Worker, WorkerId};
+use hodei_k8s::Worker;
 
 use crate::{
     failure::Result,
+    input::WorkerName,
     options::Global,
     output::{self, Output, or_dash},
 };
@@ -11,7 +12,7 @@ use crate::{
 #[command(after_help = "Example:\n  hodei-k8s status 7c9e6679-7425-40de-944b-e07fc1f90ae7 -o json")]
 pub struct Status {
     /// The worker's id, or its pod's name
-    id: WorkerId,
+    id: WorkerName,
     #[command(flatten)]
     output: Output,
 }
@@ -19,7 +20,7 @@ pub struct Status {
 impl Status {
     pub async fn run(self, global: &Global) -> Result {
         let provider = global.provider().await?;
-        let worker = provider.worker(&provider.handle(self.id)).await?;
+        let worker = provider.worker(&self.id.resolve(&provider)?).await?;
         self.output.print(&worker, || describe(&worker))
     }
 }
@@ -38,6 +39,7 @@ fn describe(worker: &Worker) -> String {
         fields.push(("Retryable", yes_or_no(outcome.retryable)));
         fields.push(("Stopped", yes_or_no(outcome.confirmed_stopped)));
     }
+    fields.extend(worker.owner.clone().map(|owner| ("Owner", owner)));
     fields.extend([
         ("Pod", format!("{}/{}{gone}", worker.namespace, worker.pod)),
         ("Node", or_dash(worker.node.as_ref())),

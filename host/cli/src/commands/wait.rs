@@ -1,11 +1,12 @@
 use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
-use hodei_k8s::{WorkerId, WorkerState, WorkerStatus};
+use hodei_k8s::{WorkerState, WorkerStatus};
 use hodei_k8s_core::value::duration;
 
 use crate::{
     failure::{Failure, Result},
+    input::WorkerName,
     options::{Global, parse_duration},
     output::{self, Output},
 };
@@ -19,7 +20,7 @@ use crate::{
 )]
 pub struct Wait {
     /// The worker's id, or its pod's name
-    id: WorkerId,
+    id: WorkerName,
     /// The state; a later one counts too, unless the worker is ending
     #[arg(long = "for", default_value = "Terminated", ignore_case = true)]
     #[arg(value_parser = PossibleValuesParser::new(WorkerState::NAMES))]
@@ -40,7 +41,7 @@ impl Wait {
             ref live => live.has_reached(&self.state),
         };
         let provider = global.provider().await?;
-        let (handle, wait_option) = (provider.handle(self.id), self.timeout.unwrap_or(duration::MAX));
+        let (handle, wait_option) = (self.id.resolve(&provider)?, self.timeout.unwrap_or(duration::MAX));
         let step = crate::spinner::step(format_args!("Waiting for the worker to be {}", self.state));
         let waited = tokio::time::timeout(wait_option, provider.wait_until(&handle, is_wanted)).await;
         drop(step);

@@ -1,5 +1,6 @@
 //! What an operator configures: the provider, its tenants, and their plugins and pools.
 
+mod admission;
 mod availability;
 mod disruption;
 mod documents;
@@ -24,6 +25,7 @@ mod timeouts;
 use std::{collections::HashMap, num::NonZeroU32};
 
 use crate::value::{Name, ProviderId};
+pub use admission::Admission;
 pub use availability::HighAvailability;
 pub use disruption::{Budget, Cause, ConsolidationPolicy, Disruption, Share};
 pub use documents::{
@@ -41,7 +43,7 @@ pub(crate) use pool::longest_job;
 pub use pool::{WarmSchedule, WorkerPool};
 pub use problem::Document;
 pub use provider::{ApiSettings, KubernetesConfig, RegistrySettings, Retention, TokenDelivery, Toleration};
-pub use rights::{Right, rights};
+pub use rights::{PROVIDER_RIGHT, Right, rights};
 pub use rollout::{Rollout, RolloutMode};
 pub use sandbox::SandboxLimits;
 pub use selector::{Operator, Requirement, Selector};

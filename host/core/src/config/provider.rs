@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Ceiling, GpuSettings, Hierarchy, HighAvailability, InFlightLimits, SandboxLimits, Timeouts, count,
+    Admission, Ceiling, GpuSettings, Hierarchy, HighAvailability, InFlightLimits, SandboxLimits, Timeouts,
+    count,
 };
 use crate::{
     spec::{Architecture, Resources},
@@ -83,6 +84,8 @@ pub struct KubernetesConfig {
     pub control_namespace: Name,
     /// If set, sub-tenants get namespaces of their own. It needs `customResources`.
     pub hierarchy: Option<Hierarchy>,
+    /// If set, the pods that the admission webhook lets in are watched, counted and released from the queue.
+    pub admission: Option<Admission>,
     /// Processes with one id share a Lease whenever they have the rights. If this is set, they must have them.
     pub high_availability: Option<HighAvailability>,
     /// Where `stock:` plugins are. If unset: `HODEI_K8S_STOCK_DIR`, else `plugins/` beside the executable.
@@ -133,6 +136,7 @@ impl Default for KubernetesConfig {
             custom_resources: false,
             control_namespace: Name::known("hodei-system"),
             hierarchy: None,
+            admission: None,
             high_availability: None,
             stock_dir: None,
             store_dir: None,
@@ -227,6 +231,7 @@ impl KubernetesConfig {
         own.chain(self.timeouts.problems())
             .chain(self.sandbox.problems())
             .chain(self.gpu.problem())
+            .chain(self.admission.iter().filter_map(Admission::problem))
             .chain(self.hierarchy.iter().flat_map(Hierarchy::problems))
     }
 

@@ -7,6 +7,9 @@ use crate::value::Name;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
+/// The group, resource and verb of the right by which the webhook tells a provider from everybody else.
+pub const PROVIDER_RIGHT: [&str; 3] = ["hodei.io", "workers", "manage"];
+
 /// Verbs on one resource.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Right {
@@ -51,7 +54,7 @@ pub fn rights(config: &Configuration, namespaces: &BTreeSet<Name>, is_served: bo
             "pods",
             "patch",
             "lasting outcomes, marks, claims and the queue",
-            has_pools || has_standbys,
+            has_pools || has_standbys || provider.admission.is_some(),
         );
         add(namespace, "pods/eviction", "create", "disruption", has_pools);
         add(
@@ -61,6 +64,10 @@ pub fn rights(config: &Configuration, namespaces: &BTreeSet<Name>, is_served: bo
             "outcomes and cancellations that last, and explanations",
             false,
         );
+        if provider.admission.is_some() {
+            let [group, resource, verb] = PROVIDER_RIGHT;
+            add(namespace, &format!("{group}:{resource}"), verb, "admission", true);
+        }
         if provider.token_delivery == TokenDelivery::Secret {
             add(namespace, "secrets", "create patch", "tokens", true);
         }

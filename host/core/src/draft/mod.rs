@@ -4,6 +4,7 @@ mod consistency;
 mod directives;
 mod editor;
 mod exclusive;
+mod foreign;
 mod grants;
 mod identity;
 mod index;
@@ -26,6 +27,7 @@ use self::index::PathIndex;
 use crate::value::{Name, PluginId};
 pub use directives::flatten;
 pub use editor::{EditError, Editor, Writer};
+pub(crate) use foreign::{ClusterChoices, check_shape};
 pub use grants::{ClusterGrant, Grants};
 pub use late::LateParts;
 pub use path::{Path, WriteGrant};
@@ -103,6 +105,8 @@ pub struct Draft {
     changed: PathIndex<()>,
     /// The request's secret variables, which aren't in the pod yet.
     pub(crate) secret_names: Vec<String>,
+    /// Set if the pod is another tool's.
+    pub(crate) foreign: Option<ClusterChoices>,
     /// What enforcing plugins have set, even to the value that it had, each with the plugin's rank.
     pins: PathIndex<usize>,
     trusted: Vec<PluginId>,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Author, Change, Draft, Path};
+use super::{Author, Change, ClusterChoices, Draft, Path};
 use crate::value::PluginId;
 
 /// The pod as the guard saw it, before Kubernetes and webhooks added to it. It is a stored format.
@@ -13,6 +13,8 @@ pub struct SavedDraft {
     pub(crate) pod: Value,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     secret_names: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    foreign: Option<ClusterChoices>,
     /// Only where a trusted plugin has written does the guard's verdict depend on who wrote what.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     trusted: Vec<PluginId>,
@@ -34,6 +36,7 @@ impl From<&Draft> for SavedDraft {
         Self {
             pod: draft.pod.clone(),
             secret_names: draft.secret_names.clone(),
+            foreign: draft.foreign.clone(),
             trusted: draft.trusted.clone(),
             written,
         }
@@ -41,8 +44,8 @@ impl From<&Draft> for SavedDraft {
 }
 
 impl From<SavedDraft> for Draft {
-    fn from(SavedDraft { pod, secret_names, trusted, written }: SavedDraft) -> Self {
-        let mut draft = Self { secret_names, trusted, ..Self::new(pod) };
+    fn from(SavedDraft { pod, secret_names, foreign, trusted, written }: SavedDraft) -> Self {
+        let mut draft = Self { secret_names, foreign, trusted, ..Self::new(pod) };
         for (steps, plugin) in written {
             let path = Path(steps);
             let Some(plugin) = plugin else {

@@ -31,6 +31,8 @@ pub struct Violation {
     pub path: Path,
     /// What is wrong with it, and which limit says so.
     pub problem: String,
+    /// The name of that limit, such as `images` or `quota`. It is `validity` for a rule that holds for every tenant.
+    pub limit: &'static str,
     /// Who wrote it.
     pub author: Author,
 }
@@ -42,7 +44,8 @@ impl fmt::Display for Violation {
 }
 
 /// The most violations that are listed.
-const MAX_VIOLATIONS: usize = 100;
+pub(crate) const MAX_VIOLATIONS: usize = 100;
+const VALIDITY: &str = "validity";
 
 /// The violations in `draft`. `own_config_maps` are those that the host will make for this pod.
 pub fn check(
@@ -52,39 +55,51 @@ pub fn check(
     own_config_maps: &[String],
     platform: Platform,
 ) -> Vec<Violation> {
-    let mut guard = Guard { draft, found: Vec::new() };
+    let mut guard = Guard { draft, found: Vec::new(), limit: VALIDITY };
     guard.counts();
     if !guard.found.is_empty() {
         return guard.found;
     }
-    guard.pod_security(tenant.policy.pod_security, platform.minor);
-    guard.references(provider, tenant, own_config_maps);
-    guard.volume_types(tenant);
-    guard.secret_variables();
-    guard.resources(&provider.gpu, tenant);
-    guard.quotas(&provider.gpu, tenant);
-    guard.uncounted_gpus(&provider.gpu, tenant);
-    guard.values();
+    guard.checking("podSecurity").pod_security(tenant.policy.pod_security, platform.minor);
+    guard.checking("images").references(provider, tenant, own_config_maps);
+    guard.checking("volumeTypes").volume_types(tenant);
+    guard.checking(VALIDITY).secret_variables();
+    guard.checking("resources").resources(&provider.gpu, tenant);
+    guard.checking("quota").quotas(&provider.gpu, tenant);
+    guard.checking("resources").uncounted_gpus(&provider.gpu, tenant);
+    guard.checking(VALIDITY).values();
     guard.combinations();
     guard.found
 }
 
 /// The violations of a Pod Security level alone, as Kubernetes 1.`minor` defines it.
 pub fn check_pod_security(draft: &Draft, level: PodSecurity, minor: u32) -> Vec<Violation> {
-    let mut guard = Guard { draft, found: Vec::new() };
-    guard.pod_security(level, minor);
+    let mut guard = Guard { draft, found: Vec::new(), limit: VALIDITY };
+    guard.checking("podSecurity").pod_security(level, minor);
     guard.found
 }
 
 struct Guard<'a> {
     draft: &'a Draft,
     found: Vec<Violation>,
+    /// The limit that is being checked.
+    limit: &'static str,
 }
 
 impl<'a> Guard<'a> {
+    fn checking(&mut self, limit: &'static str) -> &mut Self {
+        self.limit = limit;
+        self
+    }
+
     fn report(&mut self, path: Path, problem: impl Into<String>) {
         if !self.is_full() {
-            self.found.push(Violation { author: self.draft.author(&path), path, problem: problem.into() });
+            self.found.push(Violation {
+                author: self.draft.author(&path),
+                path,
+                problem: problem.into(),
+                limit: self.limit,
+            });
         }
     }
 

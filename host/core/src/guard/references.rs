@@ -8,8 +8,8 @@ use super::{Guard, Violation};
 use crate::{
     config::KubernetesConfig,
     containers::{Container, containers},
-    draft::Path,
-    object::{fields, items, names},
+    draft::{ClusterChoices, Path},
+    object::{fields, injected, items, names},
     tenant::{EffectiveTenant, List},
     text::quoted,
     value::{ImageRef, Quantity, label},
@@ -92,7 +92,8 @@ impl<'a> References<'a> {
         self.items(List::ConfigMaps, &path, sources, "configMap");
     }
 
-    fn pod(&mut self, pod: &'a Value, provider: &KubernetesConfig) {
+    /// What Kubernetes has put into a `foreign` pod is exempt.
+    fn pod(&mut self, pod: &'a Value, provider: &KubernetesConfig, foreign: Option<&ClusterChoices>) {
         for (list, map, own) in [
             (List::Labels, "labels", &provider.base_labels),
             (List::Annotations, "annotations", &provider.base_annotations),
@@ -100,7 +101,8 @@ impl<'a> References<'a> {
             for (key, value) in fields(&pod["metadata"][map]).filter(|(key, _)| !names::is_reserved_key(key))
             {
                 let exempt = own.get(key).is_some_and(|own| value == own)
-                    || (map, &**key) == ("annotations", names::PRIORITY);
+                    || (map, &**key) == ("annotations", names::PRIORITY)
+                    || (foreign.is_some() && injected::is_key(key));
                 self.all.push(Reference {
                     list,
                     name: key,
@@ -122,7 +124,9 @@ impl<'a> References<'a> {
                 name: toleration["key"].as_str().unwrap_or_default(),
                 path: path.join(["tolerations"]),
                 item: Some(toleration),
-                exempt: (has_gpu && toleration["key"] == provider.gpu.resource) || own.contains(toleration),
+                exempt: (has_gpu && toleration["key"] == provider.gpu.resource)
+                    || own.contains(toleration)
+                    || (foreign.is_some() && injected::is_toleration(toleration)),
             });
         }
         // A pod that names no account gets `default`, and the old spelling still works.
@@ -133,7 +137,7 @@ impl<'a> References<'a> {
         for (field, name) in
             if accounts.is_empty() { vec![("serviceAccountName", "default")] } else { accounts }
         {
-            let exempt = name == provider.service_account;
+            let exempt = name == provider.service_account || (foreign.is_some() && name == "default");
             self.all.push(Reference {
                 list: List::ServiceAccounts,
                 name,
@@ -143,7 +147,8 @@ impl<'a> References<'a> {
             });
         }
         for name in items(&spec["imagePullSecrets"]).filter_map(|secret| secret["name"].as_str()) {
-            let exempt = provider.image_pull_secrets.iter().any(|own| own == name);
+            let chosen = foreign.iter().flat_map(|chosen| &chosen.pull_secrets);
+            let exempt = provider.image_pull_secrets.iter().chain(chosen).any(|own| own == name);
             self.all.push(Reference {
                 list: List::Secrets,
                 name,
@@ -152,7 +157,10 @@ impl<'a> References<'a> {
                 exempt,
             });
         }
-        self.field(List::PriorityClasses, (&path, spec), ["priorityClassName"]);
+        if foreign.is_none_or(|chosen| chosen.priority_class.as_deref() != spec["priorityClassName"].as_str())
+        {
+            self.field(List::PriorityClasses, (&path, spec), ["priorityClassName"]);
+        }
         self.field(List::RuntimeClasses, (&path, spec), ["runtimeClassName"]);
         for claim in items(&spec["resourceClaims"]) {
             let at = (&path.join(["resourceClaims", claim["name"].as_str().unwrap_or_default()]), claim);
@@ -174,7 +182,7 @@ impl Guard<'_> {
     ) {
         let pod = self.draft.pod();
         let mut references = References::default();
-        references.pod(pod, provider);
+        references.pod(pod, provider, self.draft.foreign.as_ref());
         for container in containers(pod) {
             references.exempt = self.is_exempt(&container);
             references.container(container);
@@ -193,10 +201,10 @@ impl Guard<'_> {
             let is_own =
                 reference.list == List::ConfigMaps && own_config_maps.iter().any(|own| own == reference.name);
             if let Some(problem) = reference.problem(tenant).filter(|_| !is_own) {
-                let Reference { path, item, .. } = reference;
+                let Reference { path, item, list, .. } = reference;
                 let author = item
                     .map_or_else(|| self.draft.author(&path), |item| self.draft.author_of_item(&path, item));
-                self.found.push(Violation { path, problem, author });
+                self.found.push(Violation { path, problem, limit: list.names().0, author });
             }
         }
     }

@@ -52,7 +52,10 @@ impl Guard<'_> {
                 continue;
             }
             let Some(key) = what.key() else { continue };
-            for container in self.checked_containers() {
+            // An ephemeral container can state none, and shares those of its pod.
+            for container in
+                self.checked_containers().into_iter().filter(|it| it.list != "ephemeralContainers")
+            {
                 // To the kubelet, a limit of zero is none.
                 let stated = container.value["resources"]["limits"][key].as_str().map(str::parse::<Quantity>);
                 if stated.is_none_or(|amount| amount.is_ok_and(|amount| amount.milli() == 0)) {

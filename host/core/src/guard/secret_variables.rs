@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::Guard;
 use crate::{
     containers::{Container, containers},
+    draft::{Author, Path},
     object::{items, names, references},
     text::quoted,
 };
@@ -64,6 +65,9 @@ impl Guard<'_> {
                 exposed.push((at.join(["volumeMounts", place, "subPathExpr"]), &mount["subPathExpr"]));
             }
             exposed.retain(|(_, text)| text.as_str().is_some_and(|text| references(text).next().is_some()));
+            // Another tool may do with its own secrets as it likes.
+            let is_by_plugin = |path: &Path| matches!(self.draft.author(path), Author::Plugin(_));
+            exposed.retain(|(path, _)| self.draft.foreign.is_none() || is_by_plugin(path));
             if exposed.is_empty() {
                 continue;
             }

@@ -9,13 +9,13 @@ use crate::{
     config::PodSecurity,
     containers::containers,
     draft::Path,
-    object::{fields, items},
+    object::{fields, injected, items},
     tenant::{EffectiveTenant, List},
     text::quoted,
 };
 
 impl<'a> Guard<'a> {
-    /// Each volume with its path, and whether one trusted plugin alone wrote it and every mount of it.
+    /// Each volume with its path, and whether Kubernetes or one trusted plugin alone wrote it and every mount of it.
     pub(super) fn volumes(&self) -> Vec<(Path, &'a Value, bool)> {
         let (pod, name) = (self.draft.pod(), |item: &'a Value| item["name"].as_str().unwrap_or_default());
         let path = |volume| Path::of(["spec", "volumes", name(volume)]);
@@ -33,7 +33,9 @@ impl<'a> Guard<'a> {
                 }
             }
         }
-        let describe = |volume| (path(volume), volume, vouching.contains_key(name(volume)));
+        let is_injected = |volume| self.draft.foreign.is_some() && injected::is_token_volume(volume);
+        let describe =
+            |volume| (path(volume), volume, vouching.contains_key(name(volume)) || is_injected(volume));
         items(&pod["spec"]["volumes"]).map(describe).collect()
     }
 

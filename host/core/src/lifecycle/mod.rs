@@ -15,6 +15,9 @@ use crate::{
 /// How long sidecars may outlive their worker.
 const SIDECAR_GRACE: Duration = Duration::from_secs(10);
 
+/// Every admitted pod under a quota passes through the queue. Only a longer wait than this is worth an Event.
+const BRIEF_WAIT: Duration = Duration::from_secs(2);
+
 /// A worker at one moment, as one process sees it.
 #[derive(Debug, Clone)]
 pub struct WorkerSnapshot {
@@ -59,6 +62,8 @@ pub enum Action {
     KeepLastLines,
     /// Tell callers this status.
     Publish(WorkerStatus),
+    /// Say in an Event, on another tool's pod and on its owner, why the pod is stuck.
+    Explain(Reason, String),
     /// Make this outcome final. A pod that can't be patched is deleted if it is still running.
     Commit(Outcome),
     /// Write the Event that records this ending.
@@ -151,7 +156,13 @@ pub fn next_step(
             .filter(|_| (worker.may_delete || worker.is_cancelled) && !facts.is_deleted())
         {
             Some(outcome) => (vec![Action::Publish(status), Action::Delete(outcome)], Then::Again),
-            None => (vec![Action::Publish(status)], Then::Wait(worker.due)),
+            None => {
+                let (explanation, due) = explanation(worker, &status, now);
+                (
+                    [Action::Publish(status)].into_iter().chain(explanation).collect(),
+                    Then::Wait(worker.due).no_later_than(due),
+                )
+            }
         };
     };
     let last = if worker.may_record && is_open {
@@ -160,6 +171,23 @@ pub fn next_step(
         Action::Publish(confirmed(worker, outcome, now).into())
     };
     (last_lines(worker, outcome).into_iter().chain([last]).collect(), Then::Again)
+}
+
+/// The Event for a live pod whose owner never asks us for its status, or when one will be due.
+fn explanation(
+    worker: &WorkerSnapshot,
+    status: &WorkerStatus,
+    now: Timestamp,
+) -> (Option<Action>, Option<Timestamp>) {
+    let facts = &worker.facts;
+    if !(facts.is_foreign() && worker.may_delete) || facts.is_deleted() {
+        return (None, None);
+    }
+    let due =
+        facts.queued().and_then(|mark| mark.since.checked_add(BRIEF_WAIT).ok()).filter(|due| now < *due);
+    let trouble =
+        status.reason.clone().map(|reason| (reason, status.message.clone())).or_else(|| facts.last_restart());
+    (trouble.filter(|_| due.is_none()).map(|(reason, message)| Action::Explain(reason, message)), due)
 }
 
 fn confirmed(worker: &WorkerSnapshot, outcome: &Outcome, now: Timestamp) -> Outcome {
@@ -187,7 +215,10 @@ fn clean_up(worker: &WorkerSnapshot, ended: &Outcome, now: Timestamp) -> (Vec<Ac
         [worker.time_to_live, SIDECAR_GRACE].map(|time| after_finishing(facts, time));
     let then = if facts.gone && has_stopped {
         Then::Finish
-    } else if facts.is_deleted() || !worker.may_delete {
+    } else if facts.is_deleted()
+        || !worker.may_delete
+        || (facts.is_foreign() && ended.reason != Reason::Destroyed)
+    {
         Then::Wait(None)
     } else if !facts.has_ended_itself() || ended.reason == Reason::Destroyed || now >= expiry {
         actions.push(Action::DeleteIfUnchanged(ended.clone()));

@@ -1,6 +1,7 @@
-//! What pools, disruption and the queue record on a pod. These formats are stored in clusters.
+//! What pools, disruption, the queue and the webhook record on a pod. These formats are stored in clusters.
 
 mod fingerprint;
+mod foreign;
 mod queue;
 
 use std::time::Duration;
@@ -11,7 +12,8 @@ use serde_json::Value;
 
 pub use self::{
     fingerprint::{Fingerprint, inputs},
-    queue::{LatePlacement, QueueMark, QueuedDraft, other_gates, priority},
+    foreign::{ForeignMark, Owner},
+    queue::{LatePlacement, QueueMark, QueuedDraft, other_gates, priority, ungate_patch},
 };
 use crate::{
     config::Cause,
@@ -36,6 +38,8 @@ pub struct Marks {
     pub drain: Option<Box<Drain>>,
     /// Its time in the queue.
     pub queue: Option<Box<QueueMark>>,
+    /// Set if another tool made it, and is in charge of it.
+    pub foreign: Option<Box<ForeignMark>>,
     /// Its scheduling gates, other than ours.
     pub other_gates: Vec<String>,
     /// Whether it has opted out of voluntary disruption.
@@ -143,6 +147,7 @@ impl Marks {
             claim: notes.get(names::CLAIM).map(|claim| json(claim).unwrap_or_else(unread)),
             drain,
             queue: QueueMark::read(pod),
+            foreign: ForeignMark::read(pod),
             other_gates: other_gates(pod),
             is_protected: json(&notes[names::DO_NOT_DISRUPT])
                 .unwrap_or(own_protection.contains(KARPENTER.0) && notes[KARPENTER.0] == KARPENTER.1),

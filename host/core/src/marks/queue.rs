@@ -110,6 +110,15 @@ pub fn other_gates(pod: &Value) -> Vec<String> {
     all.filter(|name| *name != names::QUEUE_GATE).take(8).map(message).collect()
 }
 
+/// The merge patch that takes our gate off this version of the pod, and leaves the others. `None` if it hasn't ours.
+pub fn ungate_patch(pod: &Value, now: Timestamp) -> Option<Value> {
+    let mut patch = QueueMark::read(pod).filter(|mark| mark.is_gated)?.release_patch(now);
+    let others = items(&pod["spec"]["schedulingGates"]).filter(|gate| gate["name"] != names::QUEUE_GATE);
+    patch["spec"]["schedulingGates"] = others.cloned().collect();
+    patch["metadata"]["resourceVersion"] = pod["metadata"]["resourceVersion"].clone();
+    Some(patch)
+}
+
 fn cut_texts(value: &mut Value, is_bulk: bool) {
     match value {
         Value::String(text) if is_bulk => text.truncate(text.floor_char_boundary(MAX_TEXT)),

@@ -1,12 +1,18 @@
 //! Reading Kubernetes objects as JSON, and the names that the provider writes into them.
 
 mod expansion;
+pub(crate) mod injected;
+mod main_container;
 pub mod names;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub(crate) use self::expansion::{literal, references};
+pub use self::main_container::main_container_as_worker;
+pub(crate) use self::{
+    expansion::{literal, references},
+    main_container::{main_container, swap_with_worker},
+};
 
 /// The items of `list`, or none if it isn't a list.
 pub fn items(list: &Value) -> impl DoubleEndedIterator<Item = &Value> + Clone {
@@ -16,6 +22,17 @@ pub fn items(list: &Value) -> impl DoubleEndedIterator<Item = &Value> + Clone {
 /// The fields of `object`, or none if it isn't an object.
 pub fn fields(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flatten()
+}
+
+/// Removes the field at `steps` below `object`, and returns it.
+pub fn take(object: &mut Value, steps: &[&str]) -> Option<Value> {
+    let (last, parents) = steps.split_last()?;
+    parents.iter().try_fold(object, |value, step| value.get_mut(step))?.as_object_mut()?.remove(*last)
+}
+
+/// Whether the webhook has let this pod in.
+pub fn is_admitted(pod: &Value) -> bool {
+    pod["metadata"]["labels"][names::ADMITTED] == "true"
 }
 
 /// Whether the object's deletion has begun.

@@ -66,6 +66,13 @@ pub const QUEUED_DRAFT: &str = "k8s.hodei.io/draft";
 /// Annotation: the priority in the queue, which a request or a plugin may set.
 pub const PRIORITY: &str = "hodei.io/queue-priority";
 
+/// Label: `true` on another tool's pod that the webhook has let in. Annotation: which job it is an attempt at, as JSON.
+pub const ADMITTED: &str = "hodei.io/admitted";
+/// Annotation: the name of such a pod's main container.
+pub const MAIN_CONTAINER: &str = "hodei.io/main-container";
+/// Label of a namespace: `enforce` or `audit`.
+pub const ADMISSION: &str = "hodei.io/admission";
+
 /// The name of a worker's pod.
 pub fn pod(id: WorkerId) -> String {
     format!("{PREFIX}{id}")
@@ -98,6 +105,11 @@ pub fn is_reserved_key(key: &str) -> bool {
         || key
             .split_once('/')
             .is_some_and(|(prefix, _)| prefix == "k8s.hodei.io" || prefix.ends_with(".tree.hodei.io"))
+}
+
+/// The same in another tool's pod, where `app` is that tool's, and so is the wish not to be disrupted.
+pub(crate) fn is_mark(key: &str) -> bool {
+    is_reserved_key(key) && key != "app" && key != DO_NOT_DISRUPT
 }
 
 /// Names as an annotation holds them.

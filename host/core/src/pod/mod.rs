@@ -2,6 +2,8 @@
 
 mod base;
 
+mod foreign;
+mod layers;
 mod limit_range;
 
 mod default_limits;
@@ -14,7 +16,8 @@ mod tests;
 
 pub use base::base;
 pub use default_limits::fill_limits;
+pub use foreign::ForeignPod;
 pub use limit_range::LimitRange;
 pub use placement::Placement;
 pub use platform::Platform;
-pub use seal::{Seal, Sealed, redact, request_hash, secret_data};
+pub use seal::{Seal, Sealed, redact, redact_variables, request_hash, secret_data};

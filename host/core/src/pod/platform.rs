@@ -35,7 +35,7 @@ impl Platform {
         let is_stand_in = || {
             draft.get(&user) == Some(&NON_ROOT.into()) && !matches!(draft.author(&user), Author::Tenant(_))
         };
-        if self.assigns_users && is_stand_in() {
+        if self.assigns_users && draft.foreign.is_none() && is_stand_in() {
             draft.pod_mut()["spec"]["securityContext"]
                 .as_object_mut()
                 .map(|context| context.remove("runAsUser"));

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     config::TokenDelivery,
-    object::{items, literal, names},
+    object::{self, injected, items, literal, names},
     spec::WorkerSpec,
     value::{Digest, label},
 };
@@ -64,14 +64,7 @@ impl Seal<'_> {
             env.splice(at..at, variables);
         }
 
-        let mut originals = Map::new();
-        for (key, value) in pod["metadata"]["labels"].as_object_mut().into_iter().flatten() {
-            if let Some(short) = value.as_str().filter(|text| !label::is_value(text)).map(label::shorten) {
-                originals.insert(key.clone(), std::mem::replace(value, short.into()));
-            }
-        }
-        let originals =
-            if originals.is_empty() { String::new() } else { Value::Object(originals).to_string() };
+        let originals = shorten_labels(&mut pod);
         for (key, text) in [
             (names::REQUEST_HASH, request_hash(self.spec)),
             (names::CREATION, self.creation.to_owned()),
@@ -87,6 +80,17 @@ impl Seal<'_> {
         super::eviction_protection::protect(&mut pod["metadata"]["annotations"]);
         Sealed(pod)
     }
+}
+
+/// Makes each label's value one that Kubernetes takes. Returns the text for [`names::ORIGINAL_LABELS`], which may be empty.
+pub(super) fn shorten_labels(pod: &mut Value) -> String {
+    let mut originals = Map::new();
+    for (key, value) in pod["metadata"]["labels"].as_object_mut().into_iter().flatten() {
+        if let Some(short) = value.as_str().filter(|text| !label::is_value(text)).map(label::shorten) {
+            originals.insert(key.clone(), std::mem::replace(value, short.into()));
+        }
+    }
+    if originals.is_empty() { String::new() } else { Value::Object(originals).to_string() }
 }
 
 fn worker_env(pod: &mut Value) -> Option<&mut Vec<Value>> {
@@ -118,13 +122,23 @@ pub fn request_hash(spec: &WorkerSpec) -> String {
 
 /// Removes the token and secret environment from a pod, in any container that a webhook copied them to.
 pub fn redact(pod: &mut Value) {
-    // It is only a copy of the pod.
-    pod.pointer_mut("/metadata/annotations")
-        .and_then(Value::as_object_mut)
-        .map(|notes| notes.remove(names::QUEUED_DRAFT));
+    // These are only copies of the pod.
+    for key in [names::QUEUED_DRAFT, injected::LAST_APPLIED] {
+        object::take(pod, &["metadata", "annotations", key]);
+    }
     let listed = pod["metadata"]["annotations"][names::SECRET_ENV].as_str().unwrap_or_default().to_owned();
     let secrets: HashSet<_> = listed.split(',').chain([names::TOKEN_VAR]).map(Some).collect();
-    let is_secret = |name: &Value| secrets.contains(&name.as_str());
+    hide_variables(pod, |name| secrets.contains(&name.as_str()));
+}
+
+/// Removes the value of every variable from an admitted pod, since other tools keep secrets in any of them.
+pub fn redact_variables(pod: &mut Value) {
+    if object::is_admitted(pod) {
+        hide_variables(pod, |_| true);
+    }
+}
+
+fn hide_variables(pod: &mut Value, is_secret: impl Fn(&Value) -> bool) {
     for list in crate::draft::shape::CONTAINER_LISTS {
         let containers = pod.get_mut("spec").and_then(|spec| spec.get_mut(list)?.as_array_mut());
         let variables =

@@ -13,6 +13,8 @@ use crate::{
 
 /// Annotation: the namespaces whose objects are copied into this one, the highest first.
 const INHERITS: &str = "hodei.io/inherits";
+/// Annotation: its label for the admission webhook is a copy of an ancestor's, and goes when that does.
+const INHERITS_ADMISSION: &str = "hodei.io/inherits-admission";
 const TREE: &str = ".tree.hodei.io/depth";
 /// The ClusterRole with the provider's rights in one namespace, and each binding of it.
 const BINDING: &str = "hodei-provider-namespace";
@@ -36,8 +38,12 @@ impl Mark {
     }
 }
 
-/// The `metadata` of each namespace that a sub-tenant owns.
-pub fn plan(config: &Configuration, forest: &Forest) -> BTreeMap<Name, Value> {
+/// The `metadata` of each namespace that a sub-tenant owns. `existing` finds a Namespace as it is now.
+pub fn plan<'a>(
+    config: &Configuration,
+    forest: &Forest,
+    existing: impl Fn(&Name) -> Option<&'a Value>,
+) -> BTreeMap<Name, Value> {
     let trusting: Vec<_> =
         config.plugins.iter().filter(|plugin| plugin.trusted).map(|plugin| plugin.tenant.as_ref()).collect();
     let metadata = |tenant: &EffectiveTenant| {
@@ -56,8 +62,21 @@ pub fn plan(config: &Configuration, forest: &Forest) -> BTreeMap<Name, Value> {
         }
         let above =
             tenant.path().filter(|name| **name != tenant.name).filter_map(|name| forest.get_planned(name));
-        let inherits = names::join(above.filter(|above| above.owns_namespace).map(|above| &above.namespace));
-        json!({"name": tenant.namespace, "labels": labels, "annotations": {(names::TENANT_PATH): names::join(tenant.path()), (INHERITS): inherits}})
+        let above: Vec<_> = above.collect();
+        let admission = above
+            .iter()
+            .rev()
+            .find_map(|above| existing(&above.namespace)?["metadata"]["labels"].get(names::ADMISSION));
+        let inherits =
+            names::join(above.iter().filter(|above| above.owns_namespace).map(|above| &above.namespace));
+        let mut metadata = json!({"name": tenant.namespace, "labels": labels, "annotations": {(names::TENANT_PATH): names::join(tenant.path()), (INHERITS): inherits}});
+        let had_inherited = existing(&tenant.namespace)
+            .is_some_and(|own| own["metadata"]["annotations"][INHERITS_ADMISSION].is_string());
+        if admission.is_some() || had_inherited {
+            metadata["labels"][names::ADMISSION] = json!(admission);
+            metadata["annotations"][INHERITS_ADMISSION] = json!(admission.map(|_| "true"));
+        }
+        metadata
     };
     let owning = forest.planned().filter(|tenant| tenant.owns_namespace && tenant.lineage.len() > 1);
     owning.map(|tenant| (tenant.namespace.clone(), metadata(tenant))).collect()

@@ -138,7 +138,8 @@ impl WorkerStatus {
                 "it may still run, so retry only a job that can run twice, or wait until it is confirmed stopped"
             }
             (WorkerState::Terminated(outcome), _) => outcome.reason.next_step(outcome.retryable),
-            (WorkerState::Creating, Some(reason)) | (_, Some(reason @ Reason::SidecarFailed)) => {
+            (WorkerState::Creating, Some(reason))
+            | (_, Some(reason @ (Reason::SidecarFailed | Reason::OutOfMemory | Reason::Failed))) => {
                 reason.next_step(false)
             }
             (WorkerState::Connecting, _) => "if that lasts, read its logs and check its readiness probe",

@@ -83,6 +83,8 @@ pub fn classify(seen: Observation<'_>) -> Verdict {
                 Some(since) => unexplained(since, outcome),
                 None => return over(outcome),
             },
+            // Its owner decides when to give up on it.
+            None if pod.is_foreign() && !pod.is_deleted() => Live { expiry: None, ..live(seen) },
             None => live(seen),
         },
     };
@@ -142,6 +144,10 @@ fn live(seen: Observation<'_>) -> Live {
             status: WorkerStatus::live(leaving, Some(Reason::NodeLost), message),
             expiry: Some(expiry),
         };
+    }
+    if let Some((reason, message)) = pod.last_restart().filter(|_| pod.awaits_restart()) {
+        let state = if pod.has_started() { WorkerState::Connecting } else { WorkerState::Creating };
+        return Live { status: WorkerStatus::live(state, Some(reason), message), expiry: None };
     }
     match (pod.worker.run, interruption) {
         (Run::Running { .. }, Some(outcome)) => {

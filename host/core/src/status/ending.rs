@@ -127,7 +127,12 @@ pub(super) fn interruption(pod: &PodFacts) -> Option<Interruption> {
         }
         (None, deletion) if pod.is_deleted() => {
             let since = deletion.map_or(Timestamp::MAX, |deletion| deletion.began);
-            found(Reason::Gone, "Someone else deleted the worker's pod", "", Some(since))
+            let what = if pod.is_foreign() {
+                "The pod was deleted before it ended"
+            } else {
+                "Someone else deleted the worker's pod"
+            };
+            found(Reason::Gone, what, "", Some(since))
         }
         (None, _) => None,
     }
@@ -207,4 +212,10 @@ pub(super) fn outcome(pod: &PodFacts) -> Option<Outcome> {
         _ => return None,
     };
     Some(Outcome { exit_code: pod.worker.exit_code(), ..outcome })
+}
+
+/// The same, or how it will end if it is being deleted. Its replacement doesn't wait for that.
+pub fn foreseen_outcome(pod: &PodFacts) -> Option<Outcome> {
+    let coming = || Some(interruption(pod).filter(|_| pod.is_deleted())?.outcome);
+    pod.outcome.clone().or_else(|| outcome(pod)).or_else(coming)
 }

@@ -9,7 +9,7 @@ use crate::marks::QueueMark;
 use crate::{
     containers::{Container, containers},
     marks::Marks,
-    object::{fields, items, names, timestamp},
+    object::{self, fields, items, names, timestamp},
     state::Outcome,
     tenant::Usage,
     text::message,
@@ -118,6 +118,8 @@ pub(super) struct ContainerFacts {
     pub message: String,
     /// It runs, and its startup probe hasn't passed.
     pub is_starting: bool,
+    /// It has exited, and its pod's policy has it started again.
+    pub will_restart: bool,
     /// How it ended before it was restarted.
     pub last_exit: Option<Exit>,
 }
@@ -180,8 +182,13 @@ impl PodFacts {
             })
         };
         let holds = |kind: &str| condition(kind).is_some_and(|condition| condition.holds);
-        let id = label(names::WORKER_ID).parse().ok().filter(|id| metadata["name"] == names::pod(*id));
-        let worker = containers(pod).find(|container| container.name() == names::WORKER);
+        let (is_admitted, main) = (object::is_admitted(pod), object::main_container(pod));
+        let id = label(names::WORKER_ID)
+            .parse()
+            .ok()
+            .filter(|id| is_admitted || metadata["name"] == names::pod(*id));
+        let worker =
+            containers(pod).find(|container| container.list == "containers" && container.name() == main);
         let secret = id.map(|id| names::secret(id, note(names::CREATION))).unwrap_or_default();
         let variables = worker.into_iter().flat_map(|worker| items(&worker.value["env"]));
         let started = timestamp(&status["startTime"]);
@@ -199,7 +206,9 @@ impl PodFacts {
             created,
             node: spec["nodeName"].as_str().map(message),
             labels: fields(&metadata["labels"])
-                .filter(|(key, _)| !names::is_reserved_key(key))
+                .filter(
+                    |(key, _)| !if is_admitted { names::is_mark(key) } else { names::is_reserved_key(key) },
+                )
                 .map(|(key, value)| (key.clone(), text(value)))
                 .collect(),
             image: worker.map(|worker| text(&worker.value["image"])).unwrap_or_default(),
@@ -243,7 +252,7 @@ impl PodFacts {
             has_running_container: items(&status["containerStatuses"])
                 .chain(items(&status["initContainerStatuses"]))
                 .any(|container| container["state"]["running"].is_object()),
-            worker: ContainerFacts::read(names::WORKER, false, &status["containerStatuses"]),
+            worker: ContainerFacts::read(main, false, &status["containerStatuses"]),
             inits: containers(pod)
                 .filter(|container| container.list == "initContainers")
                 .map(|init: Container<'_>| {
@@ -251,13 +260,32 @@ impl PodFacts {
                 })
                 .collect(),
             others: containers(pod)
-                .filter(|other| other.list == "containers" && other.name() != names::WORKER)
+                .filter(|other| other.list == "containers" && other.name() != main)
                 .map(|other| ContainerFacts::read(other.name(), false, &status["containerStatuses"]))
                 .collect(),
             ..Self::default()
         };
+        facts.note_restarts(pod);
         facts.was_ready = matches!(facts.worker.run, Run::Running { ready: true, .. });
         facts
+    }
+
+    /// The pod's name.
+    pub fn name(&self) -> String {
+        self.marks
+            .foreign
+            .as_ref()
+            .map_or_else(|| self.id.map(names::pod).unwrap_or_default(), |mark| mark.pod.clone())
+    }
+
+    /// The name of the container that stands for the worker.
+    pub fn main_container(&self) -> &str {
+        &self.worker.name
+    }
+
+    /// Whether another tool is in charge of it, so that no time-out or clean-up of ours may end it.
+    pub fn is_foreign(&self) -> bool {
+        self.marks.foreign.is_some()
     }
 
     /// Whether these facts are of a later version than `other`.
@@ -299,7 +327,7 @@ impl PodFacts {
 
     /// Whether the worker's process has begun.
     pub fn has_started(&self) -> bool {
-        self.worker.run != Run::Waiting
+        self.worker.run != Run::Waiting || self.worker.will_restart
     }
 
     /// Whether the worker's process is known not to run, now or later.
@@ -384,6 +412,7 @@ impl ContainerFacts {
         Self {
             name: message(name),
             is_sidecar,
+            will_restart: false,
             run,
             reason: text(&detail["reason"]),
             message: text(&detail["message"]),

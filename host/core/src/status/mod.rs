@@ -7,6 +7,7 @@ mod facts;
 mod faults;
 pub mod record;
 mod refine;
+mod restarts;
 mod stop;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ mod waiting;
 pub use waiting::IN_QUEUE;
 
 pub use classify::{NodeHealth, Observation, Verdict, classify};
+pub use ending::foreseen_outcome;
 pub use event::PodEvent;
 pub use facts::{Activity, PodFacts};
 pub use refine::Refinement;

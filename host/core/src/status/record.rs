@@ -40,14 +40,20 @@ pub fn event(about: Value, kind: &str, reason: &str, message: &str, now: Timesta
 }
 
 fn event_name(object: &str, subject: &str) -> String {
+    // Other tools' names may be as long as a name can be.
+    let object = object[..object.floor_char_boundary(200)].trim_end_matches(['.', '-']);
     format!("{object}.{}", Digest::of(subject).short())
 }
 
 impl PodFacts {
     /// The pod, as an Event names it.
     pub fn reference(&self) -> Value {
-        let name = self.id.map(names::pod);
-        json!({"apiVersion": "v1", "kind": "Pod", "namespace": self.namespace, "name": name, "uid": self.uid})
+        json!({"apiVersion": "v1", "kind": "Pod", "namespace": self.namespace, "name": self.name(), "uid": self.uid})
+    }
+
+    /// Whether its `outcome` is worth a warning. Other tools delete their pods as a matter of course.
+    pub fn is_alarming(&self, outcome: &Outcome) -> bool {
+        outcome.is_failure() && !(self.is_foreign() && outcome.reason == Reason::Gone)
     }
 
     /// Whether these facts come from a record, and not from a pod.
@@ -58,11 +64,11 @@ impl PodFacts {
 
 /// The record of how the worker with this pod ended. A pod has only one, so the first write wins.
 pub fn ending_event(pod: &PodFacts, outcome: &Outcome, now: Timestamp) -> Value {
-    let kind = if outcome.is_failure() { "Warning" } else { "Normal" };
+    let kind = if pod.is_alarming(outcome) { "Warning" } else { "Normal" };
     let mut event = event(pod.reference(), kind, outcome.reason.as_str(), &outcome.message, now);
     event["source"]["host"] = pod.node.clone().into();
     event["metadata"] = json!({
-        "name": event_name(&pod.id.map(names::pod).unwrap_or_default(), &pod.uid),
+        "name": event_name(&pod.name(), &pod.uid),
         "labels": {(names::WORKER_ID): pod.id, (names::PROVIDER_ID): pod.provider, (names::TENANT): pod.tenant},
         "annotations": {
             (names::OUTCOME): json!(outcome).to_string(),
@@ -77,6 +83,10 @@ pub fn ending_event(pod: &PodFacts, outcome: &Outcome, now: Timestamp) -> Value 
     });
     let metadata = &mut event["metadata"];
     pod.marks.pool.iter().for_each(|pool| metadata["labels"][names::POOL] = pool.as_str().into());
+    if let Some(mark) = &pod.marks.foreign {
+        metadata["labels"][names::ADMITTED] = "true".into();
+        metadata["annotations"][names::ADMITTED] = json!(mark).to_string().into();
+    }
     let notes = &mut metadata["annotations"];
     pod.marks.claim.iter().for_each(|claim| notes[names::CLAIM] = json!(claim).to_string().into());
     pod.activity.iter().for_each(|activity| notes[names::ACTIVITY] = activity.to_string().into());
@@ -154,7 +164,7 @@ impl Recorded {
         let own = notes[LABELS].as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
         let mut pod = PodFacts::read(&json!({
             "metadata": {
-                "name": names::pod(id),
+                "name": event["involvedObject"]["name"],
                 "namespace": metadata["namespace"],
                 "uid": uid,
                 "resourceVersion": RECALLED,

@@ -1,7 +1,7 @@
 //! Works out what each tenant inherits, and which tenants are in doubt.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -21,6 +21,8 @@ pub struct Forest {
     in_doubt: BTreeMap<Name, String>,
     /// Those in doubt that only wait for a namespace: their own, or an ancestor's.
     pending: BTreeSet<Name>,
+    /// The owner of each namespace that has one.
+    owners: HashMap<Name, Name>,
     pub(super) problems: ConfigErrors,
 }
 
@@ -63,6 +65,8 @@ impl Forest {
         let mut forest = Self::default();
         let (implicit, owners, mut declared) =
             (Tenant::default(), config.namespace_owners(), BTreeMap::new());
+        forest.owners =
+            owners.iter().map(|(namespace, owner)| ((*namespace).clone(), (*owner).clone())).collect();
         for tenant in &config.tenants {
             if declared.insert(&tenant.name, tenant).is_some() {
                 forest.refuse(tenant, tenant.problem("it is defined twice: keep one"));
@@ -132,6 +136,11 @@ impl Forest {
             Some(why) => UnknownTenant(format!("tenant {name} is in doubt, and takes no new workers: {why}")),
             None => UnknownTenant::new(name, self.tenants.keys()),
         })
+    }
+
+    /// The tenant of a pod in `namespace` that names none: the namespace's owner, or else `default`.
+    pub fn owner_of(&self, namespace: &Name) -> Name {
+        self.owners.get(namespace).cloned().unwrap_or_default()
     }
 
     /// Every tenant that takes workers, by name.

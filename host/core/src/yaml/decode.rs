@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{Position, ReadError};
 
 /// Decodes UTF-8, or whatever a byte order mark names.
-pub(super) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, ReadError> {
+pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, ReadError> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // UTF-16 without its mark is full of NULs.
     match text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER)) {

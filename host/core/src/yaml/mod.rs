@@ -11,6 +11,7 @@ mod parse;
 mod salvage;
 mod tree;
 
+pub use decode::text;
 pub use error::{Position, ReadError};
 pub use salvage::Salvaged;
 pub use tree::Node;

@@ -16,6 +16,8 @@ pub struct Node {
     pub(super) kind: Arc<Kind>,
     /// Nothing at all was written, not even `null`.
     pub(super) is_omitted: bool,
+    /// It is a document that came as an item of a `kind: List`.
+    pub(super) is_listed: bool,
     pub(super) size: usize,
     pub(super) depth: usize,
 }
@@ -77,6 +79,11 @@ impl Node {
         }
     }
 
+    /// Whether this document came as an item of a `kind: List`.
+    pub fn is_listed(&self) -> bool {
+        self.is_listed
+    }
+
     /// Where this value begins.
     pub fn position(&self) -> Position {
         self.position
@@ -100,7 +107,9 @@ impl Node {
     pub(super) fn into_items(self) -> Vec<Self> {
         let is_list = self.get("kind").and_then(Self::text).is_some_and(|kind| kind.ends_with("List"));
         match self.get("items").map(|items| &*items.kind) {
-            Some(Kind::List(items)) if is_list => items.clone(),
+            Some(Kind::List(items)) if is_list => {
+                items.iter().map(|item| Self { is_listed: true, ..item.clone() }).collect()
+            }
             _ => vec![self],
         }
     }
@@ -118,6 +127,7 @@ impl Node {
         Self {
             position,
             is_omitted: false,
+            is_listed: false,
             kind: Arc::new(kind),
             size: size.saturating_add(NODE_SIZE),
             depth,

@@ -1,6 +1,7 @@
 //! What callers see: the provider trait, and the types that its calls take and return.
 
 mod assessment;
+mod audit;
 mod comparison;
 mod error;
 mod logs;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     assessment::{Assessment, Feasibility},
+    audit::{AuditEffect, AuditFinding},
     comparison::{Comparison, Difference},
     error::ProviderError,
     logs::{LogEntry, LogLevel, LogOptions},

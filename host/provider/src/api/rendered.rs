@@ -16,6 +16,9 @@ pub struct Rendered {
     pub changes: Vec<Change>,
     /// The plugins that failed and were skipped.
     pub skipped: Vec<Skipped>,
+    /// For another tool's pod: the warnings that its creator would get.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// A plugin that failed under `onFailure: skip`.

@@ -28,6 +28,10 @@ pub struct Worker {
     pub namespace: Name,
     /// Its pod's name.
     pub pod: String,
+    /// Whether another tool made its pod, which came in through the admission webhook.
+    pub admitted: bool,
+    /// What controls such a pod, such as `Job/nightly`.
+    pub owner: Option<String>,
     /// Whether its pod still exists.
     pub has_pod: bool,
     /// Its node, once it has one.

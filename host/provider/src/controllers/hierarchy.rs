@@ -26,8 +26,9 @@ impl ResourceController {
         let (desired, mut notes) = (tracker.policies.desired(), Notes::new());
         let Some(hierarchy) = &desired.config.provider.hierarchy else { return notes };
         let (cluster, existing) = (&tracker.cluster, self.mirrors.get(&namespaces()));
-        for (name, metadata) in namespace::plan(&desired.config, &desired.forest) {
-            let written = match existing.within("").and_then(|all| all.get(name.as_str())) {
+        let find = |name: &Name| existing.within("")?.get(name.as_str());
+        for (name, metadata) in namespace::plan(&desired.config, &desired.forest, find) {
+            let written = match find(&name) {
                 None => cluster.create(&namespaces(), &json!({"metadata": metadata}), &[]).await.map(drop),
                 Some(found) if is_deleting(found) || Mark::read(found, &desired.config.id).is_none() => {
                     continue;

@@ -30,6 +30,11 @@ impl Deferral {
         Self::new(&format!("plugin {plugin} defers it: {why}"), time)
     }
 
+    /// For another tool's pod that is refused in the queue. Only its owner may delete it, and limits may be loosened again.
+    pub fn instead_of_refusal(why: &str) -> Self {
+        Self::new(why, Duration::from_mins(1))
+    }
+
     /// The mark of a pod that has been in the queue `since` then.
     pub fn mark(self, since: Timestamp) -> QueueMark {
         QueueMark { since, deferred: Some(self.why), until: Some(self.until), ..QueueMark::default() }

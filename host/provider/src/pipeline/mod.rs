@@ -5,6 +5,7 @@
 mod call;
 mod deferral;
 mod fixture;
+mod foreign;
 mod hooks;
 mod prepare;
 mod recheck;
@@ -18,6 +19,7 @@ pub use self::fixture::ClusterFixture;
 pub(crate) use self::{
     call::Purpose,
     deferral::Deferral,
+    foreign::{Admitted, Arrival},
     hooks::Wanted,
     prepare::{Prepared, signature, stages_for},
     states::{Refined, Subject, refine},

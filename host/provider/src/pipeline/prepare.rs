@@ -6,7 +6,7 @@ use hodei_k8s_core::{
     guard,
     marks::{Fingerprint, PodOrigin, QueueMark, QueuedDraft},
     object,
-    pod::{self, LimitRange, Seal, Sealed},
+    pod::{self, ForeignPod, LimitRange, Seal, Sealed},
     status::PodFacts,
     tenant::{EffectiveTenant, Usage},
 };
@@ -31,6 +31,13 @@ use crate::{
 /// The memory of a change without its values, in bytes.
 const CHANGE_SIZE: usize = 512;
 
+/// What a pod is drafted from.
+pub(super) struct Input {
+    pub spec: WorkerSpec,
+    /// Another tool's pod, which that request only describes.
+    pub foreign: Option<Arc<ForeignPod>>,
+}
+
 /// A pod that lacks only its seal.
 pub(crate) struct Prepared {
     pub tenant: Arc<EffectiveTenant>,
@@ -46,7 +53,7 @@ pub(crate) struct Prepared {
     pub limit_range: LimitRange,
     /// Set if its request may be queued.
     pub queueing: Option<Queueing>,
-    changes: Vec<Change>,
+    pub(super) changes: Vec<Change>,
     _memory: MemoryHold,
 }
 
@@ -91,7 +98,6 @@ impl Pipeline {
         self.policies.hold(&spec.tenant, spec.footprint())
     }
 
-    /// A canary's failure never reaches the worker: it is made again without it.
     pub async fn prepare(
         self: &Arc<Self>,
         spec: &WorkerSpec,
@@ -101,11 +107,23 @@ impl Pipeline {
         let policy =
             self.policies.get(&spec.tenant).ok_or_else(|| self.policies.unknown_tenant(&spec.tenant))?;
         let _memory = self.hold_request(spec)?;
-        let spec = &Arc::new(spec.clone());
+        self.prepare_input(&policy, Input { spec: spec.clone(), foreign: None }, view, how).await
+    }
+
+    /// A canary's failure never reaches the worker: it is made again without it.
+    pub(super) async fn prepare_input(
+        self: &Arc<Self>,
+        policy: &TenantPolicy,
+        input: Input,
+        view: impl Fn(&Arc<EffectiveTenant>) -> Arc<dyn ClusterView>,
+        how: (Purpose, Wanted),
+    ) -> Result<Prepared, ProviderError> {
+        let input = &Arc::new(input);
+        let spec = &input.spec;
         let applies = |plugin: &Plugin| plugin.selector.matches(&spec.labels);
         let stages = policy.stages(applies, |trial| trial.takes(spec.id));
         let canaries: Vec<Arc<Trial>> = stages.iter().filter_map(|stage| stage.canary.clone()).collect();
-        let first = self.attempt(&policy.tenant, stages, spec, &view, how).await;
+        let first = self.attempt(&policy.tenant, stages, input, &view, how).await;
         let is_canary = |plugin: &PluginId| canaries.iter().any(|trial| trial.candidate.writer.id == *plugin);
         let (culprit, why) = match &first {
             _ if canaries.is_empty() => return first,
@@ -124,7 +142,7 @@ impl Pipeline {
         };
         // If this fails too, the fault isn't a canary's.
         let stable =
-            Box::pin(self.attempt(&policy.tenant, policy.stages(applies, |_| false), spec, &view, how))
+            Box::pin(self.attempt(&policy.tenant, policy.stages(applies, |_| false), input, &view, how))
                 .await?;
         let blamed =
             canaries.iter().filter(|trial| culprit.is_none_or(|plugin| trial.candidate.writer.id == *plugin));
@@ -141,8 +159,8 @@ impl Pipeline {
     ) -> Result<Fingerprint, ProviderError> {
         let stages = stages_for(policy, &spec.labels, &facts.plugins);
         let (tenant, how) = (&policy.tenant, (Purpose::Preview, Wanted::Draft));
-        let shaping =
-            self.clone().shape(tenant.clone(), stages, (spec.clone().into(), at), view(tenant), how);
+        let input = Arc::new(Input { spec: spec.clone(), foreign: None });
+        let shaping = self.clone().shape(tenant.clone(), stages, (input, at), view(tenant), how);
         let mut customized = self.policies.host().in_turn(tenant.top(), shaping).await??;
         match customized.skipped.pop() {
             // A transient failure must not count as a difference.
@@ -155,12 +173,15 @@ impl Pipeline {
         self: Arc<Self>,
         tenant: Arc<EffectiveTenant>,
         stages: Vec<Stage>,
-        (spec, now): (Arc<WorkerSpec>, Timestamp),
+        (input, now): (Arc<Input>, Timestamp),
         cluster: Arc<dyn ClusterView>,
         (purpose, wanted): (Purpose, Wanted),
     ) -> Result<Customized, ProviderError> {
-        let runtime = &self.policies.runtime;
-        let draft = pod::base(&runtime.id, &runtime.settings, &tenant, &spec);
+        let (runtime, spec) = (&self.policies.runtime, &input.spec);
+        let draft = match &input.foreign {
+            Some(pod) => pod.draft(&runtime.id, &runtime.settings, &tenant, spec),
+            None => pod::base(&runtime.id, &runtime.settings, &tenant, spec),
+        };
         let customized = Customized::new(
             draft.map_err(|error| ProviderError::InvalidRequest(error.to_string()))?,
             spec.queue,
@@ -170,7 +191,7 @@ impl Pipeline {
         }
         let context = Arc::new(Context {
             worker: spec.id,
-            request: serde_json::to_string(&*spec).unwrap_or_default(),
+            request: serde_json::to_string(spec).unwrap_or_default(),
             tenant_path: tenant.path().cloned().collect(),
             now,
             attempt: spec.attempt,
@@ -191,11 +212,11 @@ impl Pipeline {
         self: &Arc<Self>,
         tenant: &Arc<EffectiveTenant>,
         stages: Vec<Stage>,
-        spec: &Arc<WorkerSpec>,
+        input: &Arc<Input>,
         view: impl Fn(&Arc<EffectiveTenant>) -> Arc<dyn ClusterView>,
         how: (Purpose, Wanted),
     ) -> Result<Prepared, ProviderError> {
-        let work = self.clone().shape_and_guard(tenant.clone(), stages, spec.clone(), view(tenant), how);
+        let work = self.clone().shape_and_guard(tenant.clone(), stages, input.clone(), view(tenant), how);
         self.policies.host().in_turn(tenant.top(), work).await?
     }
 
@@ -203,12 +224,12 @@ impl Pipeline {
         self: Arc<Self>,
         tenant: Arc<EffectiveTenant>,
         stages: Vec<Stage>,
-        spec: Arc<WorkerSpec>,
+        input: Arc<Input>,
         cluster: Arc<dyn ClusterView>,
         how: (Purpose, Wanted),
     ) -> Result<Prepared, ProviderError> {
         let (tenant, runtime) = (&tenant, &self.policies.runtime);
-        let request_bytes = spec.footprint();
+        let request_bytes = input.spec.footprint();
         let (at, signature) = (Timestamp::now(), (how.1 == Wanted::PodAndDraft).then(|| signature(&stages)));
         let counted: Vec<_> = stages
             .iter()
@@ -216,7 +237,7 @@ impl Pipeline {
             .filter_map(|stage| stage.revision.clone())
             .collect();
         let mut customized =
-            self.clone().shape(tenant.clone(), stages, (spec.clone(), at), cluster, how).await?;
+            self.clone().shape(tenant.clone(), stages, (input.clone(), at), cluster, how).await?;
         let origin =
             signature.map(|signature| (PodOrigin::new(at, customized.fingerprint(tenant)), signature));
         let Customized { mut draft, effects, skipped, revisions, deferrals, .. } = customized;
@@ -234,10 +255,13 @@ impl Pipeline {
         if !violations.is_empty() {
             return Err(ProviderError::Violations(violations));
         }
-        let queueing = deferrals.map(|deferrals| {
+        // Whether another tool's pod is gated is settled here, since answering reserves nothing.
+        let may_wait =
+            |deferrals: &Vec<_>| input.foreign.is_none() || tenant.has_quota() || !deferrals.is_empty();
+        let queueing = deferrals.filter(may_wait).map(|deferrals| {
             let (unplaced, deferrals): (Vec<_>, Vec<_>) = deferrals.into_iter().unzip();
             let deferral = deferrals.into_iter().max_by_key(|deferral| deferral.until);
-            QueuedDraft::save(&draft, &spec, unplaced).map(|draft| Queueing { draft, deferral })
+            QueuedDraft::save(&draft, &input.spec, unplaced).map(|draft| Queueing { draft, deferral })
         });
         let queueing = queueing.transpose().map_err(ProviderError::InvalidRequest)?;
         let (pod, changes) = draft.into_parts();
@@ -312,7 +336,7 @@ impl Prepared {
         }
         let finish = move |host: &PluginHost, spec: &WorkerSpec| {
             let pod = self.seal(&host.runtime, spec, "0000000000").redacted();
-            Rendered { pod, changes: self.changes, skipped: self.skipped }
+            Rendered { pod, changes: self.changes, skipped: self.skipped, warnings: Vec::new() }
         };
         if spec.footprint() < LARGE {
             return Ok(finish(host, spec));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hodei_k8s_core::{draft::Draft, status::PodFacts};
+use hodei_k8s_core::{draft::Draft, object, status::PodFacts};
 use hodei_k8s_sandbox::{ClusterView, Context, Effect, Hook};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -41,7 +41,7 @@ pub(crate) struct Refined {
 pub(crate) async fn refine(
     policies: &Arc<Policies>,
     policy: &TenantPolicy,
-    Subject { facts, pod, cluster, now, purpose }: Subject<'_>,
+    Subject { facts, mut pod, cluster, now, purpose }: Subject<'_>,
     proposed: WorkerStatus,
 ) -> Refined {
     let worker = facts.id.unwrap_or_else(WorkerId::random);
@@ -63,7 +63,9 @@ pub(crate) async fn refine(
         plugin.selector.matches(&facts.labels) || facts.plugins.iter().any(made_it)
     };
     let (stages, mut status) = (policy.stages(applies, |trial| trial.made(&facts.plugins)), proposed.clone());
+    let is_foreign = facts.is_foreign();
     let calls = async move {
+        object::main_container_as_worker(&mut pod);
         let (mut pod, mut effects, mut failures) = (Draft::new(pod), Vec::new(), Vec::new());
         for (rank, stage) in stages.iter().enumerate() {
             let Some(revision) = stage.revision.as_deref().filter(|r| r.code.has(Hook::MapState)) else {
@@ -73,6 +75,11 @@ pub(crate) async fn refine(
                 .call((rank, stage, revision), (Hook::MapState, Some(&status)), &mut pod, &mut effects)
                 .await
             {
+                // Only its owner may end another tool's pod.
+                Ok(Answer::Status(refined))
+                    if is_foreign
+                        && refined.state.outcome().is_some()
+                        && status.state.outcome().is_none() => {}
                 Ok(Answer::Status(refined)) => status = refined,
                 Ok(_) => {}
                 Err(failure) => {

@@ -1,5 +1,6 @@
 //! The provider that a control plane embeds.
 
+mod admission;
 mod check;
 mod health;
 mod plugins;
@@ -34,6 +35,7 @@ pub use self::{
 use crate::{
     Assessment, LogEntry, LogOptions, OpenFiles, Outcome, ProviderCapabilities, ProviderError, QueuedWorker,
     Rendered, Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
+    admission::Admitter,
     controllers::ResourceController,
     pipeline::Purpose,
     policy::Policies,
@@ -57,6 +59,7 @@ pub struct KubernetesProvider {
     runtime: Arc<Runtime>,
     policies: Arc<Policies>,
     workers: Workers,
+    admitter: Arc<Admitter>,
     capabilities: Arc<ProviderCapabilities>,
     pools: Arc<PoolManager>,
     resources: Weak<ResourceController>,
@@ -238,7 +241,7 @@ impl KubernetesProvider {
 
     /// Destroys each worker that has a pod, or waits for one, and that `is_wanted` disowns. Returns their ids.
     ///
-    /// Pools' workers are among them.
+    /// Pools' workers are among them, and other tools' pods aren't.
     pub async fn remove_disowned(
         &self,
         is_wanted: impl FnMut(&Worker) -> bool,
@@ -258,7 +261,8 @@ impl KubernetesProvider {
     ) -> Result<Vec<WorkerId>, ProviderError> {
         let workers = self.workers.tracker.list(&WorkerFilter::default(), scope).await;
         let open = workers.iter().filter(|worker| worker.has_pod || worker.status.state.outcome().is_none());
-        let ids: Vec<_> = open.filter(|worker| !is_wanted(worker)).map(|worker| worker.id).collect();
+        let ids: Vec<_> =
+            open.filter(|worker| !worker.admitted && !is_wanted(worker)).map(|worker| worker.id).collect();
         stream::iter(ids.clone())
             .map(Ok)
             .try_for_each_concurrent(REMOVALS, |id| self.workers.lifecycle.destroy(id, scope))

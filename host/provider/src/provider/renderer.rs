@@ -13,7 +13,7 @@ use serde_json::Value;
 use tracing::{Instrument, info_span};
 
 use crate::{
-    ClusterFixture, Configuration, Plugins, ProviderError, Rendered, WorkerSpec, WorkerStatus,
+    ClusterFixture, Configuration, Name, Plugins, ProviderError, Rendered, WorkerSpec, WorkerStatus,
     cache::PlatformFacts,
     pipeline::{Pipeline, Purpose, Refined, Subject, Wanted, refine},
     policy::Policies,
@@ -63,6 +63,13 @@ impl Renderer {
         let prepared =
             self.pipeline.prepare(spec, view, (Purpose::Preview, Wanted::Pod)).instrument(span).await?;
         prepared.rendered(self.pipeline.policies.host(), spec).await
+    }
+
+    /// Another tool's Pod as the admission webhook would leave it, or why it would be refused.
+    ///
+    /// Unless a `tenant` is given, the pod's namespace and its label `hodei.io/tenant` choose one.
+    pub async fn render_pod(&self, pod: Value, tenant: Option<&Name>) -> Result<Rendered, ProviderError> {
+        self.pipeline.render_pod(pod, tenant, |tenant| self.cluster.view(tenant)).await
     }
 
     /// The status at `now` of the worker with this Pod and these Events, as the API server gives them.

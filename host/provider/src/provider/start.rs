@@ -6,6 +6,7 @@ use hodei_k8s_cluster::Cluster;
 
 use crate::{
     Configuration, KubernetesProvider, OpenFiles, ProviderCapabilities, ProviderError,
+    admission::Admitter,
     cache::PlatformFacts,
     controllers::{ResourceController, read_settings},
     leader::Leadership,
@@ -109,6 +110,7 @@ impl KubernetesProvider {
         // The tasks own it, so that its watches end with them.
         let resources = resources.as_ref().map(Arc::downgrade).unwrap_or_default();
         let capabilities = Arc::new(ProviderCapabilities::from(&runtime.settings));
-        Ok(Self { runtime, policies, workers, capabilities, pools, resources, _stop })
+        let admitter = Arc::new(Admitter::new(workers.clone()));
+        Ok(Self { runtime, policies, workers, admitter, capabilities, pools, resources, _stop })
     }
 }

@@ -4,8 +4,9 @@ use futures::stream::BoxStream;
 use hodei_k8s_core::tenant::EffectiveTenant;
 
 use crate::{
-    KubernetesProvider, LogEntry, LogOptions, MemoryHold, Name, PlannedDisruption, PoolStatus, ProviderError,
-    QueuedWorker, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerStatus, workers::TenantScope,
+    AuditFinding, KubernetesProvider, LogEntry, LogOptions, MemoryHold, Name, PlannedDisruption, PoolStatus,
+    ProviderError, QueuedWorker, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerStatus,
+    workers::TenantScope,
 };
 
 /// One tenant's part of a provider. Another tenant's worker is answered as an unknown one is, and is never changed.
@@ -52,6 +53,16 @@ impl TenantProvider {
     /// The handle of a worker of this tenant's that has or had a pod, for the provider's own calls.
     pub async fn handle(&self, id: WorkerId) -> Result<WorkerHandle, ProviderError> {
         self.provider.workers.tracker.find(id, Some(&self.scope)).await.map(|_| self.provider.handle(id))
+    }
+
+    /// The id in `name`, or that of its worker whose pod has this name.
+    pub fn resolve(&self, name: &str) -> Result<WorkerId, ProviderError> {
+        self.provider.workers.tracker.resolve(name, Some(&self.scope))
+    }
+
+    /// What enforcing would have done to its pods that this process has reviewed under `audit`.
+    pub fn audit_findings(&self) -> Vec<AuditFinding> {
+        self.provider.admitter.audit.findings(Some(self.name()))
     }
 
     /// The worker with its status.

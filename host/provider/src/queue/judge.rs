@@ -105,6 +105,10 @@ impl Releaser {
                     Verdict::Release(placement, Timestamp::now())
                 }
             };
+        let verdict = match verdict {
+            Verdict::Refuse(why) if facts.is_foreign() => Verdict::Defer(Deferral::instead_of_refusal(&why)),
+            verdict => verdict,
+        };
         Ok(Some((facts, tenant, verdict)))
     }
 }

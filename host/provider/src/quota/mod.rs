@@ -84,6 +84,12 @@ impl Accounts {
 
     fn count_queued(&mut self, id: WorkerId, tenant: &EffectiveTenant) -> Result<(), String> {
         self.queued.release(id);
+        self.check_queue(tenant)?;
+        self.queued.charge(id, tenant.path().cloned().collect(), Usage::WORKER);
+        Ok(())
+    }
+
+    fn check_queue(&self, tenant: &EffectiveTenant) -> Result<(), String> {
         for (depth, (name, quota)) in tenant.lineage.iter().enumerate() {
             let most = quota.queued.or((depth == 0).then_some(MAX_QUEUED));
             if let Some(most) = most.filter(|most| self.queued.count(name) >= u128::from(*most)) {
@@ -92,7 +98,6 @@ impl Accounts {
                 ));
             }
         }
-        self.queued.charge(id, tenant.path().cloned().collect(), Usage::WORKER);
         Ok(())
     }
 }
@@ -136,6 +141,11 @@ impl Quota {
     /// Whether it would fit, beside the room that is kept for jobs that wait.
     pub fn admits(&self, id: WorkerId, tenant: &EffectiveTenant, usage: Usage) -> Result<(), OverQuota> {
         self.accounts.lock().admits(id, tenant, usage)
+    }
+
+    /// Whether the queue has room for another gated pod.
+    pub fn check_queue(&self, tenant: &EffectiveTenant) -> Result<(), ProviderError> {
+        self.accounts.lock().check_queue(tenant).map_err(ProviderError::OverQuota)
     }
 
     /// The lowest quota that is too full for it.

@@ -30,6 +30,9 @@ pub(crate) struct Metrics {
     pub plugin_failures: Family<Labels<3>, Counter>,
     pub claims: Family<Labels<3>, Counter>,
     pub disruptions: Family<Labels<4>, Counter>,
+    pub reviews: Family<Labels<3>, Counter>,
+    pub review_duration: Histograms<1>,
+    pub audit_findings: Family<Labels<3>, Counter>,
     api_requests: Family<Labels<2>, Counter>,
     api_errors: Family<Labels<3>, Counter>,
 }
@@ -49,6 +52,7 @@ impl Metrics {
         let to = &mut registry;
         let startup = Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(0.5, 2.0, 12)));
         let wait = Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(1.0, 3.0, 12)));
+        let review = Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(25e-5, 3.0, 11)));
         let duration =
             Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(25e-6, 4.0, 10)));
         Self {
@@ -75,6 +79,14 @@ impl Metrics {
                 to,
                 "disruption_steps",
                 "Steps in taking workers out of service",
+                Family::default(),
+            ),
+            reviews: add(to, "admission_reviews", "Reviews that the webhook answered", Family::default()),
+            review_duration: add(to, "admission_duration_seconds", "Time that a review took", review),
+            audit_findings: add(
+                to,
+                "admission_audit_findings",
+                "What enforcing would have done",
                 Family::default(),
             ),
             api_requests: add(to, "api_requests", "Requests to the API server", Family::default()),

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Instant};
 
 use hodei_k8s_core::{
-    object::names,
+    object::{self, names},
     state::Reason,
     text::{self, quoted},
     value::{Digest, duration, label},
@@ -141,6 +141,10 @@ impl State {
         };
         if scope.hook != Hook::Customize {
             return Err("only `customize` may ask for a ConfigMap".into());
+        } else if object::is_admitted(scope.editor.draft().pod()) {
+            return Err(
+                "no ConfigMap can be made for another tool's pod, since the webhook writes nothing".into()
+            );
         } else if scope
             .effects
             .iter()

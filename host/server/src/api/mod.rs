@@ -36,9 +36,9 @@ impl Call {
         self.parameters.get(name).map_or("", String::as_str).parse().map_err(Problem::malformed)
     }
 
-    /// The id in the path.
+    /// The id in the path, or that of the pod which it names.
     pub fn id(&self) -> Reply<WorkerId> {
-        self.parameter("id")
+        self.tenant.resolve(self.parameters.get("id").map_or("", String::as_str)).map_err(Problem::malformed)
     }
 
     /// The worker in the path. Another tenant's is answered as an unknown one is.

@@ -81,6 +81,8 @@ pub(crate) fn all() -> Vec<Operation> {
         Operation::new("listWorkers", get("/workers"), ("list", "workers"), "The known workers, oldest first.", reads::list),
         Operation::new("getWorker", get("/workers/{id}"), ("get", "workers"), "A worker, now or once it has reached a state.", reads::get),
         Operation::new("listQueue", get("/queue"), ("list", "workers"), "The jobs that wait to start, in order, and why each waits.", reads::queue),
+        Operation::new("listAuditFindings", get("/audit"), ("list", "workers"),
+            "What enforcing would have done to the pods that this replica has reviewed under `audit`.", reads::audit),
         Operation::new("watchWorkers", get("/changes"), ("watch", "workers"), "Every known worker, then each change of status.", reads::changes),
         Operation::new("getLogs", get("/workers/{id}/logs"), ("get", "logs"), "A worker's log.", reads::logs),
         Operation::new("listPools", get("/pools"), ("list", "pools"), "How each pool is doing.", pools::list),

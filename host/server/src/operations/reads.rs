@@ -1,6 +1,8 @@
 use std::time::Duration;
 
-use hodei_k8s::{LogEntry, LogOptions, Name, QueuedWorker, Reason, Worker, WorkerFilter, WorkerState};
+use hodei_k8s::{
+    AuditFinding, LogEntry, LogOptions, Name, QueuedWorker, Reason, Worker, WorkerFilter, WorkerState,
+};
 use hodei_k8s_core::text::{quoted, suggest};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -74,6 +76,10 @@ pub(super) async fn queue(call: Call, _: NoQuery, (): ()) -> Reply<Json<List<Que
     listing(&call, call.tenant.queue().await)
 }
 
+pub(super) async fn audit(call: Call, _: NoQuery, (): ()) -> Reply<Json<List<AuditFinding>>> {
+    listing(&call, call.tenant.audit_findings())
+}
+
 pub(super) async fn changes(call: Call, _: NoQuery, (): ()) -> Reply<Lines<Worker>> {
     Ok(Lines(call.tenant.changes()))
 }
@@ -81,7 +87,7 @@ pub(super) async fn changes(call: Call, _: NoQuery, (): ()) -> Reply<Lines<Worke
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Part {
-    /// The container, if not `worker`.
+    /// The container, if not the main one.
     container: Option<Name>,
     /// Only this many of the lines written so far.
     tail: Option<u32>,

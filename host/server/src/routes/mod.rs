@@ -1,6 +1,7 @@
 //! Routes each request to its operation, once its caller has been let in.
 
 mod probes;
+pub(crate) mod webhook;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -77,6 +78,11 @@ pub(crate) fn router(service: &Arc<Service>) -> Router {
     }
     let no_route =
         |status| move || async move { Problem::new(status, "NoRoute", "/openapi.json lists the routes") };
+    let router = router.fallback(no_route(StatusCode::NOT_FOUND));
+    leave_when_asked(service, router.method_not_allowed_fallback(no_route(StatusCode::METHOD_NOT_ALLOWED)))
+}
+
+fn leave_when_asked(service: &Service, router: Router) -> Router {
     let leaving = service.leaving.clone();
     let part = move |mut response: Response| {
         // The caller's next request then finds another replica.
@@ -85,8 +91,5 @@ pub(crate) fn router(service: &Arc<Service>) -> Router {
         }
         async { response }
     };
-    router
-        .fallback(no_route(StatusCode::NOT_FOUND))
-        .method_not_allowed_fallback(no_route(StatusCode::METHOD_NOT_ALLOWED))
-        .layer(map_response(part))
+    router.layer(map_response(part))
 }

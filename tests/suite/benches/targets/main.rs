@@ -2,6 +2,7 @@
 //!
 //! `./x bench` runs it once in each place. Arguments choose among them.
 
+mod admission;
 mod call;
 mod claim;
 mod creates;
@@ -87,6 +88,7 @@ async fn main() -> ExitCode {
         ("takeover", Place::Cluster, takeover::measure().boxed_local()),
         ("scale", Place::Cluster, scale::measure().boxed_local()),
         ("queue", Place::Cluster, queue::releases().boxed_local()),
+        ("admission", Place::WithPolicies, admission::measure().boxed_local()),
         ("creates", Place::WithPolicies, creates::measure().boxed_local()),
     ];
     if let Some(unknown) = chosen.iter().find(|word| groups.iter().all(|group| group.0 != *word)) {

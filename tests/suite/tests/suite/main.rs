@@ -3,6 +3,7 @@
 //! Those that need more than `cargo test` has are ignored, and `./x test` runs them. The script goes
 //! by module names: `containers`, `registry` and `promtool` need just that, and `restart` runs alone.
 
+mod admission;
 mod api;
 mod containers;
 mod docs;

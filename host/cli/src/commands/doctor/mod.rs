@@ -1,3 +1,4 @@
+mod admission;
 mod pods;
 mod rights;
 
@@ -143,6 +144,9 @@ impl Doctor {
             config.tenants.iter().map(|tenant| tenant.name.clone()).chain([Name::default()]).collect();
         for tenant in &tenants {
             findings.push(pods::examine(&provider, (&config, tenant), self.image.as_deref()).await);
+        }
+        if config.provider.admission.is_some() {
+            findings.extend(admission::examine(&cluster, &config.id, &namespaces).await);
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use hodei_k8s_core::{
     draft::{Draft, RecordedDraft},
+    pod::redact_variables,
     value::duration,
 };
 use hodei_k8s_sandbox::{ClusterView, Context, Effect, Failure, Hook, Query, Refusal};
@@ -52,7 +53,9 @@ pub(super) struct CallResult {
 
 impl CallResult {
     pub fn of(answer: &Result<Answer, Failure>, before: &Value, after: &Draft, effects: &[Effect]) -> Self {
-        let pod = Some(after.pod()).filter(|after| *after != before).cloned();
+        let mut after = after.pod().clone();
+        redact_variables(&mut after);
+        let pod = Some(after).filter(|after| after != before);
         let mut result = Self { pod, effects: effects.to_vec(), ..Self::default() };
         match answer {
             Ok(Answer::Done) => {}
@@ -102,7 +105,8 @@ pub(crate) async fn observe(
     (draft, effects): (&mut Draft, &mut Vec<Effect>),
     recorded: &mut Option<Arc<RecordedCall>>,
 ) -> Result<Answer, Failure> {
-    let (before, earlier_effects) = (RecordedDraft::from(&*draft), effects.len());
+    let (mut before, earlier_effects) = (RecordedDraft::from(&*draft), effects.len());
+    redact_variables(&mut before.pod);
     let tap = Arc::new(RecordingView::new(context.cluster.clone()));
     let (tapped, began) = (Arc::new(Context { cluster: tap.clone(), ..context.clone() }), Instant::now());
     let answer = revision.invoke((hook, proposed), (tapped, rank), draft, effects).await;

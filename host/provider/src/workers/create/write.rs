@@ -19,10 +19,7 @@ use crate::{
     Outcome, ProviderError, Reason, WorkerSpec,
     pipeline::{Prepared, Purpose},
     quota::{Calls, Gating},
-    workers::{
-        lifecycle::WorkerLock,
-        tracker::{pod_name, pods},
-    },
+    workers::{lifecycle::WorkerLock, tracker::pods},
 };
 
 fn gating(prepared: &Prepared) -> Gating {
@@ -228,7 +225,7 @@ impl Creator {
             json!({
                 "name": name,
                 "labels": {(names::WORKER_ID): spec.id, (names::PROVIDER_ID): facts.provider, (names::TENANT): facts.tenant},
-                "ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": pod_name(facts), "uid": facts.uid}],
+                "ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": facts.name(), "uid": facts.uid}],
             })
         };
         let config_maps = Collection::core("configmaps", &facts.namespace);

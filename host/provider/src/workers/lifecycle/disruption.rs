@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::Lifecycle;
 use crate::{
     ClusterError, Outcome, ProviderError, WorkerId,
-    workers::tracker::{annotation_patch, pod_name, pods},
+    workers::tracker::{annotation_patch, pods},
 };
 
 impl Lifecycle {
@@ -33,7 +33,7 @@ impl Lifecycle {
         match self
             .tracker
             .cluster
-            .evict(&pods(&facts.namespace), &pod_name(facts), &facts.uid, &facts.version)
+            .evict(&pods(&facts.namespace), &facts.name(), &facts.uid, &facts.version)
             .await
         {
             Err(error) if !matches!(error.kind(), Kind::Conflict | Kind::NotFound) => Err(error),
@@ -87,7 +87,7 @@ impl Lifecycle {
             ("reason", reason.to_string()),
         ];
         self.runtime.metrics.disruptions.get_or_create(&labels).inc();
-        tracing::info!(pod = pod_name(facts), "{step} ({reason}): {why}");
+        tracing::info!(pod = facts.name(), "{step} ({reason}): {why}");
         let kind = if step == "EvictionRefused" { "Warning" } else { "Normal" };
         self.tracker.emit_event(facts, kind, step, &format!("{reason}: {why}")).await;
     }

@@ -1,5 +1,6 @@
 //! Takes each worker from its pod's creation to its removal. Outcomes are made final and recorded here.
 
+mod attempts;
 mod claims;
 mod control;
 mod destroy;

@@ -76,7 +76,8 @@ impl Lifecycle {
         let is_expired = |record: &&Record| {
             let (facts, settings) = (&record.facts, &self.runtime.settings);
             let is_due = |outcome| Timestamp::now() >= after_finishing(facts, settings.time_to_live(outcome));
-            !facts.is_deleted()
+            !facts.is_foreign()
+                && !facts.is_deleted()
                 && facts.has_ended_itself()
                 && record.status.state.outcome().is_some_and(is_due)
         };

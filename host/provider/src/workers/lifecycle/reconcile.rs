@@ -71,7 +71,7 @@ impl Lifecycle {
         }
     }
 
-    fn snapshot(&self, id: WorkerId) -> Option<WorkerSnapshot> {
+    pub(super) fn snapshot(&self, id: WorkerId) -> Option<WorkerSnapshot> {
         let (tracker, is_provider) = (&self.tracker, self.runtime.role == Role::Provider);
         let (node, departure, evidence) = {
             let (name, nodes) = (tracker.facts(id)?.node.clone(), tracker.nodes.lock());
@@ -127,8 +127,10 @@ impl Lifecycle {
                 Action::NoteRemovedGate => self.note_removed_gate(facts).await?,
                 Action::KeepLastLines => then = then.no_later_than(tracker.keep_last_lines(id, facts).await),
                 Action::Publish(status) => self.publish(id, &worker, status),
+                Action::Explain(reason, message) => tracker.explain(id, facts, &reason, message).await,
                 Action::Commit(outcome) => {
-                    self.commit(held, facts, &outcome, !facts.has_ended_itself()).await?
+                    self.commit(held, facts, &outcome, !(facts.has_ended_itself() || facts.is_foreign()))
+                        .await?
                 }
                 Action::WriteRecord(outcome) => tracker.record_ending(facts, &outcome, Duration::MAX).await?,
                 Action::DeleteIfUnchanged(outcome) => {
@@ -193,7 +195,11 @@ impl Lifecycle {
     }
 
     /// The proposed status, after the tenant's `map-state` plugins.
-    async fn refined(&self, id: WorkerId, worker: &WorkerSnapshot) -> Result<WorkerStatus, ClusterError> {
+    pub(super) async fn refined(
+        &self,
+        id: WorkerId,
+        worker: &WorkerSnapshot,
+    ) -> Result<WorkerStatus, ClusterError> {
         let (facts, proposed) = (&worker.facts, worker.proposed.clone());
         // Whoever can write pods in one namespace can label them as any tenant's.
         let is_its_own = |policy: &Arc<TenantPolicy>| policy.tenant.namespace == facts.namespace;

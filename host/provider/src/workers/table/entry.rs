@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use hodei_k8s_core::{
     config::ResolvedTimeouts,
-    object::names,
     rollout::JobProgress,
     status::{NodeHealth, Observation, PodEvent, PodFacts, classify},
 };
@@ -185,7 +184,9 @@ impl Record {
             status: self.status.clone(),
             drain_deadline: facts.marks.drain.as_ref().and_then(|drain| drain.deadline),
             namespace: facts.namespace.clone(),
-            pod: names::pod(self.id),
+            pod: facts.name(),
+            admitted: facts.is_foreign(),
+            owner: facts.marks.foreign.as_ref().and_then(|mark| Some(mark.owner.as_ref()?.label())),
             has_pod: !facts.gone,
             node: facts.node.clone(),
             created: facts.created,

@@ -3,6 +3,7 @@
 mod charges;
 mod entry;
 mod event_index;
+mod foreign;
 mod podless;
 mod retention;
 mod scope;
@@ -29,6 +30,7 @@ use tokio::time::Instant;
 use self::{
     charges::Charges,
     event_index::EventIndex,
+    foreign::ForeignIndex,
     podless::Podless,
     retention::{Retired, RetiredWorkers},
     subscriber::Subscriber,
@@ -49,6 +51,7 @@ pub(crate) type Staleness = Option<(ClusterError, Instant)>;
 pub(crate) struct Table {
     records: HashMap<WorkerId, Record>,
     by_tenant: HashMap<Name, HashSet<WorkerId>>,
+    foreign: ForeignIndex,
     podless: HashMap<WorkerId, Vec<Podless>>,
     tickets: u64,
     pub recorded: EventIndex,
@@ -140,6 +143,9 @@ impl Table {
         };
         let kind = match self.records.get(&id) {
             Some(record) if record.facts.uid == facts.uid => PodKind::Known,
+            // The webhook gives each pod a new id, so this is a copy that was made without it.
+            Some(_) if facts.is_foreign() => return PodKind::Known,
+            None if facts.is_foreign() => PodKind::New,
             Some(record) if is_ours(record) && !facts.creation.is_empty() => {
                 return PodKind::LateCopy(facts.into());
             }
@@ -171,6 +177,7 @@ impl Table {
 
     fn insert(&mut self, record: Record) {
         self.notify_podless(record.id);
+        self.foreign.add(&record);
         self.by_tenant.entry(record.facts.tenant.clone()).or_default().insert(record.id);
         self.records.insert(record.id, record);
     }
@@ -231,10 +238,12 @@ impl Table {
         }
     }
 
-    /// The workers that have a pod, and were made under a path of tenants that `is_chosen`.
+    /// Our own workers that have a pod, and were made under a path of tenants that `is_chosen`.
     pub fn pods_made_under(&self, is_chosen: impl Fn(&[Name]) -> bool) -> Vec<WorkerId> {
         self.records()
-            .filter(|record| !record.facts.gone && is_chosen(&record.facts.tenant_path))
+            .filter(|record| {
+                !record.facts.gone && !record.facts.is_foreign() && is_chosen(&record.facts.tenant_path)
+            })
             .map(|record| record.id)
             .collect()
     }
@@ -250,6 +259,7 @@ impl Table {
     fn forget(&mut self, id: WorkerId) {
         if let Some(record) = self.records.remove(&id) {
             self.by_tenant.entry(record.facts.tenant.clone()).or_default().remove(&id);
+            self.foreign.remove(&record);
             record.wake.notify_one();
         }
     }

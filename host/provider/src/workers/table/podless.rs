@@ -48,6 +48,8 @@ fn worker(id: WorkerId, tenant: Name, namespace: Name, status: WorkerStatus, cre
         drain_deadline,
         namespace,
         pod,
+        admitted: false,
+        owner: None,
         has_pod,
         node,
         created,

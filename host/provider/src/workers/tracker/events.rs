@@ -5,23 +5,36 @@ use std::time::Duration;
 use hodei_k8s_cluster::{ClusterError, Collection};
 use hodei_k8s_core::status::{PodFacts, record::event};
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::Tracker;
-use crate::WorkerId;
+use crate::{Name, Reason, WorkerId};
 
 pub(crate) const RETRY_FOR: Duration = Duration::from_secs(2);
-/// The most Events that `map-state` plugins may attach to one pod.
+/// The most Events that `map-state` plugins and explanations may attach to one pod.
 const MAX_EMITTED: usize = 16;
 
 impl Tracker {
     pub async fn emit_event(&self, facts: &PodFacts, kind: &str, reason: &str, message: &str) {
-        let (events, event) = (
-            Collection::core("events", &facts.namespace),
-            event(facts.reference(), kind, reason, message, Timestamp::now()),
-        );
+        self.write_event(&facts.namespace, event(facts.reference(), kind, reason, message, Timestamp::now()))
+            .await;
+    }
+
+    async fn write_event(&self, namespace: &Name, event: Value) {
+        let events = Collection::core("events", namespace);
         if let Err(error) = self.cluster.retrying_for(RETRY_FOR).create(&events, &event, &[]).await {
             tracing::debug!(%error, "an Event wasn't written");
         }
+    }
+
+    /// Notes what is about to be said of a worker, unless it has been said, or enough has.
+    fn is_news(&self, id: WorkerId, reason: &str, message: &str) -> bool {
+        let said = (reason.to_owned(), message.to_owned());
+        self.table.lock().get_mut(id).is_some_and(|record| {
+            let is_new = record.emitted.len() < MAX_EMITTED && !record.emitted.contains(&said);
+            record.emitted.extend(is_new.then_some(said));
+            is_new
+        })
     }
 
     /// For `map-state`, which is asked again at each change.
@@ -32,14 +45,41 @@ impl Tracker {
         reason: String,
         message: String,
     ) {
-        let said = (reason, message);
-        let is_new = self.table.lock().get_mut(id).is_some_and(|record| {
-            let is_new = record.emitted.len() < MAX_EMITTED && !record.emitted.contains(&said);
-            record.emitted.extend(is_new.then(|| said.clone()));
-            is_new
-        });
-        if is_new {
-            self.emit_event(facts, "Normal", &said.0, &said.1).await;
+        if self.is_news(id, &reason, &message) {
+            self.emit_event(facts, "Normal", &reason, &message).await;
+        }
+    }
+
+    /// Says why another tool's pod is stuck, where its creator looks.
+    pub(in crate::workers) async fn explain(
+        &self,
+        id: WorkerId,
+        facts: &PodFacts,
+        reason: &Reason,
+        message: String,
+    ) {
+        if !self.is_news(id, reason.as_str(), &message) {
+            return;
+        }
+        let standing = || Some(self.explainer(false).worker(self.table().get(id)?).status.message);
+        let (kind, message) = match reason {
+            Reason::Queued => ("Normal", standing().unwrap_or(message)),
+            _ => ("Warning", message),
+        };
+        self.emit_event(facts, kind, reason.as_str(), &message).await;
+        self.tell_owner(facts, kind, reason, &message).await;
+    }
+
+    /// Repeats news of another tool's pod on its Job, or whatever else controls it.
+    pub(super) async fn tell_owner(&self, facts: &PodFacts, kind: &str, reason: &Reason, message: &str) {
+        if let Some(owner) = facts.marks.foreign.as_ref().and_then(|mark| mark.owner.as_ref()) {
+            let (about, message) =
+                (owner.reference(&facts.namespace), format!("Pod {}: {message}", facts.name()));
+            self.write_event(
+                &facts.namespace,
+                event(about, kind, reason.as_str(), &message, Timestamp::now()),
+            )
+            .await;
         }
     }
 

@@ -3,7 +3,7 @@
 use hodei_k8s_cluster::ClusterError;
 use hodei_k8s_core::{object::names, status::PodFacts};
 
-use super::{Tracker, annotation_patch, pod_name, pods};
+use super::{Tracker, annotation_patch, pods};
 use crate::Outcome;
 
 impl Tracker {
@@ -15,7 +15,7 @@ impl Tracker {
     ) -> impl Future<Output = Result<(), ClusterError>> + use<> {
         let (cluster, stop) = (self.cluster.clone(), self.runtime.tasks.stop.clone());
         async move {
-            let (pods, name) = (pods(&copy.namespace), pod_name(&copy));
+            let (pods, name) = (pods(&copy.namespace), copy.name());
             tracing::info!(pod = name, "deleting the late copy of a pod");
             if outcome.is_some() && copy.outcome.is_none() {
                 let mut patch = annotation_patch(names::OUTCOME, outcome);

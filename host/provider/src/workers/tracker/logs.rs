@@ -8,13 +8,13 @@ use futures::{
 };
 use hodei_k8s_cluster::{Cluster, LogQuery};
 use hodei_k8s_core::{
-    object::{items, names},
+    object::items,
     status::PodFacts,
     text::{quoted, suggest},
 };
 use jiff::Timestamp;
 
-use super::{Tracker, events::RETRY_FOR, pod_name, pods};
+use super::{Tracker, events::RETRY_FOR, pods};
 use crate::{
     LogEntry, LogOptions, ProviderError, WorkerId, WorkerState, WorkerStatus,
     workers::{TenantScope, table::Record},
@@ -39,8 +39,9 @@ impl Tracker {
         options: LogOptions,
     ) -> Result<Entries, ProviderError> {
         self.while_podless(id, scope, &mut |_| true).await?;
-        let container = options.container.as_deref().filter(|name| *name != names::WORKER);
-        if let Some((facts, container)) = self.facts_in(id, scope).zip(container) {
+        if let Some((facts, container)) = self.facts_in(id, scope).zip(options.container.as_deref())
+            && container != facts.main_container()
+        {
             self.check_container(&facts, container).await?;
         }
         let (tracker, scope) = (self.clone(), scope.cloned());
@@ -67,7 +68,7 @@ impl Tracker {
         let kept = self.table().get(id).and_then(|record| record.last_lines.clone()).unwrap_or_default();
         if facts.gone {
             let has_run = facts.failed_container().is_some() || facts.is_from_record();
-            return kept_entries(kept, &options, has_run.then_some("the log went with its pod"));
+            return kept_entries(facts, kept, &options, has_run.then_some("the log went with its pod"));
         } else if kept.is_empty() {
             return read_log(&self.cluster, facts, options).boxed();
         }
@@ -76,7 +77,7 @@ impl Tracker {
         match entries.next().await {
             Some(Ok(first)) if !first.gap => stream::iter([Ok(first)]).chain(entries).boxed(),
             None => stream::empty().boxed(),
-            Some(_) => kept_entries(kept, &options, Some("its node no longer gives the log")),
+            Some(_) => kept_entries(facts, kept, &options, Some("its node no longer gives the log")),
         }
     }
 
@@ -150,7 +151,7 @@ impl Tracker {
     }
 
     async fn check_container(&self, facts: &PodFacts, wanted: &str) -> Result<(), ProviderError> {
-        let Some(pod) = self.cluster.get(&pods(&facts.namespace), &pod_name(facts)).await? else {
+        let Some(pod) = self.cluster.get(&pods(&facts.namespace), &facts.name()).await? else {
             return Ok(());
         };
         let containers = items(&pod["spec"]["initContainers"]).chain(items(&pod["spec"]["containers"]));
@@ -168,16 +169,21 @@ fn read_log(
     options: LogOptions,
 ) -> impl Stream<Item = Result<LogEntry, ProviderError>> + use<> {
     let LogOptions { container, tail, since, follow } = options;
-    let container = container.unwrap_or_else(|| names::WORKER.to_owned());
-    let (namespace, pod, uid) = (facts.namespace.clone(), pod_name(facts), facts.uid.clone());
+    let container = container.unwrap_or_else(|| facts.main_container().to_owned());
+    let (namespace, pod, uid) = (facts.namespace.clone(), facts.name(), facts.uid.clone());
     let lines =
         cluster.logs(LogQuery { namespace, pod, uid, container: container.clone(), tail, since, follow });
     lines.map(move |line| Ok(LogEntry::new(line?, &container)))
 }
 
 /// The wanted ones of the lines that were `kept`. If there were more, a gap comes first that says `why`.
-fn kept_entries(mut kept: Vec<LogEntry>, options: &LogOptions, why: Option<&str>) -> Entries {
-    let container = options.container.as_deref().unwrap_or(names::WORKER);
+fn kept_entries(
+    facts: &PodFacts,
+    mut kept: Vec<LogEntry>,
+    options: &LogOptions,
+    why: Option<&str>,
+) -> Entries {
+    let container = options.container.as_deref().unwrap_or(facts.main_container());
     kept.retain(|line| line.source == container);
     let (count, first) = (kept.len(), kept.first().map_or_else(Timestamp::now, |line| line.timestamp));
     kept.retain(|line| options.since.is_none_or(|since| line.timestamp >= since));

@@ -30,7 +30,8 @@ impl Tracker {
 
     /// Takes in the worker's pod, if the namespace has one.
     pub async fn fetch(&self, id: WorkerId, namespace: &Name) -> Result<Option<PodFacts>, ClusterError> {
-        let pod = self.cluster.get(&pods(namespace), &names::pod(id)).await?;
+        let name = self.facts(id).map_or_else(|| names::pod(id), |facts| facts.name());
+        let pod = self.cluster.get(&pods(namespace), &name).await?;
         Ok(pod.and_then(|pod| Some(PodFacts::read(&pod)).filter(|_| self.observe_pod(pod, false).is_some())))
     }
 
@@ -80,6 +81,37 @@ impl Tracker {
             self.search(id, scope).await?;
         }
         Ok(())
+    }
+
+    /// The worker with this id, or the latest whose pod has this `NAME` or `NAMESPACE/NAME`.
+    pub fn resolve(&self, name: &str, scope: Option<&TenantScope>) -> Result<WorkerId, ProviderError> {
+        let why = match name.parse() {
+            Ok(id) => return Ok(id),
+            Err(why) => why,
+        };
+        let (namespace, pod) =
+            name.split_once('/').map_or((None, name), |(namespace, pod)| (Some(namespace), pod));
+        let is_named = |facts: &&PodFacts| {
+            facts.marks.foreign.as_ref().is_some_and(|mark| mark.pod == pod)
+                && namespace.is_none_or(|namespace| facts.namespace.as_str() == namespace)
+                && scope.is_none_or(|scope| scope.shows(facts))
+        };
+        let table = self.table();
+        let named: Vec<_> = table.records().map(|record| &*record.facts).filter(is_named).collect();
+        let latest = named
+            .iter()
+            .max_by_key(|facts| (!facts.gone, facts.created))
+            .and_then(|it| Some((it.id?, &it.namespace)));
+        let why = match latest {
+            Some((id, namespace)) if named.iter().all(|facts| facts.namespace == *namespace) => {
+                return Ok(id);
+            }
+            Some((_, namespace)) => {
+                format!("several namespaces have a pod {pod}: name one, as in {namespace}/{pod}")
+            }
+            None => format!("{why}, or the name of a pod that the webhook has let in"),
+        };
+        Err(ProviderError::InvalidRequest(why))
     }
 
     /// The facts of a worker that has or had a pod.

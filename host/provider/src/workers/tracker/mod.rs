@@ -25,7 +25,7 @@ use tokio_util::sync::CancellationToken;
 use self::namespaces::Namespaces;
 pub(super) use self::{
     events::RETRY_FOR,
-    pod_writes::{annotation_patch, pod_name, pods},
+    pod_writes::{annotation_patch, pods},
 };
 use super::{TenantScope, table::Table};
 use crate::{

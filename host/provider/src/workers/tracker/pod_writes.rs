@@ -1,7 +1,7 @@
 //! The writes to a worker's pod. Their replies keep the table right at once.
 
 use hodei_k8s_cluster::{ClusterError, ClusterErrorKind as Kind, Collection};
-use hodei_k8s_core::{object::names, status::PodFacts};
+use hodei_k8s_core::status::PodFacts;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -12,10 +12,6 @@ pub(crate) fn pods(namespace: &Name) -> Collection {
     Collection::core("pods", namespace)
 }
 
-pub(crate) fn pod_name(facts: &PodFacts) -> String {
-    facts.id.map(names::pod).unwrap_or_default()
-}
-
 /// The patch that sets an annotation to `value` as JSON, or removes it.
 pub(crate) fn annotation_patch(key: &str, value: Option<impl Serialize>) -> Value {
     json!({"metadata": {"annotations": {key: value.map(|value| json!(value).to_string())}}})
@@ -24,13 +20,13 @@ pub(crate) fn annotation_patch(key: &str, value: Option<impl Serialize>) -> Valu
 impl Tracker {
     /// The whole pod from the cluster, or null if it has gone.
     pub async fn read_pod(&self, facts: &PodFacts) -> Result<Value, ClusterError> {
-        let pod = self.cluster.get(&pods(&facts.namespace), &pod_name(facts)).await?;
+        let pod = self.cluster.get(&pods(&facts.namespace), &facts.name()).await?;
         Ok(pod.filter(|pod| pod["metadata"]["uid"] == facts.uid).unwrap_or_default())
     }
 
     /// Brings the record of the pod up to date.
     pub async fn refresh(&self, facts: &PodFacts) -> Result<(), ClusterError> {
-        let pod = self.cluster.get(&pods(&facts.namespace), &pod_name(facts)).await?;
+        let pod = self.cluster.get(&pods(&facts.namespace), &facts.name()).await?;
         // A pod that has lost its labels is no longer a worker.
         if pod
             .filter(|pod| pod["metadata"]["uid"] == facts.uid)
@@ -65,7 +61,7 @@ impl Tracker {
     ) -> Result<bool, ClusterError> {
         // A namesake has another resource version, so this covers the UID too.
         patch["metadata"]["resourceVersion"] = facts.version.as_str().into();
-        let reply = self.cluster.patch(&pods(&facts.namespace), &pod_name(facts), &patch, &[]).await;
+        let reply = self.cluster.patch(&pods(&facts.namespace), &facts.name(), &patch, &[]).await;
         self.absorb(facts, reply).await
     }
 
@@ -75,7 +71,7 @@ impl Tracker {
         facts: &PodFacts,
         version: Option<&str>,
     ) -> Result<bool, ClusterError> {
-        let reply = self.cluster.delete(&pods(&facts.namespace), &pod_name(facts), &facts.uid, version).await;
+        let reply = self.cluster.delete(&pods(&facts.namespace), &facts.name(), &facts.uid, version).await;
         let may_have = reply.as_ref().is_err_and(ClusterError::is_in_doubt);
         let is_deleted = || facts.id.and_then(|id| self.facts(id)).is_none_or(|now| now.is_deleted());
         let held = self.absorb(facts, reply).await?;

@@ -149,6 +149,9 @@ impl Tracker {
         self.write_record(id, &facts.namespace, &ending_event(facts, outcome, Timestamp::now()), time)
             .await?;
         self.update(id, |record| record.flags.is_recorded = true);
+        if facts.is_alarming(outcome) {
+            self.tell_owner(facts, "Warning", &outcome.reason, &outcome.message).await;
+        }
         Ok(())
     }
 

@@ -67,6 +67,7 @@ impl Tracker {
             while tenants_changed.changed().await.is_ok() {
                 tracker.follow_tenants(&mut tracker.table.lock());
                 tracker.watch_namespaces().await;
+                tracker.cut_foreign_deferrals_short();
                 tracker.wake(|_| true);
             }
         });
@@ -135,7 +136,10 @@ impl Tracker {
     }
 
     async fn watch_pods(self: &Arc<Self>, namespace: Name, stop: CancellationToken) {
-        let ours = format!("{}={},{}=true", names::PROVIDER_ID, self.runtime.id, names::MANAGED);
+        let mut ours = format!("{}={}", names::PROVIDER_ID, self.runtime.id);
+        if self.runtime.settings.admission.is_none() {
+            ours = format!("{ours},{}=true", names::MANAGED);
+        }
         let mut listed: Option<HashSet<String>> = None;
         let own = namespace.clone();
         let collection = pods(&namespace).labelled(ours);
@@ -204,7 +208,13 @@ impl Tracker {
     /// Takes in a pod from a watch or a reply. Returns its worker's id if it is this provider's.
     pub(in crate::workers) fn observe_pod(&self, mut pod: Value, gone: bool) -> Option<WorkerId> {
         let mut facts = PodFacts::read(&pod);
-        let id = facts.id.filter(|_| facts.provider == self.runtime.id.as_str())?;
+        let id = facts.id.filter(|_| facts.provider == self.runtime.id.as_str());
+        let known = self.table().admitted_as(&facts.uid);
+        // An admin has changed its labels.
+        if let Some(known) = known.filter(|known| Some(*known) != id) {
+            self.table.lock().lose(known, &facts.uid);
+        }
+        let id = id?;
         facts.gone = gone;
         facts.usage = Usage::of(&pod, &self.runtime.settings.gpu);
         let policy = self.policies.get(&facts.tenant);
@@ -230,7 +240,8 @@ impl Tracker {
 
     pub(in crate::workers) fn observe_event(&self, event: &Value) {
         let name = event["involvedObject"]["name"].as_str().filter(|name| name.starts_with(names::PREFIX));
-        let Some(id) = name.and_then(|name| name.parse().ok()) else { return };
+        let admitted = || self.table().admitted_as(event["involvedObject"]["uid"].as_str()?);
+        let Some(id) = name.and_then(|name| name.parse().ok()).or_else(admitted) else { return };
         let event = PodEvent::read(event);
         let mut table = self.table.lock();
         let Some(record) = table.get_mut(id).filter(|record| record.facts.uid == event.pod_uid) else {

@@ -14,6 +14,7 @@ async fn the_chart_installs_and_runs_a_worker_for_a_caller_with_rights() {
         "documents": [tenant("acme", json!({"namespace": "chart-acme", "quota": {"workers": 5}})), stock("patch", "acme", patch)],
         "callers": [{"name": "caller", "namespace": control, "tenants": ["acme"]}],
         "rights": {"configMaps": true},
+        "admission": {"enabled": true, "namespaceLabels": {"release": "chart"}},
         "networkPolicy": {"enabled": true, "extraEgress": [{"ports": [{"port": 443}]}]},
         "resources": {"requests": {"cpu": "10m"}},
     });
@@ -30,9 +31,29 @@ async fn the_chart_installs_and_runs_a_worker_for_a_caller_with_rights() {
         "-",
     ];
     run(&mut helm(&install), &values.to_string()).await.ok();
-    let report =
-        kubectl(&["-n", control, "exec", "deploy/hodei", "--", "hodei-k8s", "doctor", "--serve"], "").await;
-    assert!(report.lines().all(|line| line.starts_with("ok")), "{report}");
+    kubectl(
+        &["label", "namespace", "chart-workers", "chart-acme", "hodei.io/admission=enforce", "release=chart"],
+        "",
+    )
+    .await;
+    let doctor = [
+        "--kubeconfig",
+        &variable("KUBECONFIG"),
+        "-n",
+        control,
+        "exec",
+        "deploy/hodei",
+        "--",
+        "hodei-k8s",
+        "doctor",
+        "--serve",
+    ];
+    until("doctor to find nothing", async || {
+        let report = run(&mut command("kubectl", &doctor), "").await.stdout;
+        println!("{report}");
+        report.contains("the webhook answers") && report.lines().all(|line| line.starts_with("ok"))
+    })
+    .await;
 
     // In a pod too, the variable comes before the pod's own account.
     let script = "KUBECONFIG=/absent hodei-k8s list 2>&1 || true";
@@ -88,5 +109,25 @@ async fn the_chart_installs_and_runs_a_worker_for_a_caller_with_rights() {
     let at = path("acme", &caller.ok("POST acme/workers", request).await);
     assert_eq!(caller.ok(&format!("GET {at}/logs?follow=true"), NONE).await["message"], "a plugin");
     assert_eq!(caller.ok(&format!("GET {at}?until=Terminated&wait=2m"), NONE).await["reason"], "Completed");
+
+    let (admin, pods) = (hodei_test_rig::admin_client().await.unwrap(), "/api/v1/namespaces/chart-acme/pods");
+    let replicas = async || kubectl(&["-n", control, "get", "pods", "-o", "name"], "").await;
+    let old = replicas().await;
+    kubectl(&["-n", control, "rollout", "restart", "deploy/hodei"], "").await;
+    until("a rolling update that fails no pod", async || {
+        let pod =
+            call(&admin, "POST", &format!("{pods}?dryRun=All"), plain_pod("a", json!({}))).await.unwrap();
+        assert_eq!(pod["spec"]["containers"][0]["env"][0]["value"], "a plugin");
+        replicas().await.lines().all(|name| !old.contains(name))
+    })
+    .await;
+
+    let held = plain_pod("held", json!({"spec": {"schedulingGates": [{"name": "example.com/other"}]}}));
+    assert_has(
+        &call(&admin, "POST", pods, held).await.unwrap()["spec"]["schedulingGates"],
+        &["hodei.io/queue"],
+    );
     run(&mut helm(&["uninstall", "hodei", "-n", control]), "").await.ok();
+    let held = call(&admin, "GET", &format!("{pods}/held"), NONE).await.unwrap();
+    assert_eq!(held["spec"]["schedulingGates"], json!([{"name": "example.com/other"}]));
 }

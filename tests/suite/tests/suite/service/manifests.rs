@@ -50,6 +50,58 @@ async fn the_plain_manifests_follow_from_the_chart_and_are_valid() {
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
+async fn the_chart_and_the_command_configure_the_same_webhooks() {
+    let world = World::new().await;
+    world.write_config(json!({}), &[]);
+    world.make_certificate("tls").await;
+    fs::write(world.folder.path().join("secret"), "one\ntwo").unwrap();
+    let printed = world.webhook_manifests("https://host", ["tls.crt", "secret"]).await["items"].take();
+    if std::env::var_os("HODEI_ACCEPT").is_some() {
+        let of = |at: usize| &printed[at]["webhooks"][0]["matchConditions"];
+        fs::write(
+            source("deploy/chart/webhook-conditions.json"),
+            format!("{:#}\n", json!({"Mutating": of(0), "Validating": of(1)})),
+        )
+        .unwrap();
+    }
+    let admission = json!({"enabled": true, "secrets": ["one", "two"], "namespaceLabels": {"kubernetes.io/metadata.name": world.namespace}});
+    let render = async |tls: Value| {
+        let values = json!({"admission": admission, "tls": tls}).to_string();
+        let text =
+            run(&mut helm(&["template", "hodei", "deploy/chart", "-n", "hodei-system", "-f", "-"]), &values)
+                .await
+                .ok();
+        yaml::documents(text.as_bytes()).unwrap().iter().map(|it| it.read().unwrap()).collect::<Vec<Value>>()
+    };
+    let (own, managed) = (render(json!({})).await, render(json!({"certManager": {"enabled": true}})).await);
+    let secret = own.iter().find(|it| it["metadata"]["name"] == "hodei-tls").unwrap();
+    for expected in printed.as_array().unwrap() {
+        let [own, managed] =
+            [&own, &managed].map(|all| all.iter().find(|it| it["kind"] == expected["kind"]).unwrap());
+        assert_eq!(
+            managed["metadata"]["annotations"]["cert-manager.io/inject-ca-from"],
+            "hodei-system/hodei"
+        );
+        for at in 0..2 {
+            let mut webhook = own["webhooks"][at].clone();
+            let client = std::mem::replace(
+                &mut webhook["clientConfig"],
+                expected["webhooks"][at]["clientConfig"].clone(),
+            );
+            assert_eq!(webhook, expected["webhooks"][at], "run: HODEI_ACCEPT=1 ./x test same_webhooks");
+            assert_eq!(
+                webhook["clientConfig"]["url"],
+                format!("https://host{}", client["service"]["path"].as_str().unwrap())
+            );
+            assert_eq!(client["caBundle"], secret["data"]["ca.crt"]);
+        }
+    }
+    assert!(managed.iter().any(|it| it["kind"] == "Certificate" && it["spec"]["secretName"] == "hodei-tls"));
+    assert!(managed.iter().all(|it| it["metadata"]["name"] != "hodei-tls"));
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
 async fn argo_cd_is_told_the_health_of_the_latest_generation() {
     let checks = read("deploy/argocd-health.yaml");
     let script = checks["data"]["resource.customizations.health.hodei.io_WorkerPool"].as_str().unwrap();

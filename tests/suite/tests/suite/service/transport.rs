@@ -21,11 +21,7 @@ async fn a_renewed_certificate_is_served_and_a_broken_one_is_not() {
     let world = World::new().await;
     world.write_config(json!({}), &[]);
     let renew = async || {
-        let arguments = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout tls.key -out tls.crt \
-            -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-        run(command("openssl", &[]).args(arguments.split_whitespace()).current_dir(&world.folder), "")
-            .await
-            .ok();
+        world.make_certificate("tls").await;
         let certificate =
             reqwest::Certificate::from_pem(&std::fs::read(world.folder.path().join("tls.crt")).unwrap());
         http_client().tls_certs_only([certificate.unwrap()]).pool_max_idle_per_host(0).build().unwrap()

@@ -6,6 +6,7 @@ mod log;
 mod pools;
 mod process;
 mod served;
+mod webhook;
 mod world;
 
 use std::{path::PathBuf, time::Duration};
@@ -18,6 +19,7 @@ pub use pools::*;
 #[allow(unused_imports, reason = "the benchmarks and the soak use it")]
 pub use process::Process;
 pub use served::*;
+pub use webhook::*;
 pub use world::*;
 
 /// Only a test that has failed waits this long.

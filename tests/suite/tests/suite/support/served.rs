@@ -68,6 +68,7 @@ impl World {
             if let Some(url) = entry["message"].as_str().unwrap().strip_prefix("listening on ") {
                 break url.to_owned();
             }
+            *log.lock().unwrap() += &(line + "\n");
         };
         let own = log.clone();
         tokio::spawn(async move {

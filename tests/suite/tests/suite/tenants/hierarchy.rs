@@ -55,6 +55,16 @@ async fn sub_tenants_get_namespaces_that_follow_their_ancestors_until_a_cascade(
             hodei_k8s_core::yaml::read::<Value>(&policy).unwrap()["spec"]
         );
     }
+    for (label, inherited) in
+        [("hodei.io/admission=audit", json!("audit")), ("hodei.io/admission-", Value::Null)]
+    {
+        kubectl(&["label", "namespace", home, label], "").await;
+        until("the webhook's label to follow", async || {
+            get(home, &format!("namespace/{low}")).await["metadata"]["labels"]["hodei.io/admission"]
+                == inherited
+        })
+        .await;
+    }
     let worker = ready(&provider, &request(json!({"tenant": "vision"}))).await;
 
     apply(&low, &role("mine", json!({}), "watch")).await;

@@ -1,0 +1,23 @@
+//! Which earlier pod a new one is the retry of.
+
+use std::{collections::HashSet, sync::Arc};
+
+use crate::{
+    state::Outcome,
+    status::{PodFacts, foreseen_outcome},
+};
+
+/// Those of a job's `attempts` that no later one follows. A Job that runs several pods at once has several.
+pub fn unreplaced(mut attempts: Vec<Arc<PodFacts>>) -> Vec<Arc<PodFacts>> {
+    let replaced: HashSet<_> =
+        attempts.iter().filter_map(|pod| pod.marks.foreign.as_ref()?.follows).collect();
+    attempts.retain(|pod| pod.id.is_some_and(|id| !replaced.contains(&id)));
+    attempts
+}
+
+/// The last of `attempts` to have failed, or to be on its way to that. A pod that follows a success is no retry.
+pub fn latest_failure(attempts: &[Arc<PodFacts>]) -> Option<(&Arc<PodFacts>, Outcome)> {
+    let open = attempts.iter().filter(|pod| pod.outcome.as_ref().is_none_or(Outcome::is_failure));
+    let failures = open.filter_map(|pod| Some((pod, foreseen_outcome(pod).filter(Outcome::is_failure)?)));
+    failures.max_by_key(|(pod, _)| (pod.created, pod.attempt, pod.id))
+}

@@ -1,0 +1,110 @@
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{
+    config::{Admission, ResolvedTimeouts},
+    marks::ForeignMark,
+    pod::Platform,
+    status::{NodeHealth, Observation, PodFacts, classify},
+    testing::*,
+    value::{Name, WorkerId},
+};
+
+fn admitted(mark: Value, spec: &str, status: &str) -> PodFacts {
+    let labels = json!({"hodei.io/admitted": "true", "hodei.io/worker-id": WorkerId::random()});
+    let metadata =
+        json!({"name": "a", "labels": labels, "annotations": {"hodei.io/admitted": mark.to_string()}});
+    let spec: Value = yaml(&format!("containers: [{{name: base}}], {spec}"));
+    PodFacts::read(&json!({"metadata": metadata, "spec": spec, "status": yaml::<Value>(status)}))
+}
+
+fn exited(code: i32) -> String {
+    format!("containerStatuses: [{{name: base, state: {{terminated: {{exitCode: {code}}}}}}}]")
+}
+
+#[test]
+fn attempts_share_a_job_and_its_index_or_a_whole_set_of_labels() {
+    let jobs = |metadata: &str| {
+        ForeignMark::for_new(
+            &json!({"metadata": yaml::<Value>(metadata)}),
+            &Name::default(),
+            &Admission::default(),
+        )
+        .jobs
+    };
+    let job = |uid, index| {
+        jobs(&format!(
+            "ownerReferences: [{{apiVersion: batch/v1, kind: Job, name: a, uid: {uid}}}], annotations: {{batch.kubernetes.io/job-completion-index: {index}}}"
+        ))
+    };
+    let task = |more| jobs(&format!("labels: {{dag_id: a, task_id: b, {more}}}"));
+    assert!(job("a", 0) == job("a", 0) && job("a", 0) != job("a", 1) && job("a", 0) != job("b", 0));
+    assert!(task("run_id: c, try_number: 1") == task("run_id: c, try_number: 2") && task("").is_empty());
+    assert!(
+        task("run_id: c, map_index: 0") != task("run_id: c, map_index: 1") && !task("run_id: c").is_empty()
+    );
+}
+
+#[test]
+fn each_failure_of_a_parallel_job_is_retried_once() {
+    let pod = |mark, status: &str| Arc::new(admitted(mark, "", status));
+    let mut all = vec![
+        pod(json!({}), &exited(0)),
+        pod(json!({}), &exited(1)),
+        pod(json!({}), &exited(2)),
+        pod(json!({}), ""),
+    ];
+    let mut codes = Vec::new();
+    while let Some((id, outcome)) =
+        latest_failure(&unreplaced(all.clone())).map(|(pod, outcome)| (pod.id, outcome))
+    {
+        codes.extend(outcome.exit_code);
+        all.push(pod(json!({"follows": id}), ""));
+    }
+    codes.sort_unstable();
+    assert_eq!(codes, [1, 2]);
+}
+
+#[test]
+fn neither_a_time_out_nor_an_exit_before_a_restart_ends_an_admitted_pod() {
+    let state = |spec: &str, status: &str| {
+        let (pod, timeouts) = (&admitted(json!({}), spec, status), &ResolvedTimeouts::default());
+        let now = Some(jiff::Timestamp::MAX);
+        classify(Observation { pod, events: &[], node: NodeHealth::Unknown, departure: None, timeouts, now })
+            .status
+            .state
+            .name()
+    };
+    assert_eq!(state("", ""), "Creating");
+    let policies = [("Never", 1), ("OnFailure", 0), ("OnFailure", 1), ("Always", 0)];
+    let states = policies.map(|(policy, code)| state(&format!("restartPolicy: {policy}"), &exited(code)));
+    assert_eq!(states, ["Terminated", "Terminated", "Connecting", "Connecting"]);
+    assert_eq!(state("restartPolicy: OnFailure", &format!("phase: Failed, {}", exited(1))), "Terminated");
+}
+
+#[test]
+fn a_flood_of_labels_hides_no_violation_of_a_change() {
+    let world = World::limited("images: [busybox], labels: [team]");
+    let labels: Value = (0..5000).map(|number| (format!("l{number}"), "")).collect();
+    let pod = |image| json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": image}]}});
+    let count = |image| {
+        changes::violations(
+            (&pod("busybox"), &pod(image)),
+            &world.config.provider,
+            &world.tenant,
+            Platform::default(),
+        )
+        .len()
+    };
+    assert_eq!([count("busybox:2"), count("evil")], [0, 1]);
+}
+
+#[test]
+fn the_secret_is_taken_out_of_a_quoted_url() {
+    let secrets = Secrets::read(b"a").unwrap();
+    let said = format!("Post \"https://host/{}/enforce?timeout=10s\": refused", secrets.step());
+    assert_eq!(without_secret(&said), "Post \"https://host/[redacted]/enforce?timeout=10s\": refused");
+    assert!(Secrets::read(b" \n").is_err() && !secrets.accept(""));
+}

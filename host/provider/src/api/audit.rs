@@ -1,0 +1,34 @@
+//! What the summary of namespaces under `audit` returns.
+
+use serde::Serialize;
+
+use crate::Name;
+
+/// What enforcing would have done to a pod.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
+#[non_exhaustive]
+pub enum AuditEffect {
+    /// It wouldn't have been let in.
+    Refused,
+    /// Some of its fields would have been changed.
+    Changed,
+    /// A plugin would have kept it in the queue.
+    Deferred,
+}
+
+/// One thing that enforcing would have done, and to how many pods.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AuditFinding {
+    /// The pods' tenant, if they have one.
+    pub tenant: Option<Name>,
+    /// What would have happened.
+    pub effect: AuditEffect,
+    /// What would have done it: `plugin NAME`, `limit NAME`, `defaults`, or a kind of error.
+    pub cause: String,
+    /// How many pods, or changes of one, this process has seen that for.
+    pub count: u64,
+    /// The last of them, with its warning.
+    pub example: String,
+}

@@ -1,0 +1,52 @@
+//! Finds out how the attempt ended that another tool's new pod replaces.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use hodei_k8s_core::{
+    admission::{latest_failure, unreplaced},
+    lifecycle::WorkerSnapshot,
+    status::PodFacts,
+    tenant::EffectiveTenant,
+};
+
+use super::Lifecycle;
+use crate::Outcome;
+
+/// A job with more pods under way than this is starting them side by side, and isn't worth a read of each.
+const MAX_READS: usize = 4;
+const READ_TIME: Duration = Duration::from_secs(1);
+
+impl Lifecycle {
+    /// The failed attempt at one of these `jobs` that has no successor yet, with its outcome. This writes nothing.
+    pub async fn previous_attempt(
+        &self,
+        tenant: &EffectiveTenant,
+        jobs: &[String],
+    ) -> Option<(Arc<PodFacts>, Outcome)> {
+        let known = || unreplaced(self.tracker.table().attempts(tenant, jobs));
+        let mut attempts = known();
+        if latest_failure(&attempts).is_none() {
+            // The pod's creator may have heard of a failure before this process has.
+            attempts.retain(|pod| pod.outcome.is_none() && !pod.gone && pod.queued().is_none());
+            if !(1..=MAX_READS).contains(&attempts.len()) {
+                return None;
+            }
+            let reads: Vec<_> = attempts.iter().map(|pod| self.tracker.refresh(pod)).collect();
+            let _ = tokio::time::timeout(READ_TIME, join_all(reads)).await;
+            attempts = known();
+        }
+        let (pod, outcome) = latest_failure(&attempts)?;
+        Some((pod.clone(), self.refined_outcome(pod, &outcome).await.unwrap_or(outcome)))
+    }
+
+    /// What `map-state` plugins make of an outcome that may not be final yet. They may leave a note in it for the retry.
+    async fn refined_outcome(&self, pod: &PodFacts, foreseen: &Outcome) -> Option<Outcome> {
+        let worker = self.snapshot(pod.id?)?;
+        if let Some(settled) = worker.published.as_ref().or(worker.facts.outcome.as_ref()) {
+            return Some(settled.clone());
+        }
+        let worker = WorkerSnapshot { proposed: foreseen.clone().into(), may_delete: false, ..worker };
+        self.refined(pod.id?, &worker).await.ok()?.state.outcome().cloned()
+    }
+}

@@ -1,0 +1,51 @@
+//! Finds other tools' pods, whose names don't tell their workers' ids.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use hodei_k8s_core::{status::PodFacts, tenant::EffectiveTenant};
+
+use super::{Record, Table};
+use crate::WorkerId;
+
+#[derive(Default)]
+pub(super) struct ForeignIndex {
+    by_uid: HashMap<String, WorkerId>,
+    by_job: HashMap<String, HashSet<WorkerId>>,
+}
+
+impl ForeignIndex {
+    pub fn add(&mut self, Record { id, facts, .. }: &Record) {
+        let Some(mark) = &facts.marks.foreign else { return };
+        self.by_uid.insert(facts.uid.clone(), *id);
+        mark.jobs.iter().for_each(|job| _ = self.by_job.entry(job.clone()).or_default().insert(*id));
+    }
+
+    pub fn remove(&mut self, Record { id, facts, .. }: &Record) {
+        let Some(mark) = &facts.marks.foreign else { return };
+        self.by_uid.remove(&facts.uid);
+        for job in &mark.jobs {
+            if self.by_job.get_mut(job).is_some_and(|all| all.remove(id) && all.is_empty()) {
+                self.by_job.remove(job);
+            }
+        }
+    }
+}
+
+impl Table {
+    /// The worker of the admitted pod with this UID.
+    pub fn admitted_as(&self, uid: &str) -> Option<WorkerId> {
+        self.foreign.by_uid.get(uid).copied()
+    }
+
+    /// The tenant's attempts at any of these jobs.
+    pub fn attempts(&self, tenant: &EffectiveTenant, jobs: &[String]) -> Vec<Arc<PodFacts>> {
+        let ids: HashSet<_> = jobs.iter().filter_map(|job| self.foreign.by_job.get(job)).flatten().collect();
+        let all = ids.into_iter().filter_map(|id| Some(&self.get(*id)?.facts));
+        all.filter(|facts| facts.tenant == tenant.name && facts.namespace == tenant.namespace)
+            .cloned()
+            .collect()
+    }
+}

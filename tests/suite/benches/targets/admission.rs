@@ -1,0 +1,108 @@
+//! Pods that come through the webhook, beside pods that come through one that does nothing.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use http_body_util::{BodyExt, Full};
+use hyper::{
+    Request, Response,
+    body::{Bytes, Incoming},
+    server::conn::http1,
+    service::service_fn,
+};
+use hyper_util::rt::TokioIo;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+use crate::{Row, Target::*, support::*, timing::*};
+
+const IN_TURN: usize = 1000;
+
+async fn allow(request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible> {
+    let review: Value = serde_json::from_slice(&request.collect().await.unwrap().to_bytes()).unwrap();
+    let response = json!({"uid": review["request"]["uid"], "allowed": true});
+    let answer = json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response});
+    Ok(Response::builder()
+        .header("content-type", "application/json")
+        .body(answer.to_string().into())
+        .unwrap())
+}
+
+/// Serves a webhook that allows every pod of the world's as it is. It has no `matchConditions`.
+async fn idle_webhook(world: &World) {
+    world.write_config(json!({}), &[]);
+    world.make_certificate("tls").await;
+    let [chain, key] = ["tls.crt", "tls.key"].map(|name| world.folder.path().join(name));
+    let config = rustls::ServerConfig::builder_with_provider(hodei_k8s_registry::choose_cryptography())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
+    let config = config.with_single_cert(
+        vec![CertificateDer::from_pem_file(chain).unwrap()],
+        PrivateKeyDer::from_pem_file(key).unwrap(),
+    );
+    let tls = tokio_rustls::TlsAcceptor::from(Arc::new(config.unwrap()));
+    let listener = TcpListener::bind((variable("HOST_IP"), 0)).await.unwrap();
+    let (url, (called, mut calls)) =
+        (format!("https://{}", listener.local_addr().unwrap()), tokio::sync::mpsc::unbounded_channel());
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            stream.set_nodelay(true).unwrap();
+            let stream = TokioIo::new(tls.accept(stream).await.unwrap());
+            tokio::spawn(http1::Builder::new().serve_connection(stream, service_fn(allow)));
+            let _ = called.send(());
+        }
+    });
+    let mut mutating = world.webhook_manifests(&url, ["tls.crt", "tls.crt"]).await["items"][0].take();
+    mutating["webhooks"][0]["matchConditions"] = json!([]);
+    world.apply(&[mutating]).await;
+    kubectl(&["label", "namespace", &world.namespace, "hodei.io/admission=enforce"], "").await;
+    until("a call", async || {
+        let _ = world.call("POST", "pods?dryRun=All", plain_pod("a", json!({}))).await;
+        calls.try_recv().is_ok()
+    })
+    .await;
+}
+
+pub async fn measure() -> Vec<Row> {
+    let [own, idle, none] = [World::new().await, World::new().await, World::new().await];
+    let documents = [
+        tenant("default", json!({"limits": {"images": ["mirror.example/*"]}})),
+        stock("registry-mirror", "default", json!({"mirrors": {"docker.io": "mirror.example"}})),
+        stock("harden", "default", json!({})),
+        stock("patch", "default", json!({"pod": {"metadata": {"annotations": {"owner": "platform"}}}})),
+    ];
+    let served = own.webhook("enforce", &documents).await;
+    idle_webhook(&idle).await;
+    let (mut times, mut order, mut random) =
+        (<[Vec<_>; 3]>::default(), [0, 1, 2], fastrand::Rng::with_seed(1));
+    for number in 0..IN_TURN {
+        random.shuffle(&mut order);
+        for kind in order {
+            // No scheduler takes it, and what follows a reply mustn't count against the next create.
+            let pod = plain_pod(&format!("pod-{number}"), json!({"spec": {"schedulerName": "nobody"}}));
+            tokio::time::sleep(Duration::from_millis(5)).await;
+            times[kind].push(
+                timed(async { [&own, &idle, &none][kind].call("POST", "pods", pod).await.unwrap() }).await,
+            );
+        }
+    }
+    let metrics = served.api.ok("GET /metrics", Value::Null).await;
+    let [sum, count] = ["sum", "count"]
+        .map(|part| gauge(metrics.as_str().unwrap(), &format!("admission_duration_seconds_{part}")));
+    assert_eq!(count, IN_TURN as f64);
+    for world in [&own, &idle, &none] {
+        world.call("DELETE", "pods", Value::Null).await.unwrap();
+    }
+    let ([own, idle, none], inside) =
+        (times.map(|mut times| percentile(&mut times, 50)), Duration::from_secs_f64(sum / count));
+    let detail = format!(
+        "{own:.2?} against {idle:.2?}, and {none:.2?} with no webhook; the review's own mean is {inside:.0?}"
+    );
+    vec![Row::new(
+        "a pod through the webhook, to one that does nothing",
+        (own.div_duration_f64(idle), "×"),
+        AtMost(1.2),
+        detail,
+    )]
+}

@@ -1,0 +1,62 @@
+//! What a retry is told of the attempt before it.
+
+use hodei_test_rig::script;
+
+use super::*;
+
+fn spot() -> Value {
+    stock("spot-fallback", "default", json!({"labels": {"capacity": "spot"}, "taints": []}))
+}
+
+fn avoids_spot(pod: &Value) -> bool {
+    pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+        .to_string()
+        .contains("NotIn")
+}
+
+async fn evict(world: &World, pod: &str) {
+    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
+    world.call("POST", &format!("pods/{pod}/eviction"), eviction).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_replacement_avoids_spot_nodes_while_the_preempted_pod_is_still_terminating() {
+    let world = World::simulated(1).await;
+    let served = world.webhook("enforce", &[team(&world, json!({})), spot()]).await;
+    let slow = json!({"metadata": {"annotations": {(script::STOP_AFTER_MS): "600000"}}, "spec": {"terminationGracePeriodSeconds": 600}});
+    world.apply(&[job("train", slow, json!({}))]).await;
+    let first = pod_of(&world, "train", 1).await;
+    await_worker(&served, name(&first), "state", "Ready").await;
+    evict(&world, name(&first)).await;
+    assert!(!avoids_spot(&first) && avoids_spot(&pod_of(&world, "train", 2).await));
+    await_worker(&served, name(&first), "state", "Terminating").await;
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_task_whose_pod_was_deleted_is_known_to_another_process_from_its_record() {
+    let world = World::simulated(1).await;
+    let served = world.webhook("enforce", &[team(&world, json!({})), spot()]).await;
+    let task = |run: &str, notes: Value| {
+        let labels = json!({"dag_id": "etl", "task_id": "load", "run_id": run});
+        json!({"metadata": {"labels": labels, "annotations": notes}})
+    };
+    create(&world, "try-1", task("monday", json!({}))).await;
+    await_worker(&served, "try-1", "state", "Ready").await;
+    evict(&world, "try-1").await;
+    let is_record = |event: &Value| event["metadata"]["annotations"]["hodei.io/outcome"].is_string();
+    until("its record", async || world.list("events").await.iter().any(is_record)).await;
+    until("the pod to go", async || world.list("pods").await.is_empty()).await;
+    drop(served);
+
+    let served = world.serve_webhook(&[]).await;
+    world.register(&served, "enforce").await;
+    assert_eq!(await_worker(&served, "try-1", "reason", "Disrupted").await["hasPod"], false);
+    assert!(!avoids_spot(&create(&world, "other-run", task("tuesday", json!({}))).await));
+    let second = create(&world, "try-2", task("monday", json!({(script::EXIT_CODE): "0"}))).await;
+    assert!(avoids_spot(&second) && second["metadata"]["annotations"]["hodei.io/attempt"] == "2");
+    await_worker(&served, "try-2", "reason", "Completed").await;
+    // After a success, the task is being run anew.
+    assert!(!avoids_spot(&create(&world, "cleared", task("monday", json!({}))).await));
+}
