@@ -5,19 +5,25 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, annotations: {{ toJson $hook }}}
+{{- /* The chart can't know the namespaces that `hierarchy` makes. */}}
+{{- $everywhere := hasKey .Values.provider "hierarchy" }}
+{{- $namespaces := include "hodei.namespaces" . | fromJsonArray }}
+{{- $kind := ternary "ClusterRole" "Role" $everywhere }}
+{{- range ternary (list "") $namespaces $everywhere }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: {{ $name }}, annotations: {{ toJson $hook }}}
+kind: {{ $kind }}
+metadata: {name: {{ $name }}{{ with . }}, namespace: {{ quote . }}{{ end }}, annotations: {{ toJson $hook }}}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
   - {apiGroups: [hodei.io], resources: [workers], verbs: [manage]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: {{ $name }}, annotations: {{ toJson $hook }}}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
-subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace }}}]
+kind: {{ $kind }}Binding
+metadata: {name: {{ $name }}{{ with . }}, namespace: {{ quote . }}{{ end }}, annotations: {{ toJson $hook }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace }}}]
+{{- end }}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -39,7 +45,10 @@ spec:
         - name: ungate
           image: {{ include "hodei.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          command: [hodei-k8s, admission, ungate, --all-namespaces, {{ printf "--provider=%s" .Values.providerId | quote }}]
+          command: [hodei-k8s, admission, ungate]
+          args:
+            - {{ printf "--provider=%s" .Values.providerId | quote }}
+            - {{ ternary "--all-namespaces" (printf "--in=%s" (join "," $namespaces)) $everywhere | quote }}
           securityContext:
             {{- include "hodei.containerSecurity" . | nindent 12 }}
 {{- end }}

@@ -94,7 +94,10 @@ impl Manifests {
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hodei-k8s admission ungate -c hodei.yaml")]
 pub struct Ungate {
-    /// Look in every namespace, and not only in those of the configuration's files
+    /// Look in these namespaces, and not in those of the configuration's files
+    #[arg(long = "in", value_name = "NAMESPACE", value_delimiter = ',', conflicts_with = "all_namespaces")]
+    namespaces: Vec<Name>,
+    /// Look in every namespace, also at the pods of any other provider that has the same id
     #[arg(short = 'A', long)]
     all_namespaces: bool,
     /// The provider's id, if not the configuration's
@@ -113,8 +116,16 @@ impl Ungate {
             .iter()
             .filter_map(|tenant| tenant.namespace.as_ref())
             .chain([&config.provider.namespace]);
-        let is_everywhere = self.all_namespaces || config.provider.custom_resources;
-        let places: BTreeSet<_> = if is_everywhere { [None].into() } else { named.map(Some).collect() };
+        let places: BTreeSet<_> = match &self.namespaces[..] {
+            _ if self.all_namespaces => [None].into(),
+            [] if config.provider.custom_resources => {
+                return Err(Failure::said(
+                    "the files don't name the namespaces of tenants that are custom resources: give --in, or -A",
+                ));
+            }
+            [] => named.map(Some).collect(),
+            given => given.iter().map(Some).collect(),
+        };
         let (ours, mut count) =
             (format!("{}={}", names::PROVIDER_ID, self.provider.as_ref().unwrap_or(&config.id)), 0);
         for place in places {

@@ -45,10 +45,8 @@ async fn a_job_is_changed_refused_queued_and_explained() {
         &[name(&second), "quota of tenant default (1 workers)"],
     );
     assert_has(await_event(&world, name(&second), "Queued").await, &["no job is ahead"]);
-    assert_has(
-        world.call("POST", "pods", plain_pod("third", json!({}))).await.unwrap_err(),
-        &["`quota.queued`"],
-    );
+    let third = User::new(&world).await.kubectl(&["create", "-f", "-"], &plain_pod("third", json!({}))).await;
+    assert_has(third.stderr, &["TooManyRequests", "`quota.queued`"]);
     assert_has(run(&mut world.hodei(&["list"]), "").await.ok(), &[name(&first), "Job/second"]);
     assert_has(run(&mut world.hodei(&["explain", name(&second)]), "").await.ok(), &["Creating (Queued)"]);
     assert_has(
