@@ -36,6 +36,21 @@ spec:
           spec:
             description: "The provider's own settings: the `spec` of a Provider document."
             properties:
+              admission:
+                description: >-
+                  If set, the admission webhook may let other tools' pods in. They are then
+                  watched, counted and queued.
+                properties:
+                  attemptLabels:
+                    description: >-
+                      Pods that agree on one of these sets of labels are attempts at one job. A label
+                      that ends in `?` may be absent.
+                    items:
+                      items:
+                        type: string
+                      type: array
+                    type: array
+                type: object
               api:
                 description: How the API server is called.
                 properties:

@@ -77,7 +77,7 @@ impl Server {
             let mut listeners = Vec::new();
             if let Some((address, tls, secrets)) = webhook {
                 if service.provider.plugins().configuration().provider.admission.is_none() {
-                    return Err("--admission-listen: set `admission: {}` in the Provider, so that admitted pods are watched".into());
+                    return Err("--admission-listen: set `admission: {}` in the Provider document".into());
                 }
                 let listener =
                     Listener::bind(address, tls, ("--admission-listen", "the webhook is at")).await?;

@@ -116,7 +116,10 @@ impl Plugin for SizeClass {
             return Ok(None);
         };
         let is_out_of_memory = proposed.reason.as_deref() == Some(OUT_OF_MEMORY);
-        if proposed.state != State::Terminated || !(is_out_of_memory || proposed.retryable == Some(true)) {
+        // A Job and Airflow retry any failure.
+        let is_retried = proposed.retryable == Some(true)
+            || (proposed.reason.as_deref() != Some("Completed") && pod.label("hodei.io/admitted")?.is_some());
+        if proposed.state != State::Terminated || !(is_out_of_memory || is_retried) {
             return Ok(None);
         }
         let mark = self.sizes[index].mark();

@@ -1,9 +1,9 @@
 # shellcheck shell=bash
 # Runs the webhook beside the throwaway cluster, for the demo and for Airflow.
 
-# start_webhook CONFIG NAMESPACE: serves it until the cluster's command ends, and has it enforce in that namespace.
+# start_webhook CONFIG NAMESPACE: serves it until stop_webhook, and has it enforce in that namespace.
 start_webhook() {
-  local work=${HODEI_TEST_CLUSTER_DIR:?}/webhook address=${HODEI_TEST_HOST_IP:?}:18443
+  local work=${HODEI_TEST_CLUSTER_DIR:?}/webhook address=${HODEI_TEST_HOST_IP:?}:18444
   local own=(-c "$1" --kubeconfig "${HODEI_TEST_KUBECONFIG:?}")
   mkdir "$work"
   openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=hodei-k8s -keyout "$work/tls.key" -out "$work/tls.crt" \
@@ -13,7 +13,7 @@ start_webhook() {
     --admission-secret "$work/secret" --tls-cert "$work/tls.crt" --tls-key "$work/tls.key" 2>"$work/log" &
   webhook=$!
   hodei-k8s admission manifests "${own[@]}" --url "https://$address" --ca "$work/tls.crt" \
-    --admission-secret "$work/secret" | kubectl apply -f - >/dev/null
+    --admission-secret "$work/secret" --namespace-label "kubernetes.io/metadata.name=$2" | kubectl apply -f - >/dev/null
   kubectl label namespace "$2" hodei.io/admission=enforce >/dev/null
   for _ in $(seq 240); do
     if [[ $(hodei-k8s doctor "${own[@]}" 2>&1) = *"the webhook answers"* ]]; then return; fi

@@ -8,7 +8,7 @@ use crate::{
     config::KubernetesConfig,
     containers::{Container, containers},
     draft::{Author, ClusterChoices, Draft, Path, shape::CONTAINER_LISTS},
-    guard::{self, MAX_VIOLATIONS, Violation},
+    guard::{self, COUNTS, MAX_VIOLATIONS, Violation},
     object::{self, fields, items, names},
     pod::Platform,
     tenant::EffectiveTenant,
@@ -96,7 +96,7 @@ pub fn violations(
     };
     let (exposed, is_resized) = (exposed(old.pod(), new.pod()), amounts(&old) != amounts(&new));
     let is_of_size = |violation: &Violation| violation.path.0.iter().take(4).any(|step| step == "resources");
-    let is_complete = after.len() < MAX_VIOLATIONS;
+    let is_complete = after.len() < MAX_VIOLATIONS && after.iter().all(|violation| violation.limit != COUNTS);
     after.retain(|violation| match () {
         () if !is_complete || !before.contains(violation) => true,
         () if is_of_size(violation) => is_resized,

@@ -102,6 +102,46 @@ fn a_flood_of_labels_hides_no_violation_of_a_change() {
 }
 
 #[test]
+fn a_pod_that_is_over_a_count_already_can_not_be_changed_unchecked() {
+    let (world, volumes) = (World::limited("images: [busybox]"), vec![json!({"name": "a"}); 2001]);
+    let pod = |image| json!({"spec": {"containers": [{"name": "a", "image": image}], "volumes": volumes}});
+    assert!(
+        !changes::violations(
+            (&pod("busybox"), &pod("evil")),
+            &world.config.provider,
+            &world.tenant,
+            Platform::default()
+        )
+        .is_empty()
+    );
+}
+
+#[test]
+fn a_restart_rule_counts_as_a_restart() {
+    let has_stopped = |code| {
+        let spec: Value = yaml(
+            "containers: [{name: base, restartPolicy: Never, restartPolicyRules: [{action: Restart, exitCodes: {operator: In, values: [42]}}]}]",
+        );
+        PodFacts::read(&json!({"spec": spec, "status": yaml::<Value>(&exited(code))})).has_stopped()
+    };
+    assert_eq!([42, 1].map(has_stopped), [false, true]);
+}
+
+#[test]
+fn a_helper_that_its_tool_deletes_is_no_failure_and_one_that_is_evicted_is() {
+    let reason = |conditions: &str| {
+        let pod: Value = yaml(&format!(
+            "metadata: {{deletionTimestamp: '2026-01-01T00:01:00Z'}}, spec: {{containers: [{{name: base}}, {{name: helper}}]}},
+             status: {{phase: Failed, conditions: [{conditions}], containerStatuses: [
+               {{name: base, state: {{terminated: {{exitCode: 0, finishedAt: '2026-01-01T00:00:00Z'}}}}}},
+               {{name: helper, state: {{terminated: {{exitCode: 137}}}}}}]}}"
+        ));
+        crate::status::foreseen_outcome(&PodFacts::read(&pod)).unwrap().reason.to_string()
+    };
+    assert_eq!(["", "{type: DisruptionTarget, status: 'True'}"].map(reason), ["Completed", "Disrupted"]);
+}
+
+#[test]
 fn the_secret_is_taken_out_of_a_quoted_url() {
     let secrets = Secrets::read(b"a").unwrap();
     let said = format!("Post \"https://host/{}/enforce?timeout=10s\": refused", secrets.step());

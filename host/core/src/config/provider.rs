@@ -84,7 +84,7 @@ pub struct KubernetesConfig {
     pub control_namespace: Name,
     /// If set, sub-tenants get namespaces of their own. It needs `customResources`.
     pub hierarchy: Option<Hierarchy>,
-    /// If set, the pods that the admission webhook lets in are watched, counted and released from the queue.
+    /// If set, the admission webhook may let other tools' pods in. They are then watched, counted and queued.
     pub admission: Option<Admission>,
     /// Processes with one id share a Lease whenever they have the rights. If this is set, they must have them.
     pub high_availability: Option<HighAvailability>,

@@ -45,6 +45,8 @@ impl fmt::Display for Violation {
 
 /// The most violations that are listed.
 pub(crate) const MAX_VIOLATIONS: usize = 100;
+/// The limit on how many items a pod has. If it is broken, nothing else is checked.
+pub(crate) const COUNTS: &str = "counts";
 const VALIDITY: &str = "validity";
 
 /// The violations in `draft`. `own_config_maps` are those that the host will make for this pod.
@@ -56,7 +58,7 @@ pub fn check(
     platform: Platform,
 ) -> Vec<Violation> {
     let mut guard = Guard { draft, found: Vec::new(), limit: VALIDITY };
-    guard.counts();
+    guard.checking(COUNTS).counts();
     if !guard.found.is_empty() {
         return guard.found;
     }

@@ -92,17 +92,18 @@ impl<'a> References<'a> {
         self.items(List::ConfigMaps, &path, sources, "configMap");
     }
 
-    /// What Kubernetes has put into a `foreign` pod is exempt.
+    /// The provider's settings are exempt in its own workers, and what Kubernetes has put in is in a `foreign` pod.
     fn pod(&mut self, pod: &'a Value, provider: &KubernetesConfig, foreign: Option<&ClusterChoices>) {
+        let is_worker = foreign.is_none();
+        let is_ours = if is_worker { names::is_reserved_key } else { names::is_mark };
         for (list, map, own) in [
             (List::Labels, "labels", &provider.base_labels),
             (List::Annotations, "annotations", &provider.base_annotations),
         ] {
-            for (key, value) in fields(&pod["metadata"][map]).filter(|(key, _)| !names::is_reserved_key(key))
-            {
-                let exempt = own.get(key).is_some_and(|own| value == own)
+            for (key, value) in fields(&pod["metadata"][map]).filter(|(key, _)| !is_ours(key)) {
+                let exempt = (is_worker && own.get(key).is_some_and(|own| value == own))
                     || (map, &**key) == ("annotations", names::PRIORITY)
-                    || (foreign.is_some() && injected::is_key(key));
+                    || (!is_worker && injected::is_key(key));
                 self.all.push(Reference {
                     list,
                     name: key,
@@ -117,7 +118,8 @@ impl<'a> References<'a> {
             let count = container.value["resources"]["limits"][&provider.gpu.resource].as_str();
             count.and_then(|count| count.parse::<Quantity>().ok()).is_some_and(|count| count.milli() > 0)
         });
-        let own: HashSet<_> = provider.tolerations.iter().map(|own| json!(own)).collect();
+        let own: HashSet<_> =
+            provider.tolerations.iter().filter(|_| is_worker).map(|own| json!(own)).collect();
         for toleration in items(&spec["tolerations"]) {
             self.all.push(Reference {
                 list: List::Tolerations,
@@ -126,7 +128,7 @@ impl<'a> References<'a> {
                 item: Some(toleration),
                 exempt: (has_gpu && toleration["key"] == provider.gpu.resource)
                     || own.contains(toleration)
-                    || (foreign.is_some() && injected::is_toleration(toleration)),
+                    || (!is_worker && injected::is_toleration(toleration)),
             });
         }
         // A pod that names no account gets `default`, and the old spelling still works.
@@ -137,7 +139,7 @@ impl<'a> References<'a> {
         for (field, name) in
             if accounts.is_empty() { vec![("serviceAccountName", "default")] } else { accounts }
         {
-            let exempt = name == provider.service_account || (foreign.is_some() && name == "default");
+            let exempt = name == if is_worker { &provider.service_account } else { "default" };
             self.all.push(Reference {
                 list: List::ServiceAccounts,
                 name,
@@ -147,8 +149,10 @@ impl<'a> References<'a> {
             });
         }
         for name in items(&spec["imagePullSecrets"]).filter_map(|secret| secret["name"].as_str()) {
-            let chosen = foreign.iter().flat_map(|chosen| &chosen.pull_secrets);
-            let exempt = provider.image_pull_secrets.iter().chain(chosen).any(|own| own == name);
+            let exempt = foreign
+                .map_or(&provider.image_pull_secrets, |chosen| &chosen.pull_secrets)
+                .iter()
+                .any(|own| own == name);
             self.all.push(Reference {
                 list: List::Secrets,
                 name,

@@ -153,6 +153,10 @@ fn live(seen: Observation<'_>) -> Live {
         (Run::Running { .. }, Some(outcome)) => {
             Live { status: WorkerStatus::live(leaving, Some(outcome.reason), outcome.message), expiry: None }
         }
+        (Run::Exited { .. }, _) if pod.is_foreign() => {
+            let message = "The main container has ended, and others of the pod haven't";
+            Live { status: WorkerStatus::live(WorkerState::Busy, None, message), expiry: None }
+        }
         (Run::Running { since, ready }, None) => {
             let live = with_sidecar_trouble(running(seen, since, ready), pod);
             Live { status: draining(seen).unwrap_or(live.status), ..live }

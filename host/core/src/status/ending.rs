@@ -52,7 +52,9 @@ impl PodFacts {
 
     /// The container whose log says why the worker failed.
     pub fn failed_container(&self) -> Option<&str> {
-        let failed = failed_init(self).or(Some(&self.worker).filter(|_| self.has_started()));
+        let failed = failed_init(self)
+            .or_else(|| deciding_container(self).filter(|_| self.is_finished() && self.has_started()))
+            .or(Some(&self.worker).filter(|_| self.has_started()));
         failed.map(|container| container.name.as_str())
     }
 }
@@ -145,13 +147,31 @@ pub(super) fn failed_init(pod: &PodFacts) -> Option<&ContainerFacts> {
     pod.inits.iter().filter(|init| !init.is_sidecar).find(failed)
 }
 
+/// The container whose exit is the job's end. In another tool's pod, the main one's success isn't the others'.
+fn deciding_container(pod: &PodFacts) -> Option<&ContainerFacts> {
+    let mut open = pod.others.iter().filter(|other| other.exit_code() != Some(0)).peekable();
+    let is_shared = pod.is_foreign() && pod.worker.exit_code() == Some(0) && open.peek().is_some();
+    match failed_init(pod) {
+        Some(init) => Some(init),
+        None if !is_shared => Some(&pod.worker),
+        None if pod.disruption.is_some() || !pod.reason.is_empty() => None,
+        // That is how a tool ends a helper that would run for ever.
+        None if pod.is_deleted() => Some(&pod.worker),
+        None => open.next().filter(|_| pod.is_finished()),
+    }
+}
+
 /// How the job itself ended, and when.
 fn own_end(pod: &PodFacts) -> Option<(Outcome, Option<Timestamp>)> {
-    let container = failed_init(pod).unwrap_or(&pod.worker);
+    let container = deciding_container(pod)?;
     let code = container.exit_code()?;
     let is_worker = std::ptr::eq(container, &pod.worker);
-    let who =
-        if is_worker { "The worker".to_owned() } else { format!("Init container `{}`", container.name) };
+    let is_init = failed_init(pod).is_some();
+    let who = match (is_worker, is_init) {
+        (true, _) => "The worker".to_owned(),
+        (_, true) => format!("Init container `{}`", container.name),
+        _ => format!("Container `{}`", container.name),
+    };
     let (reason, what) = match &*container.reason {
         OOM_KILLED => (
             Reason::OutOfMemory,
@@ -162,10 +182,10 @@ fn own_end(pod: &PodFacts) -> Option<(Outcome, Option<Timestamp>)> {
             detailed(&format!("{who} couldn't start, through a fault of its node"), &container.message),
         ),
         "StartError" | "ContainerCannotRun" => {
-            let reason = if is_worker { Reason::StartError } else { Reason::InitFailed };
+            let reason = if is_init { Reason::InitFailed } else { Reason::StartError };
             (reason, detailed(&format!("{who} couldn't start"), &container.message))
         }
-        _ if !is_worker => (Reason::InitFailed, format!("{who} exited with code {code}")),
+        _ if is_init => (Reason::InitFailed, format!("{who} exited with code {code}")),
         _ => (
             if code == 0 { Reason::Completed } else { Reason::Failed },
             format!("{who} exited with code {code}"),
@@ -211,7 +231,8 @@ pub(super) fn outcome(pod: &PodFacts) -> Option<Outcome> {
         ),
         _ => return None,
     };
-    Some(Outcome { exit_code: pod.worker.exit_code(), ..outcome })
+    let exited = deciding_container(pod).filter(|_| failed_init(pod).is_none()).unwrap_or(&pod.worker);
+    Some(Outcome { exit_code: exited.exit_code(), ..outcome })
 }
 
 /// The same, or how it will end if it is being deleted. Its replacement doesn't wait for that.

@@ -333,6 +333,11 @@ impl PodFacts {
     /// Whether the worker's process is known not to run, now or later.
     pub fn has_stopped(&self) -> bool {
         match self.worker.run {
+            // In another tool's pod any container may be the job, and we stop none of them.
+            Run::Exited { .. } if self.is_foreign() => {
+                self.is_finished()
+                    || (self.others.is_empty() && self.inits.iter().all(|init| !init.is_sidecar))
+            }
             Run::Exited { .. } => true,
             Run::Running { .. } => false,
             Run::Waiting if self.node.is_none() => self.is_deleted() || self.is_finished(),

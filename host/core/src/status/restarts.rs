@@ -6,7 +6,12 @@ use super::{
     facts::{Exit, PodFacts, Run},
     faults::OOM_KILLED,
 };
-use crate::{containers::containers, state::Reason};
+use crate::{containers::containers, object::items, state::Reason};
+
+/// Whether a restart rule's `exitCodes` cover this one.
+fn is_met(codes: &Value, code: i64) -> bool {
+    items(&codes["values"]).any(|value| value == code) == (codes["operator"] == "In")
+}
 
 impl PodFacts {
     /// Has each container that will be restarted count as waiting.
@@ -19,8 +24,10 @@ impl PodFacts {
             let own = containers(pod).find(|container| container.name() == facts.name);
             let policy =
                 own.and_then(|it| it.value.get("restartPolicy")).unwrap_or(&pod["spec"]["restartPolicy"]);
+            let rules = own.into_iter().flat_map(|it| items(&it.value["restartPolicyRules"]));
             let restarts = |code: i64| {
-                (policy == "Always" && !is_init)
+                rules.clone().any(|rule| is_met(&rule["exitCodes"], code))
+                    || (policy == "Always" && !is_init)
                     || (code != 0 && (policy == "Always" || policy == "OnFailure"))
             };
             match facts.run {

@@ -60,16 +60,22 @@ pub(super) fn findings(judged: &Result<Option<Admitted>, ProviderError>) -> Vec<
         .iter()
         .for_each(|change| by_plugin.entry(&change.plugin).or_default().push(&change.path));
     let filled: Vec<_> = admitted.filled.iter().collect();
-    let deferred = admitted.deferral.iter().map(|why| Found {
-        effect: AuditEffect::Deferred,
-        cause: why.split(" defers it").next().unwrap_or_default().to_owned(),
-        warning: format!("would wait in the queue, since {why}"),
+    let queued = admitted.is_gated.then(|| {
+        let (cause, when) = match &admitted.deferral {
+            Some(why) => (why.split(" defers it").next().unwrap_or_default(), format!("since {why}")),
+            None => ("quota", "whenever a quota of its tenant is full".into()),
+        };
+        Found {
+            effect: AuditEffect::Queued,
+            cause: cause.into(),
+            warning: format!("would wait in the queue, {when}"),
+        }
     });
     (!filled.is_empty())
         .then(|| changed("defaults".into(), &filled))
         .into_iter()
         .chain(by_plugin.into_iter().map(|(plugin, fields)| changed(format!("plugin {plugin}"), &fields)))
-        .chain(deferred)
+        .chain(queued)
         .collect()
 }
 

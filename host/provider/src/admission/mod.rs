@@ -125,8 +125,7 @@ impl Admitter {
             };
         }
         let Some(settings) = &tracker.runtime.settings.admission else {
-            let why =
-                "this provider doesn't watch admitted pods: set `admission: {}` in its Provider document";
+            let why = "this provider admits no pods: set `admission: {}` in its Provider document";
             return Err(ProviderError::InvalidConfig(vec![why.into()]));
         };
         let (policy, mut mark) = (policy?, ForeignMark::for_new(&pod, &review.namespace, settings));

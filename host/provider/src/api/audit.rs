@@ -12,8 +12,8 @@ pub enum AuditEffect {
     Refused,
     /// Some of its fields would have been changed.
     Changed,
-    /// A plugin would have kept it in the queue.
-    Deferred,
+    /// It would have joined the queue, because of a quota or a plugin.
+    Queued,
 }
 
 /// One thing that enforcing would have done, and to how many pods.
@@ -25,7 +25,7 @@ pub struct AuditFinding {
     pub tenant: Option<Name>,
     /// What would have happened.
     pub effect: AuditEffect,
-    /// What would have done it: `plugin NAME`, `limit NAME`, `defaults`, or a kind of error.
+    /// What would have done it: `plugin NAME`, `limit NAME`, `defaults`, `quota`, or a kind of error.
     pub cause: String,
     /// How many pods, or changes of one, this process has seen that for.
     pub count: u64,

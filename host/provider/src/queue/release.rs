@@ -92,7 +92,8 @@ impl Releaser {
         match lifted {
             Ok(true) => self.announce(facts, placement, at).await,
             Ok(false) => {}
-            Err(error) if error.kind() == ClusterErrorKind::Invalid => {
+            // Another tool's pod is only put off, since it isn't ours to end.
+            Err(error) if error.kind() == ClusterErrorKind::Invalid && !facts.is_foreign() => {
                 self.refuse(judged, &error.to_string()).await?
             }
             Err(error) => return Err(error.into()),

@@ -52,6 +52,11 @@ impl ForeignPod {
         if account != before["serviceAccountName"] || (is_off(spec) && !is_off(before)) {
             remove_token(spec);
         }
+        if let Some(Value::Array(secrets)) =
+            spec.get_mut("imagePullSecrets").filter(|_| account != before["serviceAccountName"])
+        {
+            secrets.retain(|secret| self.chosen.pull_secrets.iter().all(|name| secret["name"] != *name));
+        }
         // The old spelling comes back into force if the new one is removed.
         if self.original["spec"]["serviceAccount"].is_string() && account.is_string() {
             spec["serviceAccount"] = account;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{base::mark, layers::Base};
 use crate::{
     config::{Defaults, KubernetesConfig},
-    draft::{Author, Change, ClusterChoices, Draft, Path, check_shape, differences},
+    draft::{Author, Change, ClusterChoices, Draft, Path, check_shape, differences, shape::CONTAINER_LISTS},
     object::{self, fields, injected, items, names},
     spec::{Amounts, InvalidSpec, Resources, WorkerSpec},
     tenant::EffectiveTenant,
@@ -58,6 +58,7 @@ impl ForeignPod {
             normal["spec"].as_object_mut().map(|spec| spec.entry("serviceAccountName").or_insert(account));
         }
         require_named_node(&mut normal)?;
+        default_requests(&mut normal);
         let chosen = origins::cluster_choices(&original);
         let requested = origins::requested(&normal, &main, &chosen);
         Ok(Self { original, main, normal, chosen, requested })
@@ -168,6 +169,20 @@ fn remove_marks(pod: &mut Value) {
     }
     if let Some(Value::Array(gates)) = pod.pointer_mut("/spec/schedulingGates") {
         gates.retain(|gate| gate["name"] != names::QUEUE_GATE);
+    }
+}
+
+/// The API server has a request default to its limit before any webhook. A pod from a file hasn't been there.
+fn default_requests(pod: &mut Value) {
+    for list in CONTAINER_LISTS {
+        let containers = pod["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+        for resources in containers.filter_map(|container| container.get_mut("resources")) {
+            for (name, limit) in fields(&resources["limits"].clone()) {
+                if resources["requests"][name].is_null() {
+                    resources["requests"][name] = limit.clone();
+                }
+            }
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use crate::Outcome;
 
 /// A job with more pods under way than this is starting them side by side, and isn't worth a read of each.
 const MAX_READS: usize = 4;
-const READ_TIME: Duration = Duration::from_secs(1);
+const READ_TIME: Duration = Duration::from_secs(3);
 
 impl Lifecycle {
     /// The failed attempt at one of these `jobs` that has no successor yet, with its outcome. This writes nothing.

@@ -146,13 +146,16 @@ impl Tracker {
         self.recharge(&mut table, id);
     }
 
-    /// After a change of tenants, has other tools' pods judged again that may have been ruled out in the queue.
+    /// After a change of limits or plugins, has other tools' pods judged again that may have been ruled out in the queue.
     pub(super) fn cut_foreign_deferrals_short(&self) {
         let mut table = self.table.lock();
         let deferred =
             table.records().filter(|record| record.facts.is_foreign() && record.deferred_until.is_some());
         for id in deferred.map(|record| record.id).collect::<Vec<_>>() {
-            table.get_mut(id).into_iter().for_each(|record| record.deferred_until = Some(Timestamp::MIN));
+            if let Some(record) = table.get_mut(id) {
+                record.deferred_until = Some(Timestamp::MIN);
+                record.wake.notify_one();
+            }
         }
     }
 

@@ -63,11 +63,17 @@ impl Tracker {
             }
         });
         self.spawn(Self::keep_namespaces);
+        let mut reloaded = self.policies.changed.subscribe();
+        self.spawn(|tracker| async move {
+            while reloaded.changed().await.is_ok() {
+                tracker.cut_foreign_deferrals_short();
+            }
+        });
         self.spawn(|tracker| async move {
             while tenants_changed.changed().await.is_ok() {
                 tracker.follow_tenants(&mut tracker.table.lock());
                 tracker.watch_namespaces().await;
-                tracker.cut_foreign_deferrals_short();
+
                 tracker.wake(|_| true);
             }
         });
@@ -136,10 +142,8 @@ impl Tracker {
     }
 
     async fn watch_pods(self: &Arc<Self>, namespace: Name, stop: CancellationToken) {
-        let mut ours = format!("{}={}", names::PROVIDER_ID, self.runtime.id);
-        if self.runtime.settings.admission.is_none() {
-            ours = format!("{ours},{}=true", names::MANAGED);
-        }
+        // Admitted pods are among them even without `admission`, so that turning that off strands none in the queue.
+        let ours = format!("{}={}", names::PROVIDER_ID, self.runtime.id);
         let mut listed: Option<HashSet<String>> = None;
         let own = namespace.clone();
         let collection = pods(&namespace).labelled(ours);

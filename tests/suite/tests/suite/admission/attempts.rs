@@ -60,3 +60,33 @@ async fn a_task_whose_pod_was_deleted_is_known_to_another_process_from_its_recor
     // After a success, the task is being run anew.
     assert!(!avoids_spot(&create(&world, "cleared", task("monday", json!({}))).await));
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_size_that_was_learnt_outlasts_an_ordinary_failure() {
+    let world = World::simulated(1).await;
+    let sizes =
+        json!({"sizes": [{"name": "s", "memory": "32Mi"}, {"name": "m", "memory": "64Mi"}], "default": "s"});
+    let served =
+        world.webhook("enforce", &[team(&world, json!({})), stock("size-class", "default", sizes)]).await;
+    let task = json!({"metadata": {"labels": {"dag_id": "a", "task_id": "b", "run_id": "c"}, "annotations": {(script::HOLD): "true"}}});
+    for (pod, memory, reason) in
+        [("first", "32Mi", "OOMKilled"), ("second", "64Mi", "Error"), ("third", "64Mi", "Error")]
+    {
+        assert_eq!(
+            create(&world, pod, task.clone()).await["spec"]["containers"][0]["resources"]["limits"]["memory"],
+            memory
+        );
+        await_worker(&served, pod, "state", "Creating").await;
+        let base = json!({"name": "base", "image": "busybox", "imageID": "", "ready": false, "restartCount": 0, "state": {"terminated": {"exitCode": 1, "reason": reason}}});
+        // The next pod follows at once, whether or not the watch has brought this.
+        world
+            .call(
+                "PATCH",
+                &format!("pods/{pod}/status"),
+                json!({"status": {"phase": "Failed", "containerStatuses": [base]}}),
+            )
+            .await
+            .unwrap();
+    }
+}

@@ -44,3 +44,44 @@ async fn a_job_that_was_killed_for_its_memory_gets_the_next_size_and_succeeds() 
     assert_eq!(world.list("pods").await.len(), 3);
     world.call("DELETE", "pods/restarted?gracePeriodSeconds=0", NONE).await.unwrap();
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_pod_keeps_its_quota_until_every_container_has_ended() {
+    let world = World::new().await;
+    let served = world.webhook("enforce", &[tenant("default", json!({"quota": {"workers": 1}}))]).await;
+    let container = |name: &str, script: &str| json!({"name": name, "image": "busybox:1.35", "command": ["sh", "-c", script]});
+    let containers =
+        [container("first", "true"), container("big", "until [ -e /tmp/end ]; do sleep 1; done; exit 3")];
+    create(&world, "two", json!({"spec": {"containers": containers}})).await;
+    await_worker(&served, "two", "state", "Busy").await;
+    create(&world, "next", json!({})).await;
+    assert_has(await_event(&world, "next", "Queued").await, &["quota of tenant default"]);
+    // The container may end before the command has.
+    run(
+        &mut command(
+            "kubectl",
+            &[
+                "--kubeconfig",
+                &variable("KUBECONFIG"),
+                "-n",
+                &world.namespace,
+                "exec",
+                "two",
+                "-c",
+                "big",
+                "--",
+                "touch",
+                "/tmp/end",
+            ],
+        ),
+        "",
+    )
+    .await;
+    let ended = await_worker(&served, "two", "reason", "Failed").await;
+    assert_eq!(
+        [&ended["exitCode"], &ended["message"]],
+        [&json!(3), &json!("Container `big` exited with code 3")]
+    );
+    await_worker(&served, "next", "reason", "Completed").await;
+}

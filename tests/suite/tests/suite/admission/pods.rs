@@ -133,6 +133,9 @@ async fn what_kubernetes_filled_in_passes_and_follows_a_plugins_choice() {
     assert_eq!(spec["containers"][0]["resources"]["limits"], json!({"cpu": "1", "memory": "64Mi"}));
     assert_eq!([&spec["imagePullSecrets"][0]["name"], &spec["volumes"]], [&json!("pull"), &NONE]);
     assert_has(&spec["tolerations"], &["own", "added", "not-ready"]);
+    // What the provider's own workers may have, another tool's pod may not.
+    let borrowed = plain_pod("borrowed", json!({"spec": {"serviceAccountName": "hodei-worker"}}));
+    assert_has(world.call("POST", "pods", borrowed).await.unwrap_err(), &["`limits.serviceAccounts`"]);
     // The same name is held to the limits when the creator gives it.
     let named = plain_pod("named", json!({"spec": {"imagePullSecrets": [{"name": "pull"}]}}));
     assert_has(world.call("POST", "pods", named).await.unwrap_err(), &["`limits.secrets`"]);
@@ -215,7 +218,8 @@ async fn audit_changes_and_refuses_nothing_and_sums_up_what_it_would_have() {
         json!([
             ["Refused", "limit images", 2],
             ["Changed", "defaults", 1],
-            ["Changed", "plugin default/registry-mirror", 1]
+            ["Changed", "plugin default/registry-mirror", 1],
+            ["Queued", "quota", 1]
         ])
     );
     assert_eq!(
@@ -227,4 +231,24 @@ async fn audit_changes_and_refuses_nothing_and_sums_up_what_it_would_have() {
     );
     drop(served);
     create(&world, "while-it-is-down", json!({"spec": {"schedulerName": "nobody"}})).await;
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_tenants_account_brings_its_own_token_and_pull_secrets() {
+    let world = World::simulated(1).await;
+    let account = |name: &str| json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}, "imagePullSecrets": [{"name": name}]});
+    world
+        .apply(&[
+            account("default"),
+            merged(account("runner"), json!({"automountServiceAccountToken": false})),
+        ])
+        .await;
+    let spec = json!({"defaults": {"serviceAccount": "runner"}, "limits": {"serviceAccounts": ["runner"]}});
+    let _served = world.webhook("enforce", &[team(&world, spec)]).await;
+    let spec = create(&world, "plain", json!({})).await["spec"].take();
+    assert_eq!(
+        [&spec["serviceAccountName"], &spec["imagePullSecrets"], &spec["volumes"]],
+        [&json!("runner"), &json!([{"name": "runner"}]), &NONE]
+    );
 }

@@ -132,6 +132,15 @@ async fn render_takes_templates_and_lists_and_a_refusal_hides_no_other_pod() {
     );
     assert_eq!(render(&["-ojson"], json!({"kind": "List", "items": [cron]})).await.json()["kind"], "List");
 
+    let limited = plain_pod(
+        "a",
+        json!({"spec": {"containers": [{"name": "a", "image": "a", "resources": {"limits": {"cpu": 2}}}]}}),
+    );
+    assert_eq!(
+        render(&["-ojson"], limited).await.json()["spec"]["containers"][0]["resources"]["requests"]["cpu"],
+        "2"
+    );
+
     let bad =
         plain_pod("bad", json!({"spec": {"containers": [{"name": "a", "image": "evil.example/miner"}]}}));
     let live = plain_pod("live", json!({"metadata": {"uid": "1"}, "spec": {"nodeName": "node-a"}}));

@@ -111,6 +111,8 @@ async fn the_demo_shows_what_it_promises() {
             "as user 65532, with no cache: none",
             "(DatasetBusy)",
             r#"says ["/scratch"]"#,
+            "OutOfMemory   Job/hungry",
+            "256Mi    Completed",
         ],
     );
 }
