@@ -18,9 +18,9 @@ use crate::{Row, Target::*, support::*, timing::*};
 
 const IN_TURN: usize = 1000;
 
-async fn allow(request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible> {
+async fn allow(request: Request<Incoming>, fixed: Value) -> Result<Response<Full<Bytes>>, Infallible> {
     let review: Value = serde_json::from_slice(&request.collect().await.unwrap().to_bytes()).unwrap();
-    let response = json!({"uid": review["request"]["uid"], "allowed": true});
+    let response = merged(fixed, json!({"uid": review["request"]["uid"], "allowed": true}));
     let answer = json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response});
     Ok(Response::builder()
         .header("content-type", "application/json")
@@ -28,8 +28,8 @@ async fn allow(request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infa
         .unwrap())
 }
 
-/// Serves a webhook that allows every pod of the world's as it is. It has no `matchConditions`.
-async fn idle_webhook(world: &World) {
+/// Serves a webhook that gives every pod of the world's a `fixed` answer. With none, it has no `matchConditions` either.
+async fn idle_webhook(world: &World, fixed: Value) {
     world.write_config(json!({}), &[]);
     world.make_certificate("tls").await;
     let [chain, key] = ["tls.crt", "tls.key"].map(|name| world.folder.path().join(name));
@@ -45,16 +45,23 @@ async fn idle_webhook(world: &World) {
     let listener = TcpListener::bind((variable("HOST_IP"), 0)).await.unwrap();
     let (url, (called, mut calls)) =
         (format!("https://{}", listener.local_addr().unwrap()), tokio::sync::mpsc::unbounded_channel());
+    let is_idle = fixed.is_null();
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
             stream.set_nodelay(true).unwrap();
             let stream = TokioIo::new(tls.accept(stream).await.unwrap());
-            tokio::spawn(http1::Builder::new().serve_connection(stream, service_fn(allow)));
+            let fixed = fixed.clone();
+            tokio::spawn(
+                http1::Builder::new()
+                    .serve_connection(stream, service_fn(move |request| allow(request, fixed.clone()))),
+            );
             let _ = called.send(());
         }
     });
     let mut mutating = world.webhook_manifests(&url, ["tls.crt", "tls.crt"]).await["items"][0].take();
-    mutating["webhooks"][0]["matchConditions"] = json!([]);
+    if is_idle {
+        mutating["webhooks"][0]["matchConditions"] = json!([]);
+    }
     world.apply(&[mutating]).await;
     kubectl(&["label", "namespace", &world.namespace, "hodei.io/admission=enforce"], "").await;
     until("a call", async || {
@@ -65,7 +72,8 @@ async fn idle_webhook(world: &World) {
 }
 
 pub async fn measure() -> Vec<Row> {
-    let [own, idle, none] = [World::new().await, World::new().await, World::new().await];
+    let [own, idle, none, replaying] =
+        [World::new().await, World::new().await, World::new().await, World::new().await];
     let documents = [
         tenant("default", json!({"limits": {"images": ["mirror.example/*"]}})),
         stock("registry-mirror", "default", json!({"mirrors": {"docker.io": "mirror.example"}})),
@@ -73,9 +81,17 @@ pub async fn measure() -> Vec<Row> {
         stock("patch", "default", json!({"pod": {"metadata": {"annotations": {"owner": "platform"}}}})),
     ];
     let served = own.webhook("enforce", &documents).await;
-    idle_webhook(&idle).await;
+    idle_webhook(&idle, Value::Null).await;
+    // This one tells the API server's share of the cost from ours.
+    let mut pod = none.call("POST", "pods?dryRun=All", plain_pod("a", json!({}))).await.unwrap();
+    pod["metadata"]["namespace"] = own.namespace.as_str().into();
+    let url = own.enforcing_url(&served, "secret").await;
+    let answer = served.api.client.post(url).json(&review(&own.namespace, &pod)).send().await.unwrap();
+    let answer = answer.json::<Value>().await.unwrap()["response"].take();
+    assert!(answer["patch"].is_string());
+    idle_webhook(&replaying, answer).await;
     let (mut times, mut order, mut random) =
-        (<[Vec<_>; 3]>::default(), [0, 1, 2], fastrand::Rng::with_seed(1));
+        (<[Vec<_>; 4]>::default(), [0, 1, 2, 3], fastrand::Rng::with_seed(1));
     for number in 0..IN_TURN {
         random.shuffle(&mut order);
         for kind in order {
@@ -83,21 +99,24 @@ pub async fn measure() -> Vec<Row> {
             let pod = plain_pod(&format!("pod-{number}"), json!({"spec": {"schedulerName": "nobody"}}));
             tokio::time::sleep(Duration::from_millis(5)).await;
             times[kind].push(
-                timed(async { [&own, &idle, &none][kind].call("POST", "pods", pod).await.unwrap() }).await,
+                timed(async {
+                    [&own, &idle, &none, &replaying][kind].call("POST", "pods", pod).await.unwrap()
+                })
+                .await,
             );
         }
     }
     let metrics = served.api.ok("GET /metrics", Value::Null).await;
     let [sum, count] = ["sum", "count"]
         .map(|part| gauge(metrics.as_str().unwrap(), &format!("admission_duration_seconds_{part}")));
-    assert_eq!(count, IN_TURN as f64);
-    for world in [&own, &idle, &none] {
+    assert_eq!(count, IN_TURN as f64 + 1.0);
+    for world in [&own, &idle, &none, &replaying] {
         world.call("DELETE", "pods", Value::Null).await.unwrap();
     }
-    let ([own, idle, none], inside) =
+    let ([own, idle, none, replaying], inside) =
         (times.map(|mut times| percentile(&mut times, 50)), Duration::from_secs_f64(sum / count));
     let detail = format!(
-        "{own:.2?} against {idle:.2?}, and {none:.2?} with no webhook; the review's own mean is {inside:.0?}"
+        "{own:.2?} against {idle:.2?}, with no webhook {none:.2?}, with our patch at no cost {replaying:.2?}; the review's own mean is {inside:.2?}"
     );
     vec![Row::new(
         "a pod through the webhook, to one that does nothing",

@@ -6,16 +6,6 @@ use hodei_k8s::AdmissionMode;
 
 use super::*;
 
-pub(super) fn review(namespace: &str, pod: &Value) -> Value {
-    let request = json!({"uid": "1", "operation": "CREATE", "namespace": namespace, "object": pod});
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
-}
-
-async fn enforcing_url(world: &World, served: &Served, secret: &str) -> String {
-    let manifests = world.webhook_manifests(&served.webhook_url(), ["tls.crt", secret]).await;
-    manifests["items"][0]["webhooks"][0]["clientConfig"]["url"].as_str().unwrap().to_owned()
-}
-
 #[tokio::test]
 #[ignore = "needs ./x test"]
 async fn a_bad_review_is_refused_and_the_secret_is_replaced_in_steps() {
@@ -26,7 +16,7 @@ async fn a_bad_review_is_refused_and_the_secret_is_replaced_in_steps() {
         let reply = served.api.client.post(url).body(body).send().await.unwrap();
         format!("{} {}", reply.status().as_u16(), reply.text().await.unwrap())
     };
-    let (old, with) = (enforcing_url(&world, &served, "secret").await, |fields| {
+    let (old, with) = (world.enforcing_url(&served, "secret").await, |fields| {
         review(&world.namespace, &plain_pod("a", fields)).to_string()
     });
     for (body, answer) in [
@@ -49,7 +39,7 @@ async fn a_bad_review_is_refused_and_the_secret_is_replaced_in_steps() {
 
     let file = |name: &str| world.folder.path().join(name);
     std::fs::write(file("next"), "\u{feff}second secret \r\n").unwrap();
-    let new = enforcing_url(&world, &served, "next").await;
+    let new = world.enforcing_url(&served, "next").await;
     let accepts = async |url: &str| post(url, with(json!({}))).await.starts_with("200");
     assert!(!accepts(&new).await);
     std::fs::write(file("secret"), "first secret\nsecond secret").unwrap();
@@ -72,10 +62,8 @@ async fn a_client_certificate_can_be_required() {
     let known = http_client()
         .tls_certs_only([reqwest::Certificate::from_pem(&read("tls.crt")).unwrap()])
         .identity(identity);
-    let (url, body) = (
-        enforcing_url(&world, &served, "secret").await,
-        review(&world.namespace, &plain_pod("a", json!({}))),
-    );
+    let (url, body) =
+        (world.enforcing_url(&served, "secret").await, review(&world.namespace, &plain_pod("a", json!({}))));
     assert!(served.api.client.post(&url).json(&body).send().await.is_err());
     assert_eq!(known.build().unwrap().post(&url).json(&body).send().await.unwrap().status(), 200);
     served.api.ok("GET /healthz", NONE).await;

@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use fastrand::Rng;
 use hodei_k8s::AdmissionMode;
 
-use super::{operating::review, *};
+use super::*;
 
 /// Adds some of the `fields`.
 fn with_some(random: &mut Rng, mut object: Value, fields: Value) -> Value {

@@ -11,6 +11,12 @@ pub fn plain_pod(name: &str, fields: Value) -> Value {
     merged(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}), fields)
 }
 
+/// The API server's question about a new pod.
+pub fn review(namespace: &str, pod: &Value) -> Value {
+    let request = json!({"uid": "1", "operation": "CREATE", "namespace": namespace, "object": pod});
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+}
+
 impl Served {
     /// Without the secret.
     pub fn webhook_url(&self) -> String {
@@ -68,6 +74,12 @@ impl World {
             "-ojson",
         ];
         run(&mut self.hodei(&arguments), "").await.json()
+    }
+
+    /// The URL that the API server would call, given this file of secrets.
+    pub async fn enforcing_url(&self, served: &Served, secret: &str) -> String {
+        let manifests = self.webhook_manifests(&served.webhook_url(), ["tls.crt", secret]).await;
+        manifests["items"][0]["webhooks"][0]["clientConfig"]["url"].as_str().unwrap().to_owned()
     }
 
     /// Has the API server call `served`, and waits until it does.
