@@ -43,6 +43,16 @@ pub(crate) fn containers(pod: &Value) -> impl Iterator<Item = Container<'_>> {
         .flat_map(|list| items(&pod["spec"][list]).map(move |value| Container { list, value }))
 }
 
+/// Every container in a pod's `spec`, to be changed.
+pub(crate) fn containers_mut(spec: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let lists = spec
+        .as_object_mut()
+        .into_iter()
+        .flatten()
+        .filter(|(field, _)| CONTAINER_LISTS.contains(&field.as_str()));
+    lists.filter_map(|(_, list)| list.as_array_mut()).flatten()
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Resource<'a> {
     Cpu,

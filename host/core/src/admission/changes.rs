@@ -9,6 +9,7 @@ use crate::{
     containers::{Container, containers},
     draft::{Author, ClusterChoices, Draft, Path, shape::CONTAINER_LISTS},
     guard::{self, COUNTS, MAX_VIOLATIONS, Violation},
+    marks::has_gate,
     object::{self, fields, items, names},
     pod::Platform,
     tenant::EffectiveTenant,
@@ -17,9 +18,7 @@ use crate::{
 
 /// Says so if the change is one that only the provider may make. The provider's own never come to the webhook.
 pub fn check_marks(old: &Value, new: &Value) -> Result<(), String> {
-    let is_gated =
-        |pod: &Value| items(&pod["spec"]["schedulingGates"]).any(|gate| gate["name"] == names::QUEUE_GATE);
-    if is_gated(old) && !is_gated(new) {
+    if has_gate(old) && !has_gate(new) {
         return Err(format!(
             "only the provider may lift the gate {}: wait for the pod's turn, or delete it",
             names::QUEUE_GATE

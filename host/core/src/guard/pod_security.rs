@@ -7,7 +7,7 @@ use crate::{
     config::PodSecurity,
     containers::Container,
     draft::Path,
-    object::{fields, items},
+    object::{fields, items, names::APPARMOR_ANNOTATION},
     text::quoted,
 };
 
@@ -34,7 +34,6 @@ const RESTRICTED_VOLUME_FIELDS: &[&str] = &[
 const SELINUX_TYPES: &[&str] =
     &["", "container_t", "container_init_t", "container_kvm_t", "container_engine_t"];
 const PROFILES: &[&str] = &["RuntimeDefault", "Localhost"];
-const APPARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
 
 fn is_among(value: &Value, allowed: &[&str]) -> bool {
     allowed.iter().any(|text| value == text)

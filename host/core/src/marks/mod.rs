@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
+pub(crate) use self::queue::has_gate;
 pub use self::{
     fingerprint::{Fingerprint, inputs},
     foreign::{ForeignMark, Owner},

@@ -104,17 +104,25 @@ pub fn priority(pod: &Value) -> i32 {
     pod["metadata"]["annotations"][names::PRIORITY].as_str().and_then(|text| text.parse().ok()).unwrap_or(0)
 }
 
+/// Whether the pod has our gate.
+pub(crate) fn has_gate(pod: &Value) -> bool {
+    items(&pod["spec"]["schedulingGates"]).any(|gate| gate["name"] == names::QUEUE_GATE)
+}
+
+fn gates_of_others(pod: &Value) -> impl Iterator<Item = &Value> {
+    items(&pod["spec"]["schedulingGates"]).filter(|gate| gate["name"] != names::QUEUE_GATE)
+}
+
 /// The names of the pod's scheduling gates, other than ours.
 pub fn other_gates(pod: &Value) -> Vec<String> {
-    let all = items(&pod["spec"]["schedulingGates"]).filter_map(|gate| gate["name"].as_str());
-    all.filter(|name| *name != names::QUEUE_GATE).take(8).map(message).collect()
+    gates_of_others(pod).filter_map(|gate| gate["name"].as_str()).take(8).map(message).collect()
 }
 
 /// The merge patch that takes our gate off this version of the pod, and leaves the others. `None` if it hasn't ours.
 pub fn ungate_patch(pod: &Value, now: Timestamp) -> Option<Value> {
     let mut patch = QueueMark::read(pod).filter(|mark| mark.is_gated)?.release_patch(now);
-    let others = items(&pod["spec"]["schedulingGates"]).filter(|gate| gate["name"] != names::QUEUE_GATE);
-    patch["spec"]["schedulingGates"] = others.cloned().collect();
+
+    patch["spec"]["schedulingGates"] = gates_of_others(pod).cloned().collect();
     patch["metadata"]["resourceVersion"] = pod["metadata"]["resourceVersion"].clone();
     Some(patch)
 }
@@ -160,7 +168,7 @@ impl QueuedDraft {
 impl QueueMark {
     pub(super) fn read(pod: &Value) -> Option<Box<Self>> {
         let notes = &pod["metadata"]["annotations"];
-        let is_gated = items(&pod["spec"]["schedulingGates"]).any(|gate| gate["name"] == names::QUEUE_GATE);
+        let is_gated = has_gate(pod);
         let stored = notes[names::QUEUED].as_str().and_then(|text| serde_json::from_str::<Self>(text).ok());
         let stored = stored.or_else(|| {
             let since = timestamp(&pod["metadata"]["creationTimestamp"]).unwrap_or_default();
@@ -179,9 +187,8 @@ impl QueueMark {
 
     /// Puts a pod that has yet to be written in the queue. `draft` is from [`QueuedDraft::save`].
     pub fn gate(&self, pod: &mut Value, draft: String) {
-        let others = items(&pod["spec"]["schedulingGates"]).filter(|gate| gate["name"] != names::QUEUE_GATE);
         pod["spec"]["schedulingGates"] =
-            others.cloned().chain([json!({"name": names::QUEUE_GATE})]).collect();
+            gates_of_others(pod).cloned().chain([json!({"name": names::QUEUE_GATE})]).collect();
         let notes = &mut pod["metadata"]["annotations"];
         notes[names::QUEUED] = json!(self).to_string().into();
         notes[names::QUEUED_DRAFT] = draft.into();

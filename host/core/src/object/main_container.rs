@@ -4,11 +4,10 @@ use serde_json::Value;
 
 use super::{
     items,
-    names::{MAIN_CONTAINER, WORKER},
+    names::{APPARMOR_ANNOTATION, MAIN_CONTAINER, WORKER},
 };
 
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
-const APPARMOR: &str = "container.apparmor.security.beta.kubernetes.io/";
 
 /// The one that the webhook chose, else `worker`, else kubectl's default container, else the first.
 pub(crate) fn main_container(pod: &Value) -> &str {
@@ -48,7 +47,7 @@ pub(crate) fn swap_with_worker(pod: &mut Value, main: &str) {
     pod.get_mut("spec").into_iter().for_each(|spec| swap_references(spec, &swap));
     if let Some(Value::Object(notes)) = pod.pointer_mut("/metadata/annotations") {
         notes.get_mut(DEFAULT_CONTAINER).into_iter().for_each(swap);
-        let keys = [main, WORKER].map(|name| format!("{APPARMOR}{name}"));
+        let keys = [main, WORKER].map(|name| format!("{APPARMOR_ANNOTATION}{name}"));
         let profiles = keys.each_ref().map(|key| notes.remove(key));
         notes.extend(keys.into_iter().rev().zip(profiles).filter_map(|(key, profile)| Some((key, profile?))));
     }

@@ -89,6 +89,9 @@ pub(crate) fn is_of_a_worker(name: &str) -> bool {
     id.is_some_and(|id| id.parse::<WorkerId>().is_ok())
 }
 
+/// Kubernetes' annotation for a container's AppArmor profile, up to the container's name.
+pub(crate) const APPARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
+
 /// Keys that are kept for the queue, for other tools' pods, and for files and results.
 const SET_ASIDE: [&str; 6] = ["admitted", "queue", "queued", "main-container", "files", "result"];
 

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     config::TokenDelivery,
+    containers::containers_mut,
     object::{self, injected, items, literal, names},
     spec::WorkerSpec,
     value::{Digest, label},
@@ -139,12 +140,9 @@ pub fn redact_variables(pod: &mut Value) {
 }
 
 fn hide_variables(pod: &mut Value, is_secret: impl Fn(&Value) -> bool) {
-    for list in crate::draft::shape::CONTAINER_LISTS {
-        let containers = pod.get_mut("spec").and_then(|spec| spec.get_mut(list)?.as_array_mut());
-        let variables =
-            containers.into_iter().flatten().filter_map(|c| c.get_mut("env")?.as_array_mut()).flatten();
-        for variable in variables.filter(|variable| is_secret(&variable["name"])) {
-            variable.get_mut("value").into_iter().for_each(|value| *value = "[redacted]".into());
-        }
+    let containers = pod.get_mut("spec").into_iter().flat_map(containers_mut);
+    let variables = containers.filter_map(|container| container.get_mut("env")?.as_array_mut()).flatten();
+    for variable in variables.filter(|variable| is_secret(&variable["name"])) {
+        variable.get_mut("value").into_iter().for_each(|value| *value = "[redacted]".into());
     }
 }

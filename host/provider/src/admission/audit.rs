@@ -5,7 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 use hodei_k8s_core::{draft::Path, text::one_line};
 use parking_lot::Mutex;
 
-use crate::{AuditEffect, AuditFinding, Name, ProviderError, pipeline::Admitted, runtime::Metrics};
+use crate::{
+    AuditEffect, AuditFinding, Name, ProviderError,
+    pipeline::{Admitted, Deferral},
+    runtime::Metrics,
+};
 
 /// How many fields one warning names.
 const MAX_FIELDS: usize = 5;
@@ -62,14 +66,12 @@ pub(super) fn findings(judged: &Result<Option<Admitted>, ProviderError>) -> Vec<
     let filled: Vec<_> = admitted.filled.iter().collect();
     let queued = admitted.is_gated.then(|| {
         let (cause, when) = match &admitted.deferral {
-            Some(why) => (why.split(" defers it").next().unwrap_or_default(), format!("since {why}")),
-            None => ("quota", "whenever a quota of its tenant is full".into()),
+            Some(Deferral { plugin: Some(plugin), why, .. }) => {
+                (format!("plugin {plugin}"), format!("since {why}"))
+            }
+            _ => ("quota".into(), "whenever a quota of its tenant is full".into()),
         };
-        Found {
-            effect: AuditEffect::Queued,
-            cause: cause.into(),
-            warning: format!("would wait in the queue, {when}"),
-        }
+        Found { effect: AuditEffect::Queued, cause, warning: format!("would wait in the queue, {when}") }
     });
     (!filled.is_empty())
         .then(|| changed("defaults".into(), &filled))
@@ -89,8 +91,7 @@ pub(crate) struct AuditSummary(Mutex<BTreeMap<Key, AuditFinding>>);
 impl AuditSummary {
     pub(super) fn count(&self, metrics: &Metrics, (tenant, pod): (Option<&Name>, &str), found: &[Found]) {
         let mut seen = HashSet::new();
-        for Found { effect, cause, warning } in
-            found.iter().filter(|it| seen.insert((it.effect as u8, &it.cause)))
+        for Found { effect, cause, warning } in found.iter().filter(|it| seen.insert((it.effect, &it.cause)))
         {
             let own = tenant.map(Name::to_string).unwrap_or_default();
             let labels = [("tenant", own), ("effect", format!("{effect:?}")), ("cause", cause.clone())];

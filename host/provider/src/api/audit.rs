@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::Name;
 
 /// What enforcing would have done to a pod.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub enum AuditEffect {
     /// It wouldn't have been let in.

@@ -14,6 +14,8 @@ const AFTER_FAILURE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone)]
 pub(crate) struct Deferral {
+    /// The plugin that asked for it, if one did.
+    pub plugin: Option<PluginId>,
     pub why: String,
     pub until: Timestamp,
 }
@@ -21,13 +23,14 @@ pub(crate) struct Deferral {
 impl Deferral {
     fn new(why: &str, time: Duration) -> Self {
         Self {
+            plugin: None,
             why: message(why),
             until: Timestamp::now().checked_add(time.max(SHORTEST)).unwrap_or(Timestamp::MAX),
         }
     }
 
     pub(super) fn by_plugin(plugin: &PluginId, why: &str, time: Duration) -> Self {
-        Self::new(&format!("plugin {plugin} defers it: {why}"), time)
+        Self { plugin: Some(plugin.clone()), ..Self::new(&format!("plugin {plugin} defers it: {why}"), time) }
     }
 
     /// For another tool's pod that is refused in the queue. Only its owner may delete it, and limits may be loosened again.

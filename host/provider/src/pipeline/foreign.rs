@@ -13,7 +13,7 @@ use hodei_k8s_core::{
 use hodei_k8s_sandbox::{ClusterView, Effect};
 use serde_json::{Value, json};
 
-use super::{Pipeline, Purpose, Wanted, prepare::Input};
+use super::{Deferral, Pipeline, Purpose, Wanted, prepare::Input};
 use crate::{Name, Outcome, ProviderError, Rendered, WorkerId, policy::TenantPolicy};
 
 /// A pod that is about to be created.
@@ -31,7 +31,7 @@ pub(crate) struct Admitted {
     /// What defaults and limits filled in. It is worked out only for a preview.
     pub filled: Vec<Path>,
     /// Why a plugin keeps it in the queue.
-    pub deferral: Option<String>,
+    pub deferral: Option<Deferral>,
     pub is_gated: bool,
 }
 
@@ -99,7 +99,7 @@ impl Pipeline {
         let finish = async move {
             let filled =
                 (purpose == Purpose::Preview).then(|| source.filled_fields(&prepared.pod, &prepared.changes));
-            let deferral = prepared.queueing.as_ref().and_then(|it| Some(it.deferral.as_ref()?.why.clone()));
+            let deferral = prepared.queueing.as_ref().and_then(|it| it.deferral.clone());
             let is_gated = prepared.queueing.is_some();
             prepared.gate();
             let mut pod = source.finish(prepared.pod.take(), &prepared.revisions);

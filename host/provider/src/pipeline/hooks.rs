@@ -33,7 +33,7 @@ pub(super) struct Customized {
     /// `plugin@revision` for each plugin that wasn't skipped.
     pub revisions: Vec<String>,
     /// The `place` hooks that deferred it. `None` if it can't be queued, so that a deferral is an error.
-    pub deferrals: Option<Vec<(PluginId, Deferral)>>,
+    pub deferrals: Option<Vec<Deferral>>,
     /// The draft and the effects before `place`, if they were wanted beside the pod.
     unplaced: Option<(Draft, Vec<Effect>)>,
 }
@@ -107,7 +107,7 @@ impl Customized {
             {
                 Ok(Answer::Refused(refusal)) => match (refusal, &mut self.deferrals) {
                     (Refusal::Defer(message, time), Some(all)) if hook == Hook::Place => {
-                        all.push((stage.id(), Deferral::by_plugin(&stage.id(), &message, time)))
+                        all.push(Deferral::by_plugin(&stage.id(), &message, time))
                     }
                     (refusal, _) => return Err(refused(stage, refusal)),
                 },

@@ -259,7 +259,7 @@ impl Pipeline {
         let may_wait =
             |deferrals: &Vec<_>| input.foreign.is_none() || tenant.has_quota() || !deferrals.is_empty();
         let queueing = deferrals.filter(may_wait).map(|deferrals| {
-            let (unplaced, deferrals): (Vec<_>, Vec<_>) = deferrals.into_iter().unzip();
+            let unplaced = deferrals.iter().filter_map(|deferral| deferral.plugin.clone()).collect();
             let deferral = deferrals.into_iter().max_by_key(|deferral| deferral.until);
             QueuedDraft::save(&draft, &input.spec, unplaced).map(|draft| Queueing { draft, deferral })
         });

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::ForeignPod;
 use crate::{
-    draft::shape::CONTAINER_LISTS,
+    containers::containers_mut,
     object::{self, injected, items, names},
     pod::seal::shorten_labels,
 };
@@ -48,13 +48,12 @@ impl ForeignPod {
         }
         let account =
             spec.get("serviceAccountName").or(spec.get("serviceAccount")).cloned().unwrap_or_default();
+        let has_other_account = account != before["serviceAccountName"];
         let is_off = |spec: &Value| spec["automountServiceAccountToken"] == false;
-        if account != before["serviceAccountName"] || (is_off(spec) && !is_off(before)) {
+        if has_other_account || (is_off(spec) && !is_off(before)) {
             remove_token(spec);
         }
-        if let Some(Value::Array(secrets)) =
-            spec.get_mut("imagePullSecrets").filter(|_| account != before["serviceAccountName"])
-        {
+        if let Some(Value::Array(secrets)) = spec.get_mut("imagePullSecrets").filter(|_| has_other_account) {
             secrets.retain(|secret| self.chosen.pull_secrets.iter().all(|name| secret["name"] != *name));
         }
         // The old spelling comes back into force if the new one is removed.
@@ -76,8 +75,5 @@ fn remove_token(spec: &mut Value) {
             .for_each(|list| list.retain(|item| item["name"] != name));
     };
     remove(spec.get_mut("volumes"));
-    for list in CONTAINER_LISTS {
-        let containers = spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
-        containers.for_each(|container| remove(container.get_mut("volumeMounts")));
-    }
+    containers_mut(spec).for_each(|container| remove(container.get_mut("volumeMounts")));
 }

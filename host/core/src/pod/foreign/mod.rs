@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::{base::mark, layers::Base};
 use crate::{
     config::{Defaults, KubernetesConfig},
-    draft::{Author, Change, ClusterChoices, Draft, Path, check_shape, differences, shape::CONTAINER_LISTS},
+    containers::containers_mut,
+    draft::{Author, Change, ClusterChoices, Draft, Path, check_shape, differences},
     object::{self, fields, injected, items, names},
     spec::{Amounts, InvalidSpec, Resources, WorkerSpec},
     tenant::EffectiveTenant,
@@ -152,7 +153,7 @@ impl ForeignPod {
         let changed: std::collections::HashSet<_> = changes.iter().map(|change| &change.path).collect();
         let is_own = |path: &Path| match &path.0[..] {
             [metadata, _, key] if metadata == "metadata" => names::is_mark(key),
-            [_, gates, ..] => gates == "schedulingGates" || gates == "namespace",
+            [_, field, ..] => field == "schedulingGates" || field == "namespace",
             _ => true,
         };
         let all = differences(&self.normal, shaped).into_iter().map(|(path, ..)| path);
@@ -174,13 +175,10 @@ fn remove_marks(pod: &mut Value) {
 
 /// The API server has a request default to its limit before any webhook. A pod from a file hasn't been there.
 fn default_requests(pod: &mut Value) {
-    for list in CONTAINER_LISTS {
-        let containers = pod["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
-        for resources in containers.filter_map(|container| container.get_mut("resources")) {
-            for (name, limit) in fields(&resources["limits"].clone()) {
-                if resources["requests"][name].is_null() {
-                    resources["requests"][name] = limit.clone();
-                }
+    for resources in containers_mut(&mut pod["spec"]).filter_map(|container| container.get_mut("resources")) {
+        for (name, limit) in fields(&resources["limits"].clone()) {
+            if resources["requests"][name].is_null() {
+                resources["requests"][name] = limit.clone();
             }
         }
     }

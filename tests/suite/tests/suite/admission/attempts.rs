@@ -14,11 +14,6 @@ fn avoids_spot(pod: &Value) -> bool {
         .contains("NotIn")
 }
 
-async fn evict(world: &World, pod: &str) {
-    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
-    world.call("POST", &format!("pods/{pod}/eviction"), eviction).await.unwrap();
-}
-
 #[tokio::test]
 #[ignore = "needs ./x test"]
 async fn a_replacement_avoids_spot_nodes_while_the_preempted_pod_is_still_terminating() {
@@ -28,7 +23,7 @@ async fn a_replacement_avoids_spot_nodes_while_the_preempted_pod_is_still_termin
     world.apply(&[job("train", slow, json!({}))]).await;
     let first = pod_of(&world, "train", 1).await;
     await_worker(&served, name(&first), "state", "Ready").await;
-    evict(&world, name(&first)).await;
+    world.evict(name(&first)).await;
     assert!(!avoids_spot(&first) && avoids_spot(&pod_of(&world, "train", 2).await));
     await_worker(&served, name(&first), "state", "Terminating").await;
 }
@@ -44,7 +39,7 @@ async fn a_task_whose_pod_was_deleted_is_known_to_another_process_from_its_recor
     };
     create(&world, "try-1", task("monday", json!({}))).await;
     await_worker(&served, "try-1", "state", "Ready").await;
-    evict(&world, "try-1").await;
+    world.evict("try-1").await;
     let is_record = |event: &Value| event["metadata"]["annotations"]["hodei.io/outcome"].is_string();
     until("its record", async || world.list("events").await.iter().any(is_record)).await;
     until("the pod to go", async || world.list("pods").await.is_empty()).await;

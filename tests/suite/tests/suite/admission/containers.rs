@@ -32,13 +32,13 @@ async fn a_job_that_was_killed_for_its_memory_gets_the_next_size_and_succeeds() 
     let [first, second] = [pod_of(&world, "hungry", 1).await, pod_of(&world, "hungry", 2).await];
     let memory = |pod: &Value| pod["spec"]["containers"][0]["resources"]["limits"]["memory"].clone();
     assert_eq!([memory(&first), memory(&second)], ["32Mi", "256Mi"]);
-    assert_has(await_event(&world, name(&first), "OutOfMemory").await, &["memory limit"]);
-    assert_has(await_event(&world, "hungry", "OutOfMemory").await, &[name(&first)]);
+    assert_has(world.await_event(name(&first), "OutOfMemory").await, &["memory limit"]);
+    assert_has(world.await_event("hungry", "OutOfMemory").await, &[name(&first)]);
     await_worker(&served, name(&second), "reason", "Completed").await;
     assert_eq!(run(&mut world.hodei(&["logs", name(&second)]), "").await.ok(), "fits\n");
-    await_event(&world, "hungry", "Completed").await;
+    world.await_event("hungry", "Completed").await;
 
-    assert_has(await_event(&world, "restarted", "OutOfMemory").await, &["Kubernetes restarts it"]);
+    assert_has(world.await_event("restarted", "OutOfMemory").await, &["Kubernetes restarts it"]);
     assert_ne!(served.api.ok("GET default/workers/restarted", NONE).await["state"], "Terminated");
     // Their owner is in charge, whatever our time to live.
     assert_eq!(world.list("pods").await.len(), 3);
@@ -56,7 +56,7 @@ async fn a_pod_keeps_its_quota_until_every_container_has_ended() {
     create(&world, "two", json!({"spec": {"containers": containers}})).await;
     await_worker(&served, "two", "state", "Busy").await;
     create(&world, "next", json!({})).await;
-    assert_has(await_event(&world, "next", "Queued").await, &["quota of tenant default"]);
+    assert_has(world.await_event("next", "Queued").await, &["quota of tenant default"]);
     // The container may end before the command has.
     run(
         &mut command(

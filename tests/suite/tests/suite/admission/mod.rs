@@ -36,25 +36,7 @@ async fn pod_of(world: &World, job: &str, attempt: u32) -> Value {
         let number = pod["metadata"]["annotations"]["hodei.io/attempt"].as_str().unwrap_or("1");
         pod["metadata"]["labels"]["job-name"] == job && number == attempt.to_string()
     };
-    let mut found = None;
-    until(&format!("attempt {attempt} of {job}"), async || {
-        found = world.list("pods").await.into_iter().find(is_it);
-        found.is_some()
-    })
-    .await;
-    found.unwrap()
-}
-
-/// Waits for an Event about the object with this name, and returns its message.
-async fn await_event(world: &World, about: &str, reason: &str) -> String {
-    let is_it = |event: &Value| event["reason"] == reason && event["involvedObject"]["name"] == about;
-    let mut found = None;
-    until(&format!("{reason} on {about}"), async || {
-        found = world.list("events").await.into_iter().find(is_it);
-        found.is_some()
-    })
-    .await;
-    found.unwrap()["message"].as_str().unwrap().to_owned()
+    world.await_object(&format!("attempt {attempt} of {job}"), "pods", is_it).await
 }
 
 /// Waits until the field of the worker with this pod has this value, and returns the worker.

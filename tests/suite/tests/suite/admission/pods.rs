@@ -34,17 +34,17 @@ async fn a_job_is_changed_refused_queued_and_explained() {
 
     world.apply(&[job("bad", with_image("evil.example/miner"), json!({}))]).await;
     assert_has(
-        await_event(&world, "bad", "FailedCreate").await,
+        world.await_event("bad", "FailedCreate").await,
         &["tenant default", "evil.example/miner", "`limits.images`"],
     );
 
     world.apply(&[job("second", with_image("busybox:1.35"), json!({}))]).await;
     let second = pod_of(&world, "second", 1).await;
     assert_has(
-        await_event(&world, "second", "Queued").await,
+        world.await_event("second", "Queued").await,
         &[name(&second), "quota of tenant default (1 workers)"],
     );
-    assert_has(await_event(&world, name(&second), "Queued").await, &["no job is ahead"]);
+    assert_has(world.await_event(name(&second), "Queued").await, &["no job is ahead"]);
     let third = User::new(&world).await.kubectl(&["create", "-f", "-"], &plain_pod("third", json!({}))).await;
     assert_has(third.stderr, &["TooManyRequests", "`quota.queued`"]);
     assert_has(run(&mut world.hodei(&["list"]), "").await.ok(), &[name(&first), "Job/second"]);
@@ -160,7 +160,7 @@ async fn a_pod_that_is_ruled_out_in_the_queue_stays_and_runs_once_it_is_allowed_
     create(&world, "first", json!({})).await;
     await_worker(&served, "first", "state", "Ready").await;
     create(&world, "second", with_image("other.example/tool")).await;
-    await_event(&world, "second", "Queued").await;
+    world.await_event("second", "Queued").await;
     world.write_config(json!({"admission": {}}), &documents("busybox"));
     let again = plain_pod("again", with_image("other.example/tool"));
     until("the new limit", async || world.call("POST", "pods?dryRun=All", again.clone()).await.is_err())

@@ -84,7 +84,7 @@ async fn spot_fallback_prefers_spot_and_avoids_it_after_a_disruption() {
     let spec = request(json!({}));
     let first = ready(&provider, &spec).await;
     assert_eq!(node_of(&provider, &first).await, spot.names()[0]);
-    world.evict(spec.id).await;
+    world.evict(&pod_name(spec.id)).await;
     let second = ready(&provider, &spec.retry(&ending(&provider, &first).await)).await;
     assert_eq!(node_of(&provider, &second).await, world.nodes().names()[0]);
 }

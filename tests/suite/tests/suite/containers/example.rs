@@ -22,7 +22,7 @@ async fn disrupt(world: &World, count: usize) {
         for pod in world.list("pods").await {
             let id = pod["metadata"]["name"].as_str().unwrap().parse().unwrap();
             if pod["metadata"]["annotations"]["hodei.io/activity"] == "busy" && !evicted.contains(&id) {
-                world.evict(id).await;
+                world.evict(&pod_name(id)).await;
                 evicted.push(id);
             }
         }

@@ -187,7 +187,7 @@ mod restart {
         assert!(lines.len() > 40, "{lines:?}");
         assert_eq!(numbers(&lines), Vec::from_iter(1..=lines.len() as u32));
 
-        world.evict(worker.worker_id).await;
+        world.evict(&pod_name(worker.worker_id)).await;
         assert_eq!(verdict(&ending(&provider, &worker).await), ("Disrupted", true));
         texts(entries).await;
     }

@@ -142,7 +142,7 @@ async fn who_ended_a_worker_counts_even_if_it_then_exits_0() {
         worker
     };
     let (drained, deleted, destroyed) = tokio::join!(listening(), listening(), listening());
-    world.evict(drained.worker_id).await;
+    world.evict(&pod_name(drained.worker_id)).await;
     world.call("DELETE", &pod_path(deleted.worker_id), json!({})).await.unwrap();
     provider.destroy_worker(&destroyed).await.unwrap();
     for (worker, expected) in

@@ -82,7 +82,7 @@ async fn a_pod_whose_gate_somebody_removes_is_counted_and_an_event_says_so() {
     let (next, jumper) = (queued(&provider, json!({})).await, queued(&provider, json!({})).await);
     set_gates(&world, &jumper, Value::Null).await;
     reach(&provider, &jumper, "Ready").await;
-    await_event(&world, jumper.worker_id, "GateRemoved").await;
+    world.await_event(&pod_name(jumper.worker_id), "GateRemoved").await;
     assert_eq!(workers_used(&provider), 2.0);
 
     remove(&provider, &holder).await;

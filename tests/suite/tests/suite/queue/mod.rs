@@ -5,7 +5,7 @@ mod gates;
 mod order;
 mod plugins;
 
-use hodei_k8s::{KubernetesProvider, WorkerHandle, WorkerId, WorkerProvider, WorkerSpec};
+use hodei_k8s::{KubernetesProvider, WorkerHandle, WorkerProvider, WorkerSpec};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -38,11 +38,6 @@ async fn message(provider: &KubernetesProvider, worker: &WorkerHandle) -> String
 async fn remove(provider: &KubernetesProvider, worker: &WorkerHandle) {
     provider.destroy_worker(worker).await.unwrap();
     ending(provider, worker).await;
-}
-
-async fn await_event(world: &World, id: WorkerId, reason: &str) {
-    let is_it = |event: &Value| event["reason"] == reason && event["involvedObject"]["name"] == pod_name(id);
-    until(reason, async || world.list("events").await.iter().any(is_it)).await;
 }
 
 fn workers_used(provider: &KubernetesProvider) -> Value {

@@ -71,7 +71,7 @@ async fn a_plugin_that_had_deferred_a_job_places_it_and_one_that_fails_costs_it_
     let spec = world.pod(worker.worker_id).await.unwrap()["spec"].take();
     assert_has(&spec["tolerations"], &["late", "node.kubernetes.io/not-ready"]);
     assert_has(&spec["affinity"], &["kubernetes.io/os"]);
-    await_event(&world, worker.worker_id, "PlacementIncomplete").await;
+    world.await_event(&pod_name(worker.worker_id), "PlacementIncomplete").await;
 
     swap(json!([{"defer": 1}])).await;
     let worker = queued(&provider, json!({})).await;

@@ -162,10 +162,27 @@ impl World {
     }
 
     /// Evicts the pod as a drain would.
-    pub async fn evict(&self, id: WorkerId) {
-        let eviction =
-            json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod_name(id)}});
-        self.call("POST", &format!("{}/eviction", pod_path(id)), eviction).await.unwrap();
+    pub async fn evict(&self, pod: &str) {
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
+        self.call("POST", &format!("pods/{pod}/eviction"), eviction).await.unwrap();
+    }
+
+    /// Waits for an object among the namespace's `kind` that `is_it`, and returns it.
+    pub async fn await_object(&self, what: &str, kind: &str, is_it: impl Fn(&Value) -> bool) -> Value {
+        let mut found = None;
+        until(what, async || {
+            found = self.list(kind).await.into_iter().find(&is_it);
+            found.is_some()
+        })
+        .await;
+        found.unwrap()
+    }
+
+    /// Waits for an Event about the object with this name, and returns its message.
+    pub async fn await_event(&self, about: &str, reason: &str) -> String {
+        let is_it = |event: &Value| event["reason"] == reason && event["involvedObject"]["name"] == about;
+        let event = self.await_object(&format!("{reason} on {about}"), "events", is_it).await;
+        event["message"].as_str().unwrap().to_owned()
     }
 }
 
