@@ -85,3 +85,29 @@ async fn a_size_that_was_learnt_outlasts_an_ordinary_failure() {
             .unwrap();
     }
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_standby_knows_how_the_attempt_ended_that_the_leader_let_in() {
+    let world = World::simulated(1).await;
+    let settings = merged(world.with_standbys("1h").await, json!({"admission": {}}));
+    let documents = [team(&world, json!({})), spot()];
+    let leader = world.provider(settings.clone(), &documents).await;
+    until("the lead", async || leader.is_leader()).await;
+    let standby = world.elsewhere(settings, &documents).await;
+    let task = |name| {
+        plain_pod(name, json!({"metadata": {"labels": {"dag_id": "a", "task_id": "b", "run_id": "c"}}}))
+    };
+
+    let first = admitted(&world, &leader, &task("try-1")).await;
+    world.call("POST", "pods", first.clone()).await.unwrap();
+    world.await_object("the pod to run", "pods", |pod| pod["status"]["phase"] == "Running").await;
+    until("the standby to see it", async || standby.list(&Default::default()).await.len() == 1).await;
+    world.evict("try-1").await;
+    until("the pod to go", async || world.list("pods").await.is_empty()).await;
+    world.await_event("try-1", "Disrupted").await;
+
+    let second = admitted(&world, &standby, &task("try-2")).await;
+    assert!(!standby.is_leader() && !avoids_spot(&first) && avoids_spot(&second), "{second}");
+    assert_eq!(second["metadata"]["annotations"]["hodei.io/attempt"], "2");
+}

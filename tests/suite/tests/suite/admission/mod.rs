@@ -4,9 +4,12 @@ mod attempts;
 mod changes;
 mod containers;
 mod operating;
+mod plugins;
 mod pods;
 mod rendering;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+use hodei_k8s::{AdmissionMode, KubernetesProvider};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -52,6 +55,18 @@ async fn await_worker(served: &Served, pod: &str, field: &str, value: &str) -> V
 
 async fn create(world: &World, name: &str, fields: Value) -> Value {
     world.call("POST", "pods", plain_pod(name, fields)).await.unwrap()
+}
+
+/// The pod with the patch that the library answers with.
+async fn admitted(world: &World, provider: &KubernetesProvider, pod: &Value) -> Value {
+    let answer =
+        provider.admit(review(&world.namespace, pod), AdmissionMode::Enforce, PATIENCE).await.unwrap();
+    let patch = BASE64_STANDARD
+        .decode(answer["response"]["patch"].as_str().unwrap_or_else(|| panic!("{answer}")))
+        .unwrap();
+    let mut patched = pod.clone();
+    json_patch::patch(&mut patched, &serde_json::from_slice::<json_patch::Patch>(&patch).unwrap()).unwrap();
+    patched
 }
 
 /// kubectl as somebody who may do anything to the namespace's pods, and nothing else.

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use hodei_k8s::AdmissionMode;
-
 use super::*;
 
 #[tokio::test]

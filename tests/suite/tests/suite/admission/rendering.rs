@@ -1,8 +1,6 @@
 //! `render --pod`, and that the webhook's patch gives the same pod.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use fastrand::Rng;
-use hodei_k8s::AdmissionMode;
 
 use super::*;
 
@@ -72,14 +70,7 @@ async fn the_patch_gives_the_pod_that_render_prints_and_unknown_fields_survive()
     let printed = run(&mut world.hodei(&["render", "--pod", "pods.json", "-o", "json"]), "").await.json();
 
     for (at, pod) in pods.iter().enumerate() {
-        let answer =
-            provider.admit(review(&world.namespace, pod), AdmissionMode::Enforce, PATIENCE).await.unwrap();
-        let patch = BASE64_STANDARD
-            .decode(answer["response"]["patch"].as_str().unwrap_or_else(|| panic!("{answer}")))
-            .unwrap();
-        let mut patched = pod.clone();
-        json_patch::patch(&mut patched, &serde_json::from_slice::<json_patch::Patch>(&patch).unwrap())
-            .unwrap();
+        let patched = admitted(&world, &provider, pod).await;
         assert_eq!(comparable(&patched), comparable(&printed["items"][at]), "{pod}");
 
         let kept = [
