@@ -175,7 +175,7 @@ task_bench() {
   "${run_bench[@]}" targets -- "$@" || status=$?
   [ $status != 2 ] || exit 2
   tests/cluster/with-cluster "${run_bench[@]}" targets -- "$@" || status=$?
-  HODEI_ADMISSION_POLICIES=1 tests/cluster/with-cluster "${run_bench[@]}" targets -- "$@" || status=$?
+  HODEI_SECOND_CLUSTER=1 tests/cluster/with-cluster "${run_bench[@]}" targets -- "$@" || status=$?
   exit $status
 }
 

@@ -52,8 +52,10 @@ copy_guests() {
 
 # build_guests debug|release
 build_guests() {
-  local name packages=()
-  for name in $(packages_in plugins) $(packages_in tests/guests); do packages+=(--package "$name"); done
+  local name version packages=()
+  # The plugin `cel` has the name of a crate that it uses.
+  version=$(sed -n 's/^version = "\(.*\)"$/\1/p' Cargo.toml)
+  for name in $(packages_in plugins) $(packages_in tests/guests); do packages+=(--package "$name@$version"); done
   guest_cargo build --profile guest --target "$guest_target" --target-dir "$CARGO_TARGET_DIR/guests" \
     "${packages[@]}"
   copy_guests plugins "$CARGO_TARGET_DIR/$1/plugins"

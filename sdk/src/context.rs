@@ -38,10 +38,30 @@ impl Context<'_> {
         Ok(self.0.previous_outcome().map(|json| serde_json::from_str(&json)).transpose()?)
     }
 
+    /// Where the pod comes from.
+    pub fn origin(&self) -> Result<Origin> {
+        Ok(serde_json::from_str(&self.0.origin())?)
+    }
+
     /// Whether this plugin is an enforcing one.
     pub fn is_enforcing(&self) -> bool {
         self.0.enforcing()
     }
+}
+
+/// Where a pod comes from. For one of the provider's own workers, only `queued` is ever set.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Origin {
+    /// The real name of the container that paths call `worker`.
+    pub main_container: Option<String>,
+    /// Who asked the API server for the pod: `{username, uid, groups, extra}`. `map_state` isn't told.
+    pub user_info: Option<Value>,
+    /// Whether the API server will store nothing.
+    pub dry_run: bool,
+    /// Whether the pod exists already, and `place` is asked again because it waits in the queue.
+    pub queued: bool,
 }
 
 /// A worker's request. In `map_state` only `id`, `tenant` and `labels` are filled in.

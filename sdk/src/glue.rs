@@ -48,8 +48,8 @@ impl<E: Export> bindings::setup::Guest for Adapter<E> {
     }
 
     fn configure(settings: String) -> std::result::Result<String, String> {
-        let grants = || Ok(serde_json::to_string(&start::<E>(&settings)?.grants()?)?);
-        grants().map_err(Error::into_message)
+        let setup = || Ok(serde_json::to_string(&start::<E>(&settings)?.setup()?)?);
+        setup().map_err(Error::into_message)
     }
 }
 

@@ -40,11 +40,12 @@ mod grants;
 mod log;
 mod placement;
 mod pod;
+mod setup;
 mod status;
 mod typed;
 
 pub use container::Container;
-pub use context::{Context, Request};
+pub use context::{Context, Origin, Request};
 pub use error::{Error, Result};
 pub use grants::Grants;
 #[cfg(feature = "k8s")]
@@ -52,6 +53,7 @@ pub use k8s_openapi;
 pub use placement::{Placement, Rule};
 pub use pod::{Pod, flatten, key, literal};
 pub use serde_json::{Value, json};
+pub use setup::{Hook, Setup};
 pub use status::{Outcome, Refinement, State, Status, check_reason};
 
 /// A plugin. It is read from its settings before each call, and nothing lasts from one call to the next.
@@ -61,6 +63,11 @@ pub trait Plugin: serde::de::DeserializeOwned + schemars::JsonSchema {
     /// Checks the settings, and says what the plugin needs with them. Called once, when it loads.
     fn grants(&self) -> Result<Grants> {
         Ok(Grants::new())
+    }
+
+    /// In place of [`grants`](Self::grants), for a plugin with work that each call shouldn't repeat.
+    fn setup(&self) -> Result<Setup> {
+        self.grants().map(Setup::new)
     }
 
     /// Edits the worker's pod.

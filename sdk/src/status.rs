@@ -53,6 +53,9 @@ pub struct Outcome {
     pub message: String,
     /// The process's exit code, if it was seen to exit.
     pub exit_code: Option<i32>,
+    /// Whether the request could be sent again.
+    #[serde(default)]
+    pub retryable: bool,
 }
 
 /// What should differ from the proposed status.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use hodei_k8s_core::{
-    draft::Writer,
+    draft::{Grants, Origin, Writer},
     state::Outcome,
     value::{Name, WorkerId},
 };
@@ -19,6 +19,8 @@ pub struct Context {
     pub worker: WorkerId,
     /// Its request, as JSON.
     pub request: String,
+    /// Where its pod comes from.
+    pub origin: Origin,
     /// Its tenant, after that tenant's ancestors.
     pub tenant_path: Vec<Name>,
     /// The time.
@@ -42,6 +44,19 @@ pub struct Call {
     pub settings: Arc<str>,
     /// Its place in the order in which the worker's plugins run.
     pub rank: usize,
+}
+
+/// What a plugin has made of its settings.
+#[derive(Debug, Clone)]
+pub struct Configured {
+    /// What its hooks are given as their settings, as JSON.
+    pub settings: Arc<str>,
+    /// What it asks to be allowed.
+    pub grants: Grants,
+    /// Those of its hooks that have work to do.
+    pub hooks: Vec<Hook>,
+    /// Whether `customize` is to be called once more if a later plugin changes the pod, if it has said so.
+    pub reinvoke: Option<bool>,
 }
 
 /// A write that a plugin asked for, which the host makes once the pod exists.

@@ -8,14 +8,14 @@ use std::{
 
 use hodei_k8s_core::{
     config::conform,
-    draft::{Draft, Grants},
+    draft::{ClusterGrant, Draft, Grants, WriteGrant},
     pod::Placement,
     state::WorkerStatus,
     status::Refinement,
     text,
     value::Digest,
 };
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use wasmtime::{
     Store,
@@ -23,7 +23,7 @@ use wasmtime::{
 };
 
 use crate::{
-    Call, Effect, Failure, Hook, LoadError, Manifest, Refusal,
+    Call, Configured, Effect, Failure, Hook, LoadError, Manifest, Refusal,
     host::{
         Runtime, State,
         hodei::provider::{call, pod},
@@ -43,6 +43,17 @@ pub struct Code {
     hooks: [Option<ComponentExportIndex>; 3],
     manifest: OnceLock<Manifest>,
     uses_wasi: bool,
+}
+
+/// The answer of `configure`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Setup {
+    write: Vec<WriteGrant>,
+    cluster: Vec<ClusterGrant>,
+    prepared: Option<Value>,
+    hooks: Option<Vec<Hook>>,
+    reinvoke: Option<bool>,
 }
 
 type Handles = (Resource<call::Context>, Resource<pod::Draft>);
@@ -125,8 +136,8 @@ impl Code {
         Ok(self.manifest.get_or_init(|| Manifest { name, version, description, settings }))
     }
 
-    /// Checks `settings`, and returns them as the plugin is to be given them, with the grants that it asks for.
-    pub async fn configure(&self, settings: &Value) -> Result<(Arc<str>, Grants), Failure> {
+    /// Has the plugin check `settings`.
+    pub async fn configure(&self, settings: &Value) -> Result<Configured, Failure> {
         let mut settings =
             if settings.is_null() { Value::Object(Default::default()) } else { settings.clone() };
         let problems = conform(&mut settings, &self.describe().await?.settings);
@@ -138,9 +149,15 @@ impl Code {
         let (mut store, settings) = (State::new(&self.runtime, None).into_store(), settings.to_string());
         let (answer,): (Result<String, String>,) =
             self.invoke(&mut store, Some(&self.configure), (&*settings,)).await?;
-        let grants = parse(&answer.map_err(|why| Failure::Reported(text::message(&why)))?, "list of grants");
-        let grants = grants.map_err(|why| Failure::Contract(format!("settings: {why}")))?;
-        Ok((settings.into(), grants))
+        let setup = parse(&answer.map_err(|why| Failure::Reported(text::message(&why)))?, "list of grants");
+        let Setup { write, cluster, prepared, hooks, reinvoke } =
+            setup.map_err(|why| Failure::Contract(format!("settings: {why}")))?;
+        Ok(Configured {
+            settings: prepared.map_or(settings, |prepared| prepared.to_string()).into(),
+            grants: Grants { write, cluster },
+            hooks: hooks.unwrap_or(Hook::ALL.into()).into_iter().filter(|hook| self.has(*hook)).collect(),
+            reinvoke,
+        })
     }
 
     /// Calls `customize`. Unless it succeeds, `draft` and `effects` stay as they were.

@@ -27,7 +27,7 @@ use hodei_k8s_core::{
 use parking_lot::Mutex;
 use tokio::sync::Mutex as AsyncMutex;
 
-pub use call::{Call, Context, Effect, Hook, Manifest, Refusal};
+pub use call::{Call, Configured, Context, Effect, Hook, Manifest, Refusal};
 pub use code::Code;
 pub use compile::{CHILD_COMMAND, Compiler, as_component, serve_child};
 pub use failure::{Failure, LoadError};

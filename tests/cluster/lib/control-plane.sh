@@ -38,7 +38,7 @@ start_etcd() {
 
 start_apiserver() {
   local extra=()
-  if [ -n "${HODEI_ADMISSION_POLICIES:-}" ]; then
+  if [[ $("$tools/kube-apiserver" --help) == *'MutatingAdmissionPolicy=true|false (BETA'* ]]; then
     extra=(--feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true)
   fi
   # There is no kube-proxy, so webhooks are called at their pods' own addresses.

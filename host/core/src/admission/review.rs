@@ -53,6 +53,8 @@ pub struct Review {
     pub namespace: Name,
     /// Whether nothing will be stored.
     pub is_dry_run: bool,
+    /// Who asks.
+    pub user_info: Option<Value>,
     /// The pod as it would be.
     pub pod: Value,
     /// The pod as it is, unless it is new.
@@ -70,7 +72,8 @@ impl Review {
         if review["apiVersion"] != API_VERSION || review["kind"] != "AdmissionReview" {
             return Err("send an AdmissionReview of admission.k8s.io/v1");
         }
-        let [pod, old] = ["object", "oldObject"].map(|field| object::take(&mut review, &["request", field]));
+        let [pod, old, user_info] =
+            ["object", "oldObject", "userInfo"].map(|field| object::take(&mut review, &["request", field]));
         let request = &review["request"];
         let uid = request["uid"].as_str().filter(|uid| (1..=128).contains(&uid.len()));
         let uid = uid.ok_or("request.uid: give the review's id")?.to_owned();
@@ -84,7 +87,7 @@ impl Review {
         let pod = pod.filter(is_pod).ok_or("request.object: only a Pod is reviewed")?;
         let namespace = request["namespace"].as_str().and_then(|name| name.parse().ok());
         let namespace = namespace.ok_or("request.namespace: name the pod's namespace")?;
-        Ok(Self { uid, namespace, is_dry_run: request["dryRun"] == true, pod, old })
+        Ok(Self { uid, namespace, is_dry_run: request["dryRun"] == true, user_info, pod, old })
     }
 
     /// Whether it only asks if the webhook can be reached.

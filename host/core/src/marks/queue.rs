@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    draft::{Draft, SavedDraft},
+    draft::{Draft, Origin, SavedDraft},
     object::{items, names, timestamp},
     spec::WorkerSpec,
     text::message,
@@ -55,6 +55,9 @@ pub struct QueuedDraft {
     pub draft: SavedDraft,
     /// The request, as plugins see it.
     pub request: Value,
+    /// Where the pod came from.
+    #[serde(default, skip_serializing_if = "Origin::is_default")]
+    pub origin: Origin,
     /// The plugins that deferred it when it was made, and so have yet to place it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unplaced: Vec<PluginId>,
@@ -145,8 +148,13 @@ fn cut_texts(value: &mut Value, is_bulk: bool) {
 
 impl QueuedDraft {
     /// The text of its annotation, or why it can't have one.
-    pub fn save(draft: &Draft, spec: &WorkerSpec, unplaced: Vec<PluginId>) -> Result<String, String> {
-        let mut saved = Self { draft: draft.into(), request: json!(spec), unplaced };
+    pub fn save(
+        draft: &Draft,
+        spec: &WorkerSpec,
+        origin: Origin,
+        unplaced: Vec<PluginId>,
+    ) -> Result<String, String> {
+        let mut saved = Self { draft: draft.into(), request: json!(spec), origin, unplaced };
 
         saved
             .request

@@ -18,10 +18,11 @@ pub(crate) fn main_container(pod: &Value) -> &str {
     chosen.or_else(|| all.next()).unwrap_or(WORKER)
 }
 
-/// Calls the pod's main container `worker`, as plugins and the guard know it.
-pub fn main_container_as_worker(pod: &mut Value) {
+/// Calls the pod's main container `worker`, as plugins and the guard know it, and returns its real name.
+pub fn main_container_as_worker(pod: &mut Value) -> String {
     let main = main_container(pod).to_owned();
     swap_with_worker(pod, &main);
+    main
 }
 
 /// Exchanges the names `main` and `worker` wherever a pod names a container. Doing it twice changes nothing.

@@ -4,6 +4,7 @@ mod audit;
 
 use std::{sync::Arc, time::Duration};
 
+use hodei_k8s_core::draft::Origin;
 use hodei_k8s_core::{
     admission::{Answer, Refusal, Review, changes},
     marks::ForeignMark,
@@ -139,7 +140,9 @@ impl Admitter {
         } else {
             Purpose::Preview
         };
-        let arrival = Arrival { pod, mark, previous };
+        let origin =
+            Origin { user_info: review.user_info.take(), dry_run: review.is_dry_run, ..Origin::default() };
+        let arrival = Arrival { pod, origin, mark, previous };
         let admitted =
             creator.pipeline.admit(&policy, arrival, |tenant| creator.view(tenant), purpose).await?;
         if admitted.is_gated {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hodei_k8s_core::{
-    draft::Path,
+    draft::{Origin, Path},
     marks::ForeignMark,
     object::{self, names},
     pod::ForeignPod,
@@ -19,6 +19,7 @@ use crate::{Name, Outcome, ProviderError, Rendered, WorkerId, policy::TenantPoli
 /// A pod that is about to be created.
 pub(crate) struct Arrival {
     pub pod: Value,
+    pub origin: Origin,
     pub mark: ForeignMark,
     /// The number of the attempt that it follows, and how that ended.
     pub previous: Option<(u32, Outcome)>,
@@ -74,7 +75,7 @@ impl Pipeline {
     pub async fn admit(
         self: &Arc<Self>,
         policy: &TenantPolicy,
-        Arrival { pod, mark, previous }: Arrival,
+        Arrival { pod, mut origin, mark, previous }: Arrival,
         view: impl Fn(&Arc<EffectiveTenant>) -> Arc<dyn ClusterView>,
         purpose: Purpose,
     ) -> Result<Admitted, ProviderError> {
@@ -90,7 +91,8 @@ impl Pipeline {
         if let Some((attempt, outcome)) = previous {
             (spec.attempt, spec.previous_outcome) = (attempt.saturating_add(1), Some(outcome));
         }
-        let input = Input { spec, foreign: Some(source.clone()) };
+        origin.main_container = Some(source.main_container().to_owned());
+        let input = Input { spec, origin, foreign: Some(source.clone()) };
         let mut prepared = self.prepare_input(policy, input, view, (purpose, Wanted::Pod)).await?;
         policy
             .tenant
@@ -142,7 +144,12 @@ impl Pipeline {
         let settings = self.policies.runtime.settings.admission.clone().unwrap_or_default();
         let mark = ForeignMark::for_new(&pod, &policy.tenant.namespace, &settings);
         let mut rendered = self
-            .admit(&policy, Arrival { pod, mark, previous: None }, view, Purpose::Preview)
+            .admit(
+                &policy,
+                Arrival { pod, origin: Origin::default(), mark, previous: None },
+                view,
+                Purpose::Preview,
+            )
             .await?
             .rendered;
         node.into_iter().for_each(|node| rendered.pod["spec"]["nodeName"] = json!(node));

@@ -75,8 +75,7 @@ impl Customized {
             stages.iter().map(|stage| stage.revision.as_deref()).collect();
         // A plugin that fails leaves no edit behind, so one that fails in `place` after `customize`
         // has succeeded makes the others start over without it.
-        let has_both =
-            |revision: &Revision| revision.code.has(Hook::Customize) && revision.code.has(Hook::Place);
+        let has_both = |revision: &Revision| revision.has(Hook::Customize) && revision.has(Hook::Place);
         let may_start_over = stages
             .iter()
             .any(|stage| stage.may_be_skipped() && stage.revision.as_deref().is_some_and(has_both));
@@ -99,7 +98,7 @@ impl Customized {
             let (hook, rank) = ([Hook::Customize, Hook::Place][next / stages.len()], next % stages.len());
             next += 1;
             let (stage, Some(revision)) =
-                (&stages[rank], serving[rank].filter(|revision| revision.code.has(hook)))
+                (&stages[rank], serving[rank].filter(|revision| revision.has(hook)))
             else {
                 continue;
             };
@@ -126,16 +125,18 @@ impl Customized {
         Ok(self)
     }
 
-    /// Runs each of these that speaks for every container once more, if a later one has changed the pod.
+    /// Runs each of these once more if a later one has changed the pod, and it asks for that or speaks for every container.
     async fn run_again_after_others(
         &mut self,
         stages: &[Stage],
         (serving, marks): (&[Option<&Revision>], &mut [usize]),
         caller: &Caller,
     ) -> Result<(), ProviderError> {
-        for (rank, stage, revision) in covering_all_containers(stages, serving) {
+        let asking = with_ranks(stages, serving).filter(|(.., revision)| revision.reinvoke() == Some(true));
+        for (rank, stage, revision) in asking.chain(covering_all_containers(stages, serving)) {
             let is_by_another = |change: &Change| {
-                covering_all_containers(stages, serving).all(|(.., it)| it.writer.id != change.plugin)
+                revision.reinvoke().is_some()
+                    || covering_all_containers(stages, serving).all(|(.., it)| it.writer.id != change.plugin)
             };
             if self.draft.changes()[marks[rank]..].iter().any(is_by_another) {
                 let context = (caller.context.clone(), rank);
@@ -206,15 +207,22 @@ impl Customized {
     }
 }
 
+fn with_ranks<'a>(
+    stages: &'a [Stage],
+    serving: &'a [Option<&'a Revision>],
+) -> impl Iterator<Item = (usize, &'a Stage, &'a Revision)> {
+    stages.iter().enumerate().filter_map(|(rank, stage)| Some((rank, stage, serving[rank]?)))
+}
+
 /// The stock plugins that write to every container, with their ranks. An `order` says outright when one is to run.
 fn covering_all_containers<'a>(
     stages: &'a [Stage],
     serving: &'a [Option<&'a Revision>],
 ) -> impl Iterator<Item = (usize, &'a Stage, &'a Revision)> {
-    let all = stages.iter().enumerate().filter_map(|(rank, stage)| Some((rank, stage, serving[rank]?)));
-    all.filter(|(_, stage, revision)| {
+    with_ranks(stages, serving).filter(|(_, stage, revision)| {
         revision.pin.provenance == Provenance::Stock
             && stage.document().order == 0
+            && revision.reinvoke().is_none()
             && revision.writer.grants.cover_every_container(|_| true)
     })
 }

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use hodei_k8s_core::{
+    draft::Origin,
     guard,
     marks::{Fingerprint, PodOrigin, QueueMark, QueuedDraft},
     object,
@@ -36,6 +37,13 @@ pub(super) struct Input {
     pub spec: WorkerSpec,
     /// Another tool's pod, which that request only describes.
     pub foreign: Option<Arc<ForeignPod>>,
+    pub origin: Origin,
+}
+
+impl Input {
+    fn own(spec: &WorkerSpec) -> Self {
+        Self { spec: spec.clone(), foreign: None, origin: Origin::default() }
+    }
 }
 
 /// A pod that lacks only its seal.
@@ -107,7 +115,7 @@ impl Pipeline {
         let policy =
             self.policies.get(&spec.tenant).ok_or_else(|| self.policies.unknown_tenant(&spec.tenant))?;
         let _memory = self.hold_request(spec)?;
-        self.prepare_input(&policy, Input { spec: spec.clone(), foreign: None }, view, how).await
+        self.prepare_input(&policy, Input::own(spec), view, how).await
     }
 
     /// A canary's failure never reaches the worker: it is made again without it.
@@ -159,7 +167,7 @@ impl Pipeline {
     ) -> Result<Fingerprint, ProviderError> {
         let stages = stages_for(policy, &spec.labels, &facts.plugins);
         let (tenant, how) = (&policy.tenant, (Purpose::Preview, Wanted::Draft));
-        let input = Arc::new(Input { spec: spec.clone(), foreign: None });
+        let input = Arc::new(Input::own(spec));
         let shaping = self.clone().shape(tenant.clone(), stages, (input, at), view(tenant), how);
         let mut customized = self.policies.host().in_turn(tenant.top(), shaping).await??;
         match customized.skipped.pop() {
@@ -192,6 +200,7 @@ impl Pipeline {
         let context = Arc::new(Context {
             worker: spec.id,
             request: serde_json::to_string(spec).unwrap_or_default(),
+            origin: input.origin.clone(),
             tenant_path: tenant.path().cloned().collect(),
             now,
             attempt: spec.attempt,
@@ -261,7 +270,8 @@ impl Pipeline {
         let queueing = deferrals.filter(may_wait).map(|deferrals| {
             let unplaced = deferrals.iter().filter_map(|deferral| deferral.plugin.clone()).collect();
             let deferral = deferrals.into_iter().max_by_key(|deferral| deferral.until);
-            QueuedDraft::save(&draft, &input.spec, unplaced).map(|draft| Queueing { draft, deferral })
+            QueuedDraft::save(&draft, &input.spec, input.origin.clone(), unplaced)
+                .map(|draft| Queueing { draft, deferral })
         });
         let queueing = queueing.transpose().map_err(ProviderError::InvalidRequest)?;
         let (pod, changes) = draft.into_parts();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hodei_k8s_core::{
-    draft::Draft,
+    draft::{Draft, Origin},
     guard,
     marks::{LatePlacement, QueuedDraft},
     status::PodFacts,
@@ -28,7 +28,7 @@ impl Pipeline {
         &self,
         policy: &TenantPolicy,
         (id, facts): (WorkerId, &PodFacts),
-        QueuedDraft { draft, request, unplaced }: QueuedDraft,
+        QueuedDraft { draft, request, origin, unplaced }: QueuedDraft,
         cluster: Arc<dyn ClusterView>,
     ) -> Result<LatePlacement, ProviderError> {
         let (tenant, mut draft) = (&policy.tenant, Draft::from(draft));
@@ -41,6 +41,7 @@ impl Pipeline {
         let context = Arc::new(Context {
             worker: id,
             request: request.to_string(),
+            origin: Origin { queued: true, ..origin },
             tenant_path: tenant.path().cloned().collect(),
             now: Timestamp::now(),
             attempt: facts.attempt,
@@ -55,7 +56,7 @@ impl Pipeline {
         };
         for (rank, stage) in stages.iter().enumerate() {
             let revision = match stage.revision.as_deref() {
-                Some(revision) if revision.code.has(Hook::Place) => revision,
+                Some(revision) if revision.has(Hook::Place) => revision,
                 None if !stage.may_be_skipped() => return Err(stage.absence()),
                 _ => continue,
             };

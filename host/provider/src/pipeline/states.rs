@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use hodei_k8s_core::{draft::Draft, object, status::PodFacts};
+use hodei_k8s_core::{
+    draft::{Draft, Origin},
+    object,
+    status::PodFacts,
+};
 use hodei_k8s_sandbox::{ClusterView, Context, Effect, Hook};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -50,6 +54,10 @@ pub(crate) async fn refine(
     let context = Arc::new(Context {
         worker,
         request: request.to_string(),
+        origin: Origin {
+            main_container: Some(object::main_container_as_worker(&mut pod)),
+            ..Origin::default()
+        },
         tenant_path: policy.tenant.path().cloned().collect(),
         now,
         attempt: facts.attempt,
@@ -65,10 +73,9 @@ pub(crate) async fn refine(
     let (stages, mut status) = (policy.stages(applies, |trial| trial.made(&facts.plugins)), proposed.clone());
     let is_foreign = facts.is_foreign();
     let calls = async move {
-        object::main_container_as_worker(&mut pod);
         let (mut pod, mut effects, mut failures) = (Draft::new(pod), Vec::new(), Vec::new());
         for (rank, stage) in stages.iter().enumerate() {
-            let Some(revision) = stage.revision.as_deref().filter(|r| r.code.has(Hook::MapState)) else {
+            let Some(revision) = stage.revision.as_deref().filter(|r| r.has(Hook::MapState)) else {
                 continue;
             };
             match caller

@@ -4,12 +4,12 @@ use std::{sync::Arc, time::Instant};
 
 use hodei_k8s_core::{
     config::GrantLimits,
-    draft::{Draft, Grants, Writer},
+    draft::{Draft, Writer},
     rollout::{Baseline, Failures, PinnedRevision},
     tenant::{Forest, Provenance},
     value::Digest,
 };
-use hodei_k8s_sandbox::{Call, Code, Context, Effect, Failure, Hook, Refusal};
+use hodei_k8s_sandbox::{Call, Code, Configured, Context, Effect, Failure, Hook, Refusal};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus_client::metrics::{counter::Counter, family::Family, histogram::Histogram};
@@ -34,12 +34,11 @@ pub(crate) struct Revision {
     pub writer: Arc<Writer>,
     /// `plugin@revision`, as pods record it.
     pub label: String,
-    settings: Arc<str>,
-    asked: Grants,
+    configured: Configured,
     /// How its jobs fare while it serves.
     pub jobs: Mutex<Baseline>,
     breaker: Mutex<Breaker>,
-    /// For each hook that it exports.
+    /// For each hook that it has.
     meters: [Option<(Counter, Histogram)>; 3],
     failures: Family<Labels<3>, Counter>,
 }
@@ -91,11 +90,11 @@ impl Revision {
     ) -> Result<Arc<Self>, String> {
         forest.admit(document, &fetched.provenance)?;
         let settings = if settings.is_null() { json!({}) } else { settings.clone() };
-        let (code, (text, asked)) = match known
+        let (code, configured) = match known
             .iter()
             .find(|known| known.pin.code == fetched.code && known.pin.settings == settings)
         {
-            Some(known) => (known.code.clone(), (known.settings.clone(), known.asked.clone())),
+            Some(known) => (known.code.clone(), known.configured.clone()),
             None => {
                 let tenant = document.tenant.as_ref().and_then(|name| forest.find(name));
                 let owner = tenant.map(|tenant| tenant.top().clone()).unwrap_or_default();
@@ -105,7 +104,12 @@ impl Revision {
                 (code, checked.map_err(|error| error.to_string())?.map_err(|failure| failure.to_string())?)
             }
         };
-        let grants = forest.grant(document, (&fetched.provenance, has_loaded), narrowing, asked.clone())?;
+        let grants = forest.grant(
+            document,
+            (&fetched.provenance, has_loaded),
+            narrowing,
+            configured.grants.clone(),
+        )?;
         let revision =
             Digest::of_json(&json!({"code": fetched.code, "settings": settings, "grants": grants})).short();
         let pin = PinnedRevision {
@@ -129,7 +133,7 @@ impl Revision {
         let (metrics, limits) = (&host.runtime.metrics, &host.runtime.settings.sandbox);
         let meters = Hook::ALL.map(|hook| {
             let labels = [("plugin", id.to_string()), ("hook", hook.name().to_owned())];
-            code.has(hook).then(|| {
+            configured.hooks.contains(&hook).then(|| {
                 (
                     metrics.plugin_calls.get_or_create_owned(&labels),
                     metrics.plugin_duration.get_or_create_owned(&labels),
@@ -141,13 +145,22 @@ impl Revision {
             writer: Arc::new(Writer { id, grants, enforcing, trusted, limits: limits.into() }),
             pin,
             code,
-            settings: text,
-            asked,
+            configured,
             jobs: Mutex::default(),
             breaker: Mutex::new(Breaker::new(limits)),
             meters,
             failures: metrics.plugin_failures.clone(),
         }))
+    }
+
+    /// Whether `hook` is exported, and has work to do with these settings.
+    pub fn has(&self, hook: Hook) -> bool {
+        self.configured.hooks.contains(&hook)
+    }
+
+    /// Whether it wants `customize` called again after later plugins, if it has said.
+    pub fn reinvoke(&self) -> Option<bool> {
+        self.configured.reinvoke
     }
 
     /// Calls `hook`, which is given `proposed` if it is `map-state`. A hook that it lacks does nothing.
@@ -158,13 +171,14 @@ impl Revision {
         draft: &mut Draft,
         effects: &mut Vec<Effect>,
     ) -> Result<Answer, Failure> {
-        let call = Call { context, writer: self.writer.clone(), settings: self.settings.clone(), rank };
+        let call =
+            Call { context, writer: self.writer.clone(), settings: self.configured.settings.clone(), rank };
         let refusal = match (hook, proposed) {
-            (_, Some(proposed)) if !self.code.has(hook) => return Ok(Answer::Status(proposed.clone())),
+            (_, Some(proposed)) if !self.has(hook) => return Ok(Answer::Status(proposed.clone())),
             (_, Some(proposed)) => {
                 return self.code.map_state(call, draft, proposed, effects).await.map(Answer::Status);
             }
-            _ if !self.code.has(hook) => None,
+            _ if !self.has(hook) => None,
             (Hook::Place, _) => self.code.place(call, draft, effects).await?,
             _ => self.code.customize(call, draft, effects).await?,
         };

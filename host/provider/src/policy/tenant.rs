@@ -45,7 +45,7 @@ impl TenantPolicy {
     ) -> Self {
         run_order(&tenant, &mut slots, |slot| &slot.document);
         let maps_states =
-            slots.iter().flat_map(|slot| slot.revisions()).any(|revision| revision.code.has(Hook::MapState));
+            slots.iter().flat_map(|slot| slot.revisions()).any(|revision| revision.has(Hook::MapState));
         Self { tenant, maps_states, slots, is_only_tenant }
     }
 

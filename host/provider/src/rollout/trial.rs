@@ -45,9 +45,8 @@ impl Trial {
             .max_by_key(|it| it.tally.workers() + it.tally.good + it.comparison.calls.values().sum::<u64>());
         let progress = stored.unwrap_or_else(|| {
             let mut comparison = Comparison::default();
-            let is_new = |hook: &Hook| {
-                plan.mode == RolloutMode::Shadow && candidate.code.has(*hook) && !current.code.has(*hook)
-            };
+            let is_new =
+                |hook: &Hook| plan.mode == RolloutMode::Shadow && candidate.has(*hook) && !current.has(*hook);
             Hook::ALL.into_iter().filter(is_new).for_each(|hook| comparison.add_untried(hook));
             Progress { revision, document: digest, tally: Tally::default(), comparison }
         });

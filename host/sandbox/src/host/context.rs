@@ -37,6 +37,10 @@ impl call::HostContext for State {
         Ok(self.scope()?.call.writer.enforcing)
     }
 
+    fn origin(&mut self, _: Handle) -> Result<String> {
+        Ok(serde_json::to_string(&self.scope()?.call.context.origin)?)
+    }
+
     fn drop(&mut self, _: Handle) -> Result<()> {
         Ok(())
     }

@@ -71,6 +71,76 @@ async fn idle_webhook(world: &World, fixed: Value) {
     .await;
 }
 
+/// The median time to create a pod in each world, where they take turns in random order.
+async fn creation_times<const N: usize>(worlds: [&World; N]) -> [Duration; N] {
+    let (mut times, mut order, mut random) =
+        (worlds.map(|_| Vec::new()), Vec::from_iter(0..N), fastrand::Rng::with_seed(1));
+    for number in 0..IN_TURN {
+        random.shuffle(&mut order);
+        for &kind in &order {
+            // No scheduler takes it, and what follows a reply mustn't count against the next create.
+            let pod = plain_pod(&format!("pod-{number}"), json!({"spec": {"schedulerName": "nobody"}}));
+            tokio::time::sleep(Duration::from_millis(5)).await;
+            times[kind].push(timed(async { worlds[kind].call("POST", "pods", pod).await.unwrap() }).await);
+        }
+    }
+    for world in worlds {
+        world.call("DELETE", "pods", Value::Null).await.unwrap();
+    }
+    times.map(|mut times| percentile(&mut times, 50))
+}
+
+const VALIDATIONS: [&str; 16] = [
+    "!has(object.spec.hostNetwork) || !object.spec.hostNetwork",
+    "!has(object.spec.hostPID) || !object.spec.hostPID",
+    "object.spec.?volumes.orValue([]).all(v, !has(v.hostPath))",
+    "object.spec.containers.all(c, !c.?securityContext.privileged.orValue(false))",
+    "object.spec.containers.all(c, !c.image.endsWith(':latest'))",
+    "object.spec.containers.all(c, c.image.matches('^[a-z0-9./-]+:[a-zA-Z0-9._-]+$'))",
+    "object.spec.containers.all(c, c.?ports.orValue([]).all(p, !has(p.hostPort)))",
+    "object.spec.containers.all(c, !c.?env.orValue([]).exists(e, e.name.contains('PASSWORD')))",
+    "object.spec.containers.all(c, quantity(c.resources.?limits.memory.orValue('1Gi')).isLessThan(quantity('64Gi')))",
+    "object.spec.containers.all(c, sets.contains(['NET_BIND_SERVICE'], c.?securityContext.capabilities.add.orValue([])))",
+    "size(object.spec.containers) <= 8",
+    "object.spec.restartPolicy in ['Never', 'OnFailure']",
+    "object.spec.?activeDeadlineSeconds.orValue(0) <= 86400",
+    "object.metadata.?labels.team.orValue('none') != 'unknown'",
+    "!object.metadata.name.startsWith('kube-')",
+    "object.spec.?securityContext.runAsUser.orValue(1) != 0",
+];
+
+/// The same rules in `stock:cel`, and in the API server's own policies.
+pub async fn cel() -> Vec<Row> {
+    let [own, idle, none, native] =
+        [World::new().await, World::new().await, World::new().await, World::new().await];
+    let label = "Object{metadata: Object.metadata{labels: {'size': string(size(object.spec.containers))}}}";
+    let mutations = json!({"mutations": [{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": label}}]});
+    let validations = json!({"validations": VALIDATIONS.map(|expression| json!({"expression": expression}))});
+    let policies =
+        [&mutations, &validations].map(|spec| native.admission_policy("rules", spec.clone(), json!({})));
+    native.apply(policies.as_flattened()).await;
+    let _served = own.webhook("enforce", &[stock("cel", "default", merged(mutations, validations))]).await;
+    idle_webhook(&idle, Value::Null).await;
+    for world in [&own, &native] {
+        let create = async |name| world.call("POST", "pods?dryRun=All", plain_pod(name, json!({}))).await;
+        until("the rules to apply", async || {
+            create("kube-a").await.is_err()
+                && create("a").await.is_ok_and(|pod| pod["metadata"]["labels"]["size"] == "1")
+        })
+        .await;
+    }
+    let [own, idle, none, native] = creation_times([&own, &idle, &none, &native]).await;
+    let detail = format!(
+        "{own:.2?} against {idle:.2?}, with no webhook {none:.2?}, with the API server's own CEL {native:.2?}"
+    );
+    vec![Row::new(
+        "a pod through stock:cel, to an idle webhook",
+        (own.div_duration_f64(idle), "×"),
+        AtMost(1.5),
+        detail,
+    )]
+}
+
 pub async fn measure() -> Vec<Row> {
     let [own, idle, none, replaying] =
         [World::new().await, World::new().await, World::new().await, World::new().await];
@@ -90,31 +160,14 @@ pub async fn measure() -> Vec<Row> {
     let answer = answer.json::<Value>().await.unwrap()["response"].take();
     assert!(answer["patch"].is_string());
     idle_webhook(&replaying, answer).await;
-    let (mut times, mut order, mut random) =
-        (<[Vec<_>; 4]>::default(), [0, 1, 2, 3], fastrand::Rng::with_seed(1));
-    for number in 0..IN_TURN {
-        random.shuffle(&mut order);
-        for kind in order {
-            // No scheduler takes it, and what follows a reply mustn't count against the next create.
-            let pod = plain_pod(&format!("pod-{number}"), json!({"spec": {"schedulerName": "nobody"}}));
-            tokio::time::sleep(Duration::from_millis(5)).await;
-            times[kind].push(
-                timed(async {
-                    [&own, &idle, &none, &replaying][kind].call("POST", "pods", pod).await.unwrap()
-                })
-                .await,
-            );
-        }
-    }
+    let [own_time, idle_time, none_time, replaying_time] =
+        creation_times([&own, &idle, &none, &replaying]).await;
     let metrics = served.api.ok("GET /metrics", Value::Null).await;
     let [sum, count] = ["sum", "count"]
         .map(|part| gauge(metrics.as_str().unwrap(), &format!("admission_duration_seconds_{part}")));
     assert_eq!(count, IN_TURN as f64 + 1.0);
-    for world in [&own, &idle, &none, &replaying] {
-        world.call("DELETE", "pods", Value::Null).await.unwrap();
-    }
-    let ([own, idle, none, replaying], inside) =
-        (times.map(|mut times| percentile(&mut times, 50)), Duration::from_secs_f64(sum / count));
+    let (own, idle, none, replaying) = (own_time, idle_time, none_time, replaying_time);
+    let inside = Duration::from_secs_f64(sum / count);
     let detail = format!(
         "{own:.2?} against {idle:.2?}, with no webhook {none:.2?}, with our patch at no cost {replaying:.2?}; the review's own mean is {inside:.2?}"
     );

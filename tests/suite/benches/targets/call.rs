@@ -42,11 +42,12 @@ async fn load(config: &Configuration) -> (Sandbox, Arc<Code>, Call) {
     let plugin = guest("relabel", "default", json!({"team": "platform"}));
     let code = sandbox.load(&tenant, read_source(&plugin.source, provider).unwrap(), false).await.unwrap();
     let (own, id) = (code.clone(), plugin.id());
-    let (settings, grants) =
+    let hodei_k8s_sandbox::Configured { settings, grants, .. } =
         sandbox.run(&tenant, async move { own.configure(&plugin.settings).await }).await.unwrap().unwrap();
     let context = Context {
         worker: hodei_k8s::WorkerId::random(),
         request: String::new(),
+        origin: Default::default(),
         tenant_path: vec![tenant],
         now: jiff::Timestamp::now(),
         attempt: 1,

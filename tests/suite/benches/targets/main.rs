@@ -29,7 +29,7 @@ use futures::FutureExt;
 enum Place {
     Alone,
     Cluster,
-    WithPolicies,
+    SecondCluster,
 }
 
 enum Target {
@@ -68,13 +68,12 @@ impl Row {
 #[tokio::main]
 async fn main() -> ExitCode {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let here = match ["HODEI_TEST_CLUSTER", "HODEI_ADMISSION_POLICIES"]
-        .map(|name| std::env::var_os(name).is_some())
-    {
-        [false, _] => Place::Alone,
-        [true, false] => Place::Cluster,
-        [true, true] => Place::WithPolicies,
-    };
+    let here =
+        match ["HODEI_TEST_CLUSTER", "HODEI_SECOND_CLUSTER"].map(|name| std::env::var_os(name).is_some()) {
+            [false, _] => Place::Alone,
+            [true, false] => Place::Cluster,
+            [true, true] => Place::SecondCluster,
+        };
     let groups = [
         ("memory", Place::Alone, memory::measure().boxed_local()),
         ("call", Place::Alone, call::measure().boxed_local()),
@@ -88,8 +87,9 @@ async fn main() -> ExitCode {
         ("takeover", Place::Cluster, takeover::measure().boxed_local()),
         ("scale", Place::Cluster, scale::measure().boxed_local()),
         ("queue", Place::Cluster, queue::releases().boxed_local()),
-        ("admission", Place::WithPolicies, admission::measure().boxed_local()),
-        ("creates", Place::WithPolicies, creates::measure().boxed_local()),
+        ("admission", Place::SecondCluster, admission::measure().boxed_local()),
+        ("cel", Place::SecondCluster, admission::cel().boxed_local()),
+        ("creates", Place::SecondCluster, creates::measure().boxed_local()),
     ];
     if let Some(unknown) = chosen.iter().find(|word| groups.iter().all(|group| group.0 != *word)) {
         eprintln!(

@@ -5,6 +5,7 @@
 
 mod admission;
 mod api;
+mod cel;
 mod containers;
 mod docs;
 mod files;

@@ -64,15 +64,16 @@ impl Inspect {
         };
         let (manifest, checked) = workbench.run(ask).await?;
         let manifest = manifest.map_err(|failure| Failure::said(format!("{source}: {failure}")))?;
+        let is_used = |hook: &Hook| checked.as_ref().map_or(code.has(*hook), |it| it.hooks.contains(hook));
         let report = Report {
             name: manifest.name,
             version: manifest.version,
             description: manifest.description,
-            hooks: Hook::ALL.into_iter().filter(|hook| code.has(*hook)).map(Hook::name).collect(),
+            hooks: Hook::ALL.into_iter().filter(is_used).map(Hook::name).collect(),
             size: wasm.len(),
             digest: format!("sha256:{}", code.digest()),
             settings_problem: checked.as_ref().err().map(ToString::to_string),
-            grants: checked.ok().map(|(_, grants)| grants),
+            grants: checked.ok().map(|it| it.grants),
             settings: manifest.settings,
         };
         self.output.print(&report, || report.describe())?;

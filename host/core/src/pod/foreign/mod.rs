@@ -70,6 +70,11 @@ impl ForeignPod {
         &self.original
     }
 
+    /// The real name of the container that stands for `worker`.
+    pub fn main_container(&self) -> &str {
+        &self.main
+    }
+
     /// What its creator should be told, whatever plugins do.
     pub fn warning(&self) -> Option<String> {
         let is_bound = self.original["spec"]["nodeName"].as_str().is_some_and(|node| !node.is_empty());

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
+use hodei_k8s_core::draft::Origin;
 use hodei_k8s_core::{
     draft::{Draft, RecordedDraft},
     pod::redact_variables,
@@ -30,6 +31,8 @@ pub(crate) struct RecordedCall {
     pub(super) rank: usize,
     pub(super) worker: WorkerId,
     request: String,
+    #[serde(default, skip_serializing_if = "Origin::is_default")]
+    origin: Origin,
     tenant_path: Vec<Name>,
     time: Timestamp,
     attempt: u32,
@@ -81,6 +84,7 @@ impl RecordedCall {
         Context {
             worker: self.worker,
             request: self.request.clone(),
+            origin: self.origin.clone(),
             tenant_path: self.tenant_path.clone(),
             now: self.time,
             attempt: self.attempt,
@@ -118,6 +122,7 @@ pub(crate) async fn observe(
         rank,
         worker: context.worker,
         request: context.request.clone(),
+        origin: context.origin.clone(),
         tenant_path: context.tenant_path.clone(),
         time: context.now,
         attempt: context.attempt,

@@ -93,7 +93,7 @@ pub(crate) async fn over(
     }
     Hook::ALL
         .into_iter()
-        .filter(|hook| revision.code.has(*hook) && !hooks.contains(hook))
+        .filter(|hook| revision.has(*hook) && !hooks.contains(hook))
         .for_each(|hook| comparison.add_untried(hook));
     Ok(comparison)
 }

@@ -3,6 +3,7 @@
 mod command;
 mod documents;
 mod log;
+mod policies;
 mod pools;
 mod process;
 mod served;

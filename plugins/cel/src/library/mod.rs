@@ -1,0 +1,104 @@
+//! The functions that Kubernetes offers: those of the `cel` crate, and Kubernetes' own in the modules here.
+
+mod formats;
+mod lists;
+pub mod quantity;
+pub mod regex;
+mod url;
+mod version;
+
+use cel::{DeclarationError, Env, ExecutionError, extensions};
+
+type Declared = Result<(), DeclarationError>;
+type Outcome<T> = Result<T, ExecutionError>;
+
+/// Each adds its functions and macros to the standard ones.
+pub const LIBRARIES: [fn(&mut Env) -> Declared; 12] = [
+    extensions::bindings,
+    extensions::two_var_comprehensions,
+    extensions::strings,
+    extensions::lists,
+    extensions::sets,
+    extensions::network,
+    formats::declare,
+    lists::declare,
+    quantity::declare,
+    regex::declare,
+    url::declare,
+    version::declare,
+];
+
+/// The standard functions, with the chosen ones of [`LIBRARIES`].
+pub fn environment(chosen: impl IntoIterator<Item = usize>) -> Result<Env, DeclarationError> {
+    let mut env = Env::stdlib();
+    chosen.into_iter().try_for_each(|index| LIBRARIES[index](&mut env))?;
+    Ok(env)
+}
+
+/// The message must not quote the argument, which may be a variable's value.
+fn error(function: &str, why: impl ToString) -> ExecutionError {
+    ExecutionError::function_error(function, why)
+}
+
+/// Makes `$type` a value of CEL, which only its own functions can look into.
+macro_rules! opaque_type {
+    ($type:ty, $name:literal) => {
+        const _: () = {
+            use cel::common::{
+                types::{Kind, Type},
+                value::{StaticVal, Val},
+            };
+
+            static TYPE: Type = Type::simple_type(Kind::Opaque, $name);
+
+            impl Val for $type {
+                fn get_type(&self) -> &Type {
+                    &TYPE
+                }
+
+                fn cel_type() -> &'static Type {
+                    &TYPE
+                }
+
+                fn equals(&self, other: &dyn Val) -> bool {
+                    other.downcast_ref::<Self>() == Some(self)
+                }
+
+                fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v> {
+                    Box::new(self.clone())
+                }
+
+                fn as_any(&self) -> Option<&dyn std::any::Any> {
+                    Some(self)
+                }
+            }
+
+            impl StaticVal for $type {}
+        };
+    };
+}
+
+/// Declares `compareTo`, `isLessThan` and `isGreaterThan` for a type that has an order.
+macro_rules! declare_comparisons {
+    ($env:ident, $type:ident) => {
+        fn compare_to(this: &$type, other: &$type) -> CelInt {
+            (this.cmp(other) as i64).into()
+        }
+        fn is_less_than(this: &$type, other: &$type) -> CelBool {
+            (this < other).into()
+        }
+        fn is_greater_than(this: &$type, other: &$type) -> CelBool {
+            (this > other).into()
+        }
+        add_member_overload!($env, fn compare_to: ($type, $type) -> CelInt)?;
+        add_member_overload!($env, fn is_less_than: ($type, $type) -> CelBool)?;
+        add_member_overload!($env, fn is_greater_than: ($type, $type) -> CelBool)?;
+    };
+}
+
+use {declare_comparisons, opaque_type};
+
+fn text_list<T: Into<String>>(texts: impl IntoIterator<Item = T>) -> cel::common::types::CelList<'static> {
+    let boxed = |text: T| Box::new(cel::common::types::CelString::from(text.into())) as _;
+    texts.into_iter().map(boxed).collect::<Vec<_>>().into()
+}
