@@ -20,6 +20,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  # Commands in workers. A caller of the service also needs `create` on `tenants/exec`.
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
   # Tokens. The provider writes Secrets, and never reads one.
   - apiGroups: [""]
     resources: [secrets]

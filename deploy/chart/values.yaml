@@ -13,6 +13,7 @@ documents: []
 extraNamespaces: []
 
 # Service accounts that may call: {name, namespace, tenants: [NAME]}, or with `allTenants: true`.
+# With `exec: true` one may also run commands in workers.
 callers: []
 # If set, callers' tokens must be for this audience.
 audience: ""

@@ -764,6 +764,9 @@ spec:
                     items:
                       type: string
                     type: array
+                  serviceAccountToken:
+                    description: Whether a request's `pod` may mount the service account's token.
+                    type: boolean
                   serviceAccounts:
                     description: Service accounts.
                     items:
@@ -1291,6 +1294,9 @@ spec:
                   maxLifetime:
                     description: How long a job may take, from its claim.
                     x-kubernetes-preserve-unknown-fields: true
+                  pod:
+                    description: A fragment of a pod, which is merged into each worker's before plugins run.
+                    x-kubernetes-preserve-unknown-fields: true
                   resources:
                     description: What a worker needs, and may use at most.
                     properties:
@@ -1379,6 +1385,12 @@ spec:
                 description: How many are kept idle.
                 minimum: 0
                 type: integer
+              warmWhen:
+                description: What makes a worker warm.
+                enum:
+                - MarkedIdle
+                - Ready
+                type: string
             required:
             - template
             type: object

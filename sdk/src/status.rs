@@ -40,6 +40,8 @@ pub struct Status {
     pub exit_code: Option<i32>,
     /// Whether the request may be sent again, once the worker has ended.
     pub retryable: Option<bool>,
+    /// What the job wrote to `/dev/termination-log`.
+    pub result: Option<String>,
 }
 
 /// How a worker ended.

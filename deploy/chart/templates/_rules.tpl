@@ -13,6 +13,11 @@
 {{- if or .Values.admission.enabled (hasKey .Values.provider "admission") }}
 - {apiGroups: [hodei.io], resources: [workers], verbs: [manage]}
 {{- end }}
+{{- $execs := false }}
+{{- range .Values.callers }}{{ $execs = or $execs .exec }}{{ end }}
+{{- if $execs }}
+- {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+{{- end }}
 {{- if $evicts }}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 {{- end }}
@@ -53,7 +58,7 @@
 
 {{- define "hodei.rules.caller" }}
 - apiGroups: [hodei.io]
-  resources: [tenants/workers, tenants/logs, tenants/pools, tenants/claims]
+  resources: [tenants/workers, tenants/logs, tenants/pools, tenants/claims{{ if .exec }}, tenants/exec{{ end }}]
   verbs: [create, get, list, watch, update, delete]
   {{- if .tenants }}
   resourceNames: {{ toJson .tenants }}

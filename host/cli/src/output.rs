@@ -14,6 +14,7 @@ use hodei_k8s::{
 use hodei_k8s_core::{text, value::duration};
 use jiff::Timestamp;
 use serde::Serialize;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use crate::{
     failure::{Failure, Result},
@@ -72,6 +73,13 @@ pub fn line(text: impl AsRef<str>) -> Result {
     aside(|| writeln!(io::stdout(), "{}", escaped(text.as_ref()))).map_err(Failure::Output)
 }
 
+/// A worker's log on standard error, where standard output is kept for data.
+pub fn log_entry_aside(entry: &LogEntry) {
+    let _ = aside(|| {
+        write!(io::stderr(), "{}{}", escaped(&entry.message), if entry.partial { "" } else { "\n" })
+    });
+}
+
 /// A pipe gets a worker's log as it was written.
 pub fn log_entry(entry: &LogEntry, prefix: &str) -> Result {
     if entry.gap {
@@ -86,6 +94,33 @@ pub fn log_entry(entry: &LogEntry, prefix: &str) -> Result {
     };
     aside(|| write!(stdout, "{prefix}{message}{}", if entry.partial { "" } else { "\n" }))
         .map_err(Failure::Output)
+}
+
+/// Passes a command's bytes on: unchanged to a pipe, and as text to a terminal.
+pub struct Relay<W> {
+    writer: W,
+    /// For a terminal, the beginning of a character whose end has yet to come.
+    partial: Option<Vec<u8>>,
+}
+
+impl<W: AsyncWrite + Unpin> Relay<W> {
+    pub fn new(writer: W, is_terminal: bool) -> Self {
+        Self { writer, partial: is_terminal.then(Vec::new) }
+    }
+
+    pub async fn write(&mut self, bytes: &[u8]) -> Result {
+        let text = self.partial.as_mut().map(|partial| {
+            partial.extend_from_slice(bytes);
+            let unfinished = partial.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+            let whole: Vec<_> = partial.drain(..partial.len() - unfinished).collect();
+            escaped(&String::from_utf8_lossy(&whole).replace("\r\n", "\n")).into_owned()
+        });
+        self.writer
+            .write_all(text.as_ref().map_or(bytes, String::as_bytes))
+            .await
+            .map_err(Failure::Output)?;
+        self.writer.flush().await.map_err(Failure::Output)
+    }
 }
 
 /// A line on standard error. Nothing depends on its being seen.

@@ -47,6 +47,8 @@ pub enum ClusterErrorKind {
     Conflict,
     /// A list or watch fell too far behind.
     Expired,
+    /// A command in a worker couldn't start, or its connection was cut. It may have run, so it isn't simply retryable.
+    Interrupted,
 }
 
 impl ClusterErrorKind {

@@ -14,7 +14,10 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use hodei_k8s_core::{config::ApiSettings, value::duration};
 use http::{Method, header};
 use http_body_util::{BodyExt, Limited};
-use kube::{Client, client::Body};
+use kube::{
+    Client,
+    client::{Body, Connection},
+};
 use serde_json::Value;
 use tokio::{
     sync::{Mutex, mpsc, oneshot},
@@ -173,6 +176,21 @@ impl Cluster {
     /// The body of the reply to `request`, to be read as it comes.
     pub(crate) async fn open(&self, request: &Request<'_>) -> Result<Body, ClusterError> {
         Ok(self.repeat(request, || self.send(request)).await?.0)
+    }
+
+    /// The WebSocket that `request` asks for. It is tried once, since a lost reply may have started something.
+    pub(crate) async fn upgrade(&self, request: &Request<'_>) -> Result<Connection, ClusterError> {
+        let connect = || async {
+            let asked =
+                http::Request::get(&request.uri).body(Vec::new()).map_err(|why| request.broken(why))?;
+            self.client.connect(asked).await.map_err(|error| match error {
+                kube::Error::Api(status) => {
+                    ClusterError::refusal(status.code, &serde_json::json!(status), &request.action(), &[])
+                }
+                _ => request.broken(describe(&error)),
+            })
+        };
+        Ok(self.retrying_for(Duration::ZERO).repeat(request, connect).await?.0)
     }
 
     async fn repeat<T, F: Future<Output = Result<T, ClusterError>>>(

@@ -24,6 +24,7 @@ mod admission;
 mod api;
 mod cache;
 mod controllers;
+mod exec;
 mod leader;
 mod pipeline;
 mod plugins;
@@ -39,18 +40,19 @@ mod testing;
 mod workers;
 
 pub use api::{
-    Assessment, AuditEffect, AuditFinding, Claim, Comparison, Difference, Feasibility, HealthStatus,
-    LogEntry, LogLevel, LogOptions, OpenFiles, PlannedDisruption, PluginStatus, PoolStatus,
+    Assessment, AuditEffect, AuditFinding, Claim, Comparison, Difference, Exec, ExecOutput, Feasibility,
+    HealthStatus, LogEntry, LogLevel, LogOptions, OpenFiles, PlannedDisruption, PluginStatus, PoolStatus,
     ProviderCapabilities, ProviderError, ProviderType, QueuedWorker, Rendered, RolloutPhase, RolloutStatus,
     Skipped, Step, Worker, WorkerFilter, WorkerHandle, WorkerProvider,
 };
+pub use bytes::Bytes;
 pub use hodei_k8s_cluster::{ClusterError, ClusterErrorKind};
 pub use hodei_k8s_core::{
     admission::AdmissionMode,
     config::{Configuration, KubernetesConfig, Plugin, PluginSource, Tenant, WorkerPool},
     draft::{Author, Change},
     guard::Violation,
-    spec::{Amounts, Architecture, Gpu, Resources, Volume, VolumeSource, WorkerSpec, WorkerTemplate},
+    spec::{Amounts, Architecture, File, Gpu, Resources, Volume, VolumeSource, WorkerSpec, WorkerTemplate},
     state::{Outcome, Reason, WorkerState, WorkerStatus},
     value::{InvalidValue, Name, OciRef, PluginId, PoolId, ProviderId, Quantity, Secret, WorkerId},
 };
@@ -72,7 +74,7 @@ pub mod config {
             GpuSettings, GrantLimits, Hierarchy, HighAvailability, InFlightLimits, Limits, OnFailure,
             Operator, Overrides, PodSecurity, Propagation, Quota, RegistrySettings, Requirement, Retention,
             Rollout, RolloutMode, SandboxLimits, Selector, Share, Timeouts, TokenDelivery, Toleration,
-            WarmSchedule,
+            WarmSchedule, WarmWhen,
         },
         draft::{ClusterGrant, Path, WriteGrant},
         value::{Digest, Schedule, SigningKey, TimeZone},

@@ -63,6 +63,7 @@ impl From<ProviderError> for Problem {
             E::InvalidRequest(_) | E::Rejected { .. } | E::Violations(_) => StatusCode::UNPROCESSABLE_ENTITY,
             E::UnknownTenant(_) | E::UnknownPool(_) | E::NotFound(_) => StatusCode::NOT_FOUND,
             E::Conflict(_) => StatusCode::CONFLICT,
+            E::TimedOut(_) => StatusCode::GATEWAY_TIMEOUT,
             E::InvalidConfig(_) | E::PluginFailed { .. } => StatusCode::FAILED_DEPENDENCY,
             E::Deferred { .. } | E::OverQuota(_) | E::Overloaded(_) => StatusCode::TOO_MANY_REQUESTS,
             E::Cluster(error) => match error.kind() {

@@ -1,6 +1,6 @@
 //! Adds service containers, which start before the worker and end with it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hodei_plugin_sdk::{Context, Error, Grants, Plugin, Pod, Result, Value, export, json, key};
 use schemars::JsonSchema;
@@ -25,6 +25,9 @@ struct Sidecar {
     /// For Kubernetes before 1.30: ordinary containers, which the worker doesn't wait for, and no AppArmor field.
     #[serde(default)]
     legacy: bool,
+    /// How long the containers may take to finish once the worker has exited. The outcome then waits for them.
+    #[schemars(range(min = 1))]
+    finish_seconds: Option<u32>,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -34,6 +37,8 @@ enum Preset {
     Buildkit,
 }
 
+const GRACE: &str = "spec.terminationGracePeriodSeconds";
+const AWAITED: &str = "hodei.io/await-containers";
 const DOCKER_SOCKET: &str = "/run/dind";
 const DOCKER_HOST: &str = "unix:///run/dind/docker.sock";
 const BUILDKIT_HOST: &str = "tcp://127.0.0.1:1234";
@@ -106,7 +111,11 @@ impl Plugin for Sidecar {
         } else if self.image.is_some() && self.preset.is_none() {
             return Err(Error::fail("settings: `image` is the preset's: put it in `containers`"));
         }
-        let mut grants = Grants::new();
+        let mut grants = if self.finish_seconds.is_some() {
+            Grants::new().write(GRACE).annotation(AWAITED)
+        } else {
+            Grants::new()
+        };
         for container in &containers {
             let name = name(container)?;
             grants = if self.legacy {
@@ -135,6 +144,14 @@ impl Plugin for Sidecar {
             } else {
                 pod.add_sidecar(name, container)
             }?;
+        }
+        if let Some(seconds) = self.finish_seconds {
+            // Another plugin's sidecars may need longer, and be awaited too.
+            pod.set(GRACE, seconds.max(pod.get(GRACE)?.unwrap_or(0)))?;
+            let others = pod.annotation(AWAITED)?.unwrap_or_default();
+            let all: Result<BTreeSet<_>> =
+                containers.iter().map(name).chain(others.split_terminator(',').map(Ok)).collect();
+            pod.set_annotation(AWAITED, &Vec::from_iter(all?).join(","))?;
         }
         for (volume, path) in mounts {
             pod.worker().mount(path, json!({"name": volume}))?;

@@ -7,6 +7,10 @@ mod manual {
 
     #[doc = include_str!("../../../docs/embedding.md")]
     struct Embedding;
+
+    #[doc = include_str!("../../../docs/exec.md")]
+    struct Exec;
+
     #[doc = include_str!("../../../docs/hodei.md")]
     struct Hodei;
 

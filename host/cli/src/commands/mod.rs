@@ -6,6 +6,7 @@ mod completions;
 mod create;
 mod destroy;
 mod doctor;
+mod exec;
 mod explain;
 mod init;
 mod list;
@@ -37,6 +38,7 @@ pub enum Command {
     Status(status::Status),
     Explain(explain::Explain),
     Logs(logs::Logs),
+    Exec(exec::Exec),
     Wait(wait::Wait),
     Destroy(destroy::Destroy),
     Plan(plan::Plan),
@@ -70,6 +72,7 @@ impl Command {
             Self::Status(command) => command.run(global).await,
             Self::Explain(command) => command.run(global).await,
             Self::Logs(command) => command.run(global).await,
+            Self::Exec(command) => command.run(global).await,
             Self::Wait(command) => command.run(global).await,
             Self::Destroy(command) => command.run(global).await,
             Self::Plan(command) => command.run(global).await,

@@ -38,6 +38,12 @@ fn describe(worker: &Worker) -> String {
         fields.push(("Exit code", or_dash(outcome.exit_code)));
         fields.push(("Retryable", yes_or_no(outcome.retryable)));
         fields.push(("Stopped", yes_or_no(outcome.confirmed_stopped)));
+        fields.extend(
+            outcome
+                .result
+                .as_ref()
+                .map(|result| ("Result", result.trim_end().replace('\n', "\n           "))),
+        );
     }
     fields.extend(worker.owner.clone().map(|owner| ("Owner", owner)));
     fields.extend([

@@ -40,6 +40,8 @@ pub struct Limits {
     pub volume_types: Option<Vec<String>>,
     /// Service accounts.
     pub service_accounts: Option<Vec<String>>,
+    /// Whether a request's `pod` may mount the service account's token.
+    pub service_account_token: Option<bool>,
     /// The keys of taints that may be tolerated.
     pub tolerations: Option<Vec<String>>,
     /// Priority classes.

@@ -40,7 +40,7 @@ pub(crate) use origin::Origin;
 pub(crate) use plugin::Home;
 pub use plugin::{OnFailure, Plugin, PluginSource};
 pub(crate) use pool::longest_job;
-pub use pool::{WarmSchedule, WorkerPool};
+pub use pool::{WarmSchedule, WarmWhen, WorkerPool};
 pub use problem::Document;
 pub use provider::{ApiSettings, KubernetesConfig, RegistrySettings, Retention, TokenDelivery, Toleration};
 pub use rights::{PROVIDER_RIGHT, Right, rights};

@@ -31,6 +31,9 @@ pub struct WorkerPool {
     /// How many are kept idle.
     #[serde(default)]
     pub warm: u32,
+    /// What makes a worker warm.
+    #[serde(default)]
+    pub warm_when: WarmWhen,
     /// Other warm counts, for certain times. The largest that is active counts.
     #[serde(default)]
     pub schedules: Vec<WarmSchedule>,
@@ -48,6 +51,17 @@ pub struct WorkerPool {
     /// What is wrong with its resource, of which only the name and the tenant count.
     #[serde(skip)]
     pub(crate) unreadable: Option<String>,
+}
+
+/// What makes a pool's worker warm.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum WarmWhen {
+    /// It is ready, and the control plane has marked it idle because its agent has registered.
+    #[default]
+    MarkedIdle,
+    /// It is ready. It needs no agent, and no token.
+    Ready,
 }
 
 fn default_max() -> u32 {
@@ -88,6 +102,7 @@ impl WorkerPool {
             tenant,
             template,
             warm,
+            warm_when: WarmWhen::default(),
             schedules,
             max: default_max(),
             reuse,
@@ -100,6 +115,11 @@ impl WorkerPool {
     /// What tells it from every other pool.
     pub fn id(&self) -> PoolId {
         PoolId::new(self.tenant.clone(), self.name.clone())
+    }
+
+    /// Whether its workers are of no use without a token.
+    pub fn needs_tokens(&self) -> bool {
+        self.warm_when == WarmWhen::MarkedIdle
     }
 
     /// How many workers it keeps idle at `now`.

@@ -57,6 +57,9 @@ pub fn rights(config: &Configuration, namespaces: &BTreeSet<Name>, is_served: bo
             has_pools || has_standbys || provider.admission.is_some(),
         );
         add(namespace, "pods/eviction", "create", "disruption", has_pools);
+        if config.pools.iter().any(|pool| !pool.needs_tokens()) {
+            add(namespace, "pods/exec", "get create", "commands in workers", false);
+        }
         add(
             namespace,
             "events",

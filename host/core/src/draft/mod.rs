@@ -5,6 +5,7 @@ mod directives;
 mod editor;
 mod exclusive;
 mod foreign;
+pub(crate) mod fragment;
 mod grants;
 mod identity;
 mod index;
@@ -107,6 +108,8 @@ pub struct Draft {
     changed: PathIndex<()>,
     /// The request's secret variables, which aren't in the pod yet.
     pub(crate) secret_names: Vec<String>,
+    /// Where the request's files will be mounted, which they aren't yet.
+    pub(crate) file_paths: Vec<String>,
     /// Set if the pod is another tool's.
     pub(crate) foreign: Option<ClusterChoices>,
     /// What enforcing plugins have set, even to the value that it had, each with the plugin's rank.

@@ -8,7 +8,7 @@ use super::{Guard, values::quantity};
 use crate::{
     containers::{Container, Resource, Side, containers, total},
     draft::Path,
-    object::items,
+    object::{items, names::WORKER},
     text::quoted,
 };
 
@@ -22,6 +22,12 @@ impl Guard<'_> {
                 self.report(container.path(), "an init container or a sidecar has this name too: rename one");
             }
             self.container_combinations(container, &volumes);
+        }
+        for file in &self.draft.file_paths {
+            let mount = Path::of(["spec", "containers", WORKER, "volumeMounts", file]);
+            if self.draft.get(&mount).is_some() {
+                self.report(mount, "one of the request's `files` has this path: move that");
+            }
         }
         if spec["dnsPolicy"] == "None" && spec["dnsConfig"]["nameservers"][0].is_null() {
             self.report(Path::of(["spec", "dnsPolicy"]), "`None` needs `dnsConfig.nameservers`: add one");

@@ -102,7 +102,7 @@ impl<'a> References<'a> {
         ] {
             for (key, value) in fields(&pod["metadata"][map]).filter(|(key, _)| !is_ours(key)) {
                 let exempt = (is_worker && own.get(key).is_some_and(|own| value == own))
-                    || (map, &**key) == ("annotations", names::PRIORITY)
+                    || (map == "annotations" && [names::PRIORITY, names::AWAITED].contains(&key.as_str()))
                     || (!is_worker && injected::is_key(key));
                 self.all.push(Reference {
                     list,

@@ -68,6 +68,8 @@ pub enum Action {
     Commit(Outcome),
     /// Write the Event that records this ending.
     WriteRecord(Outcome),
+    /// Write a second such Event, since the first was written while its sidecars still ran.
+    WriteStopRecord(Outcome),
     /// Record this ending, and delete the pod unless it has changed.
     DeleteIfUnchanged(Outcome),
     /// The same, whether or not it has changed.
@@ -191,8 +193,15 @@ fn explanation(
 }
 
 fn confirmed(worker: &WorkerSnapshot, outcome: &Outcome, now: Timestamp) -> Outcome {
-    let confirmed_stopped = outcome.confirmed_stopped || worker.stopped_by.is_some_and(|time| time <= now);
-    Outcome { confirmed_stopped, ..outcome.clone() }
+    match &worker.facts.outcome {
+        _ if outcome.confirmed_stopped => outcome.clone(),
+        // Another process has seen its sidecars end.
+        Some(recorded) if recorded.confirmed_stopped => recorded.clone(),
+        _ if worker.stopped_by.is_some_and(|time| time <= now) => {
+            Outcome { confirmed_stopped: true, ..worker.facts.with_late_failure(outcome.clone()) }
+        }
+        _ => outcome.clone(),
+    }
 }
 
 fn last_lines(worker: &WorkerSnapshot, outcome: &Outcome) -> Option<Action> {
@@ -203,8 +212,12 @@ fn last_lines(worker: &WorkerSnapshot, outcome: &Outcome) -> Option<Action> {
 fn clean_up(worker: &WorkerSnapshot, ended: &Outcome, now: Timestamp) -> (Vec<Action>, Then) {
     let (facts, outcome) = (&*worker.facts, confirmed(worker, ended, now));
     let has_stopped = outcome.confirmed_stopped;
-    let mut actions =
-        Vec::from_iter([Action::Publish(outcome.into())].into_iter().chain(last_lines(worker, ended)));
+    let is_news =
+        has_stopped && facts.has_sidecars() && facts.outcome.as_ref().is_some_and(|it| !it.confirmed_stopped);
+    let record = (is_news && worker.may_delete).then(|| Action::WriteStopRecord(outcome.clone()));
+    let mut actions = Vec::from_iter(
+        record.into_iter().chain([Action::Publish(outcome.into())]).chain(last_lines(worker, ended)),
+    );
     if facts.gone {
         actions.push(Action::Retire);
     } else if facts.is_deleted() && matches!(worker.node, NodeHealth::Silent(_)) {

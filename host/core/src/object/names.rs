@@ -66,6 +66,9 @@ pub const QUEUED_DRAFT: &str = "k8s.hodei.io/draft";
 /// Annotation: the priority in the queue, which a request or a plugin may set.
 pub const PRIORITY: &str = "hodei.io/queue-priority";
 
+/// Annotation: the containers, with commas between them, whose end the outcome waits for. Plugins and requests set it.
+pub const AWAITED: &str = "hodei.io/await-containers";
+
 /// Label: `true` on another tool's pod that the webhook has let in. Annotation: which job it is an attempt at, as JSON.
 pub const ADMITTED: &str = "hodei.io/admitted";
 /// Annotation: the name of such a pod's main container.

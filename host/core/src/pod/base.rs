@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::layers::{Base, push, worker};
 use crate::{
-    config::{Defaults, KubernetesConfig, PodSecurity},
+    config::{Defaults, KubernetesConfig, PodSecurity, TokenDelivery},
     draft::{Author, Draft, Path},
     object::{
         literal,
@@ -28,6 +28,11 @@ pub fn base(
     spec.validate()?;
     if spec.architecture.is_some_and(|wanted| !provider.architectures.contains(&wanted)) {
         return Err(InvalidSpec::new("architecture", "it isn't among the provider's `architectures`"));
+    } else if !spec.files.is_empty() && provider.token_delivery != TokenDelivery::Secret {
+        return Err(InvalidSpec::new(
+            "files",
+            "they travel in a Secret: set the provider's `tokenDelivery` to `secret`",
+        ));
     }
     let request = (
         Author::Request,
@@ -53,7 +58,11 @@ pub fn base(
     base.user();
     let mut draft = base.into_draft(provider)?;
     draft.secret_names = spec.secret_env.keys().cloned().collect();
-    Ok(draft)
+    draft.file_paths = spec.files.keys().cloned().collect();
+    match &spec.pod {
+        Some(fragment) => super::fragment::merge(draft, fragment, provider, tenant),
+        None => Ok(draft),
+    }
 }
 
 fn skeleton(

@@ -3,6 +3,7 @@
 mod base;
 
 mod foreign;
+mod fragment;
 mod layers;
 mod limit_range;
 
@@ -20,4 +21,4 @@ pub use foreign::ForeignPod;
 pub use limit_range::LimitRange;
 pub use placement::Placement;
 pub use platform::Platform;
-pub use seal::{Seal, Sealed, redact, redact_variables, request_hash, secret_data};
+pub use seal::{Seal, Sealed, file_data, redact, redact_variables, request_hash, secret_data};

@@ -1,14 +1,16 @@
 //! The last step before a pod is written: secrets go in, and a record of how it was made.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
 
+use super::layers::push;
 use crate::{
     config::TokenDelivery,
     containers::containers_mut,
     object::{self, injected, items, literal, names},
-    spec::WorkerSpec,
+    spec::{File, WorkerSpec},
     value::{Digest, label},
 };
 
@@ -65,6 +67,7 @@ impl Seal<'_> {
             env.splice(at..at, variables);
         }
 
+        self.mount_files(&mut pod);
         let originals = shorten_labels(&mut pod);
         for (key, text) in [
             (names::REQUEST_HASH, request_hash(self.spec)),
@@ -81,6 +84,19 @@ impl Seal<'_> {
         super::eviction_protection::protect(&mut pod["metadata"]["annotations"]);
         Sealed(pod)
     }
+
+    /// This comes after the plugins, so that none can mount the files in a container of its own.
+    fn mount_files(&self, pod: &mut Value) {
+        let (Some(worker), false) = (worker_index(pod), self.spec.files.is_empty()) else { return };
+        let (name, mut keys) = (format!("files-{}", self.creation), Vec::new());
+        for (key, path, file) in keyed_files(self.spec) {
+            let mount = json!({"name": name, "mountPath": path, "subPath": key, "readOnly": true});
+            push(&mut pod["spec"]["containers"][worker]["volumeMounts"], mount);
+            keys.push(json!({"key": key, "path": key, "mode": if file.executable { 0o555 } else { 0o444 }}));
+        }
+        let secret = json!({"secretName": names::secret(self.spec.id, self.creation), "items": keys});
+        push(&mut pod["spec"]["volumes"], json!({"name": name, "secret": secret}));
+    }
 }
 
 /// Makes each label's value one that Kubernetes takes. Returns the text for [`names::ORIGINAL_LABELS`], which may be empty.
@@ -94,8 +110,12 @@ pub(super) fn shorten_labels(pod: &mut Value) -> String {
     if originals.is_empty() { String::new() } else { Value::Object(originals).to_string() }
 }
 
+fn worker_index(pod: &Value) -> Option<usize> {
+    items(&pod["spec"]["containers"]).position(|container| container["name"] == names::WORKER)
+}
+
 fn worker_env(pod: &mut Value) -> Option<&mut Vec<Value>> {
-    let index = items(&pod["spec"]["containers"]).position(|container| container["name"] == names::WORKER)?;
+    let index = worker_index(pod)?;
     pod["spec"]["containers"][index].get_mut("env")?.as_array_mut()
 }
 
@@ -104,7 +124,20 @@ pub fn secret_data(spec: &WorkerSpec) -> Value {
     spec.secrets().into_iter().collect()
 }
 
-/// Identifies a request, the values of its secrets aside.
+/// Each file with its key in the Secret, which no variable can have. A repeat may list them in another order.
+fn keyed_files(spec: &WorkerSpec) -> impl Iterator<Item = (String, &String, &File)> {
+    BTreeMap::from_iter(&spec.files)
+        .into_iter()
+        .enumerate()
+        .map(|(index, (path, file))| (index.to_string(), path, file))
+}
+
+/// The `data` of a worker's Secret.
+pub fn file_data(spec: &WorkerSpec) -> Value {
+    keyed_files(spec).map(|(key, _, file)| (key, BASE64_STANDARD.encode(&file.content))).collect()
+}
+
+/// Identifies a request, the values of its secrets and the content of its files aside.
 pub fn request_hash(spec: &WorkerSpec) -> String {
     /// Leaves out what is unset, so that a later version's new fields don't change the hash.
     fn prune(object: &mut Value) {
@@ -117,7 +150,10 @@ pub fn request_hash(spec: &WorkerSpec) -> String {
     let mut secrets: Vec<&str> = spec.secrets().into_iter().map(|(name, _)| name).collect();
     secrets.sort_unstable();
     request["secretEnv"] = secrets.into();
+    let fragment = object::take(&mut request, &["pod"]);
     prune(&mut request);
+    // In a fragment, a null or an empty object means something.
+    fragment.into_iter().for_each(|fragment| request["pod"] = fragment);
     Digest::of_json(&request).to_string()
 }
 

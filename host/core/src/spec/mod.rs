@@ -2,6 +2,8 @@
 
 pub(crate) mod counts;
 mod env;
+mod error;
+mod file;
 mod resources;
 mod template;
 mod validate;
@@ -11,20 +13,25 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{
-    object::names::TOKEN_VAR,
+    object::{
+        self,
+        names::{TOKEN_VAR, WORKER},
+    },
     state::Outcome,
     value::{Name, Secret, WorkerId, duration},
 };
+pub use error::InvalidSpec;
+pub use file::File;
 pub use resources::{Amounts, Gpu, Resources};
 pub use template::WorkerTemplate;
-pub use validate::InvalidSpec;
 pub use validate::read_request;
 pub(crate) use validate::{check_counts, check_keys};
 pub use volume::{Volume, VolumeSource};
 
-/// A request for one worker. It serializes without its token and secret environment.
+/// A request for one worker. It serializes without its token, its secret environment and its files' content.
 #[derive(Clone, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
@@ -93,6 +100,14 @@ pub struct WorkerSpec {
     /// Among its tenant's jobs that wait for quota, higher numbers go first.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub priority: i32,
+    /// Files for the worker's container, by path. They travel as the token does, and plugins see only the paths.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty", serialize_with = "file::paths")]
+    #[schemars(with = "BTreeMap<String, File>")]
+    pub files: IndexMap<String, File>,
+    /// A fragment of a pod, which is merged into the worker's before plugins run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<serde_json::Map<String, Value>>")]
+    pub pod: Option<Value>,
 }
 
 /// As it serializes, since `env` may hold the token.
@@ -134,6 +149,8 @@ impl WorkerSpec {
             previous_outcome: None,
             queue: false,
             priority: 0,
+            files: IndexMap::new(),
+            pod: None,
         }
     }
 
@@ -150,6 +167,26 @@ impl WorkerSpec {
         next
     }
 
+    /// The same with its fragment's labels, annotations and image in their own fields, where selectors and plugins look.
+    #[must_use]
+    pub fn with_fragment_lifted(&self) -> Self {
+        let mut lifted = self.clone();
+        let Some(pod) = &self.pod else { return lifted };
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        for (own, map) in [(&mut lifted.labels, "labels"), (&mut lifted.annotations, "annotations")] {
+            let given = object::fields(&pod["metadata"][map])
+                .filter(|(key, value)| !value.is_null() && !key.starts_with('$'));
+            own.extend(given.map(|(key, value)| (key.clone(), text(value))));
+        }
+        let mut workers =
+            object::items(&pod["spec"]["containers"]).filter(|container| container["name"] == WORKER);
+        workers
+            .find_map(|worker| worker.get("image"))
+            .into_iter()
+            .for_each(|image| lifted.image = text(image));
+        lifted
+    }
+
     /// About how many bytes of memory it takes.
     pub fn footprint(&self) -> usize {
         const ITEM: usize = 64;
@@ -161,6 +198,8 @@ impl WorkerSpec {
         size_of::<Self>()
             + texts.chain(secrets).map(|text| ITEM + text.len()).sum::<usize>()
             + rest.map_or(0, |json| 2 * json.len())
+            + self.files.iter().map(|(path, file)| ITEM + path.len() + 2 * file.content.len()).sum::<usize>()
+            + self.pod.as_ref().map_or(0, object::footprint)
     }
 
     /// Every secret variable, the token first, wherever in the request it was given.

@@ -46,6 +46,9 @@ pub struct WorkerTemplate {
     #[serde(default, with = "duration::optional")]
     #[schemars(with = "Option<crate::value::TextOrNumber>")]
     pub max_lifetime: Option<Duration>,
+    /// A fragment of a pod, which is merged into each worker's before plugins run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod: Option<serde_json::Value>,
 }
 
 impl WorkerTemplate {
@@ -70,6 +73,7 @@ impl WorkerTemplate {
             architecture: own.architecture,
             server_address: own.server_address,
             max_lifetime: own.max_lifetime,
+            pod: own.pod,
             ..WorkerSpec::new(own.image)
         }
     }

@@ -2,30 +2,18 @@
 
 use std::collections::HashSet;
 
+use super::InvalidSpec;
 use super::{Amounts, Resources, WorkerSpec, counts};
 use crate::{
+    draft::{EditLimits, fragment},
     object::names::{self, TOKEN_VAR},
-    text::{one_line, quoted},
+    text::quoted,
     value::{duration, label},
     yaml::{Node, ReadError},
 };
 
 /// The most that a request's secrets may hold together, in bytes: half of what a Secret takes.
 const MAX_SECRETS: usize = 512 << 10;
-
-/// A field of a request that can't be used as it is.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{field}: {fix}")]
-pub struct InvalidSpec {
-    field: String,
-    fix: String,
-}
-
-impl InvalidSpec {
-    pub(crate) fn new(field: &str, fix: impl Into<String>) -> Self {
-        Self { field: one_line(field, 200), fix: fix.into() }
-    }
-}
 
 fn require(holds: bool, field: &str, fix: &str) -> Result<(), InvalidSpec> {
     if holds { Ok(()) } else { Err(InvalidSpec::new(field, fix)) }
@@ -92,8 +80,17 @@ impl WorkerSpec {
             ),
             self.resources.validate("resources"),
             self.validate_volumes(),
+            super::file::validate(&self.files, &self.volumes),
+            self.validate_fragment(),
         ];
         checks.into_iter().filter_map(Result::err)
+    }
+
+    fn validate_fragment(&self) -> Result<(), InvalidSpec> {
+        // The provider's own limits apply when it is merged.
+        let limits = EditLimits { edits: 100_000, depth: 100, pod_size: usize::MAX };
+        let leaves = self.pod.as_ref().map(|pod| fragment::leaves(pod, limits)).transpose();
+        leaves.map(drop).map_err(|(place, fix)| InvalidSpec::new(&place, fix))
     }
 
     fn validate_volumes(&self) -> Result<(), InvalidSpec> {

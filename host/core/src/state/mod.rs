@@ -22,7 +22,7 @@ pub enum WorkerState {
     Draining,
     /// It is being deleted or stopped, and its outcome isn't final yet.
     Terminating,
-    /// It is over. This is final: only `confirmed_stopped` can still change, to `true`.
+    /// It is over. This is final, except that `confirmed_stopped` can become `true`, and a sidecar can be named with that.
     Terminated(Outcome),
 }
 
@@ -75,16 +75,35 @@ pub struct Outcome {
     /// Whether the same request may well succeed if sent again.
     #[serde(default)]
     pub retryable: bool,
-    /// False while the process may still run, as on a lost node. A job that must not run twice waits for it.
+    /// False while any of its containers may still run, as on a lost node. A job that must not run twice waits for it.
     #[serde(default)]
     pub confirmed_stopped: bool,
+    /// What the job wrote to `/dev/termination-log`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<String>,
+    /// Whether that is as long as Kubernetes lets it be, and so may have been cut short.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub result_truncated: bool,
+    /// A container that failed, or was killed, after the job had exited.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_sidecar: Option<String>,
 }
 
 impl Outcome {
     /// An outcome with no exit code, retryable if that is usual for `reason`.
     pub fn new(reason: Reason, message: impl AsRef<str>) -> Self {
         let message = crate::text::message(message.as_ref());
-        Self { retryable: reason.is_retryable(), reason, message, exit_code: None, confirmed_stopped: false }
+        let (exit_code, confirmed_stopped, result, result_truncated, failed_sidecar) = Default::default();
+        Self {
+            retryable: reason.is_retryable(),
+            reason,
+            message,
+            exit_code,
+            confirmed_stopped,
+            result,
+            result_truncated,
+            failed_sidecar,
+        }
     }
 
     /// Whether a process began, and isn't known to have stopped.
@@ -108,7 +127,7 @@ impl Outcome {
 
 /// A worker's state, and why it is in it.
 ///
-/// It serializes as `{state, reason, message, exitCode, retryable, confirmedStopped}`.
+/// It serializes as `{state, reason, message}`, with the other fields of an [`Outcome`] beside those.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WorkerStatus {
@@ -134,6 +153,17 @@ impl WorkerStatus {
     pub fn explanation(&self) -> String {
         let why = self.message.trim_end_matches(['.', ' ']);
         let next = match (&self.state, &self.reason) {
+            (WorkerState::Terminated(outcome), _)
+                if outcome.failed_sidecar.is_some() && outcome.exit_code == Some(0) =>
+            {
+                "if it had work to finish, read its log, and give it more time with `finishSeconds`"
+            }
+            (WorkerState::Terminated(outcome), Some(Reason::Completed)) if outcome.result_truncated => {
+                "write a shorter one, or have a sidecar upload it"
+            }
+            (WorkerState::Terminated(outcome), Some(Reason::Completed)) if !outcome.confirmed_stopped => {
+                "its other containers may still run, so wait until it is confirmed stopped if they have work to finish"
+            }
             (WorkerState::Terminated(outcome), _) if outcome.retryable && outcome.may_still_run() => {
                 "it may still run, so retry only a job that can run twice, or wait until it is confirmed stopped"
             }
@@ -162,13 +192,18 @@ impl Serialize for WorkerStatus {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use serde::ser::SerializeStruct;
         let outcome = self.state.outcome();
-        let mut fields = serializer.serialize_struct("WorkerStatus", 6)?;
+        let mut fields = serializer.serialize_struct("WorkerStatus", 9)?;
         fields.serialize_field("state", self.state.name())?;
         fields.serialize_field("reason", &self.reason)?;
         fields.serialize_field("message", &self.message)?;
         fields.serialize_field("exitCode", &outcome.and_then(|outcome| outcome.exit_code))?;
         fields.serialize_field("retryable", &outcome.map(|outcome| outcome.retryable))?;
         fields.serialize_field("confirmedStopped", &outcome.map(|outcome| outcome.confirmed_stopped))?;
+        fields.serialize_field("result", &outcome.and_then(|outcome| outcome.result.as_ref()))?;
+        fields
+            .serialize_field("resultTruncated", &outcome.is_some_and(|outcome| outcome.result_truncated))?;
+        fields
+            .serialize_field("failedSidecar", &outcome.and_then(|outcome| outcome.failed_sidecar.as_ref()))?;
         fields.end()
     }
 }
@@ -212,7 +247,10 @@ crate::value::schemas! {
             "message": {"type": "string"},
             "exitCode": {"type": ["integer", "null"]},
             "retryable": {"type": ["boolean", "null"]},
-            "confirmedStopped": {"type": ["boolean", "null"]}
+            "confirmedStopped": {"type": ["boolean", "null"]},
+            "result": {"type": ["string", "null"]},
+            "resultTruncated": {"type": "boolean"},
+            "failedSidecar": {"type": ["string", "null"]}
         }
     };
 }

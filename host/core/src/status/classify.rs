@@ -69,8 +69,13 @@ pub fn classify(seen: Observation<'_>) -> Verdict {
     let pod = evicted.as_ref().unwrap_or(seen.pod);
     let seen = Observation { pod, ..seen };
     let over = |outcome: Outcome| {
-        let confirmed_stopped = outcome.confirmed_stopped || pod.has_stopped();
-        Verdict { status: Outcome { confirmed_stopped, ..outcome }.into(), due: None }
+        let has_just_stopped = !outcome.confirmed_stopped && pod.has_stopped_whole();
+        let outcome = if has_just_stopped {
+            Outcome { confirmed_stopped: true, ..pod.with_late_failure(outcome) }
+        } else {
+            outcome
+        };
+        Verdict { status: outcome.into(), due: None }
     };
     let Live { status, expiry } = match &pod.outcome {
         Some(outcome) if outcome.reason != Reason::Destroyed => return over(outcome.clone()),
@@ -79,9 +84,16 @@ pub fn classify(seen: Observation<'_>) -> Verdict {
         }
         Some(destroyed) => terminating(seen, destroyed.clone()),
         None => match ending::outcome(pod) {
-            Some(outcome) => match ending::unexplained_since(pod) {
-                Some(since) => unexplained(since, outcome),
-                None => return over(outcome),
+            Some(outcome) => match (ending::unexplained_since(pod), pod.finishing()) {
+                (Some(since), _) => unexplained(since, outcome),
+                (None, Some((name, due))) => {
+                    let message = format!("The worker has exited, and sidecar `{name}` is finishing");
+                    Live {
+                        status: WorkerStatus::live(WorkerState::Terminating, None, message),
+                        expiry: Some((due, outcome)),
+                    }
+                }
+                (None, None) => return over(outcome),
             },
             // Its owner decides when to give up on it.
             None if pod.is_foreign() && !pod.is_deleted() => Live { expiry: None, ..live(seen) },

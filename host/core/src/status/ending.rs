@@ -232,7 +232,7 @@ pub(super) fn outcome(pod: &PodFacts) -> Option<Outcome> {
         _ => return None,
     };
     let exited = deciding_container(pod).filter(|_| failed_init(pod).is_none()).unwrap_or(&pod.worker);
-    Some(Outcome { exit_code: exited.exit_code(), ..outcome })
+    Some(pod.with_awaited(pod.with_result(Outcome { exit_code: exited.exit_code(), ..outcome })))
 }
 
 /// The same, or how it will end if it is being deleted. Its replacement doesn't wait for that.

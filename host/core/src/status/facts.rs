@@ -89,6 +89,10 @@ pub struct PodFacts {
     pub(super) inits: Vec<ContainerFacts>,
     /// The ordinary containers but for the worker.
     pub(super) others: Vec<ContainerFacts>,
+    /// See [`names::AWAITED`].
+    pub(super) awaited: Vec<String>,
+    /// The job's result, and whether it may have been cut short.
+    pub(super) result: Option<Box<(String, bool)>>,
     /// Known only from having watched it: the worker has been ready.
     pub(super) was_ready: bool,
     /// Known only from having watched it: it ended by itself before anything interrupted it.
@@ -252,6 +256,8 @@ impl PodFacts {
             has_running_container: items(&status["containerStatuses"])
                 .chain(items(&status["initContainerStatuses"]))
                 .any(|container| container["state"]["running"].is_object()),
+            awaited: list(names::AWAITED),
+            result: super::termination_log::read(pod, main),
             worker: ContainerFacts::read(main, false, &status["containerStatuses"]),
             inits: containers(pod)
                 .filter(|container| container.list == "initContainers")

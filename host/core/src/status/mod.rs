@@ -8,7 +8,9 @@ mod faults;
 pub mod record;
 mod refine;
 mod restarts;
+mod results;
 mod stop;
+mod termination_log;
 #[cfg(test)]
 mod tests;
 mod waiting;

@@ -93,6 +93,13 @@ pub fn ending_event(pod: &PodFacts, outcome: &Outcome, now: Timestamp) -> Value 
     event
 }
 
+/// The record that follows it if sidecars outlived the worker. It is believed over the first.
+pub fn stop_event(pod: &PodFacts, outcome: &Outcome, now: Timestamp) -> Value {
+    let mut event = ending_event(pod, outcome, now);
+    event["metadata"]["name"] = event_name(&pod.name(), &format!("{} stopped", pod.uid)).into();
+    event
+}
+
 /// That an id was destroyed while it had no pod. It stops any create of that id.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Cancellation {

@@ -23,7 +23,7 @@ pub enum NodeEvidence {
 /// The time from which the process of a worker that `ended` then can't be running, if there is one.
 pub fn stopped_by(pod: &PodFacts, node: NodeEvidence, ended: Timestamp) -> Option<Timestamp> {
     match node {
-        _ if pod.has_stopped() || pod.was_orphaned() => Some(Timestamp::MIN),
+        _ if pod.has_stopped_whole() || pod.was_orphaned() => Some(Timestamp::MIN),
         NodeEvidence::Removed => Some(Timestamp::MIN),
         NodeEvidence::ReadySince(since) if pod.gone => {
             since.max(ended).checked_add(pod.grace.saturating_add(NOTICE)).ok()

@@ -225,6 +225,14 @@ impl Allowed {
         self.0.iter().all(|level| level.allows(spellings))
     }
 
+    /// Whether some tenant's list has an entry for it, where an exclusion or a default would only fail to refuse it.
+    pub fn names(&self, name: &str) -> bool {
+        self.0
+            .iter()
+            .flat_map(|level| level.included.iter().chain(&level.added))
+            .any(|pattern| matches(pattern, name))
+    }
+
     pub fn allows_everything(&self) -> bool {
         self.0
             .iter()

@@ -14,6 +14,7 @@ pub(crate) struct Policy {
     pub pod_security: PodSecurity,
     pub ceiling: Ceiling,
     pub max_lifetime: Option<Duration>,
+    pub service_account_token: bool,
     pub grantable: Grants,
     /// Each tenant from the top down that names signing keys. A plugin needs one of each tenant's.
     pub signers: Vec<(Name, Vec<SigningKey>)>,
@@ -33,6 +34,7 @@ impl Policy {
             pod_security: PodSecurity::Baseline,
             ceiling: provider.max_resources.clone(),
             max_lifetime: provider.max_lifetime,
+            service_account_token: false,
             grantable: Grants {
                 write: write.map(WriteGrant).into(),
                 cluster: super::basic_grants::CLUSTER.map(|name| ClusterGrant(name.to_owned())).into(),
@@ -72,6 +74,12 @@ impl Policy {
                 refuse("limits.podSecurity", format!("`{level}`"))
             }
             level => policy.pod_security = level.unwrap_or(self.pod_security),
+        }
+        match limits.service_account_token {
+            Some(true) if !(self.service_account_token || is_top) => {
+                refuse("limits.serviceAccountToken", "`true`".into())
+            }
+            given => policy.service_account_token = given.unwrap_or(self.service_account_token),
         }
         let (ceiling, given) = (&mut policy.ceiling, &limits.resources);
         for (name, bound, given) in [

@@ -78,6 +78,9 @@ pub enum ProviderError {
     /// This provider knows no such worker.
     #[error("this provider has no worker {0}")]
     NotFound(WorkerId),
+    /// A command in a worker passed its time limit.
+    #[error("{0}")]
+    TimedOut(String),
     /// A Kubernetes call failed.
     #[error(transparent)]
     Cluster(#[from] ClusterError),
@@ -94,7 +97,7 @@ impl ProviderError {
         }
         name_of!(
             InvalidConfig InvalidRequest UnknownTenant UnknownPool PluginFailed PluginUnavailable Rejected Deferred Violations
-            OverQuota NoToken Overloaded Conflict NotFound Cluster ShutDown
+            OverQuota NoToken Overloaded Conflict NotFound TimedOut Cluster ShutDown
         )
     }
 

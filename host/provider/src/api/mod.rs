@@ -4,6 +4,7 @@ mod assessment;
 mod audit;
 mod comparison;
 mod error;
+mod exec;
 mod logs;
 mod open_files;
 mod plugins;
@@ -18,6 +19,9 @@ use async_trait::async_trait;
 use hodei_k8s_core::config::Ceiling;
 use serde::{Deserialize, Serialize};
 
+pub use hodei_k8s_cluster::ExecOutput;
+
+pub use self::exec::Exec;
 pub use self::{
     assessment::{Assessment, Feasibility},
     audit::{AuditEffect, AuditFinding},

@@ -42,7 +42,7 @@ pub(super) struct Input {
 
 impl Input {
     fn own(spec: &WorkerSpec) -> Self {
-        Self { spec: spec.clone(), foreign: None, origin: Origin::default() }
+        Self { spec: spec.with_fragment_lifted(), foreign: None, origin: Origin::default() }
     }
 }
 
@@ -165,9 +165,9 @@ impl Pipeline {
         (spec, facts, at): (&WorkerSpec, &PodFacts, Timestamp),
         view: impl Fn(&Arc<EffectiveTenant>) -> Arc<dyn ClusterView>,
     ) -> Result<Fingerprint, ProviderError> {
-        let stages = stages_for(policy, &spec.labels, &facts.plugins);
-        let (tenant, how) = (&policy.tenant, (Purpose::Preview, Wanted::Draft));
         let input = Arc::new(Input::own(spec));
+        let stages = stages_for(policy, &input.spec.labels, &facts.plugins);
+        let (tenant, how) = (&policy.tenant, (Purpose::Preview, Wanted::Draft));
         let shaping = self.clone().shape(tenant.clone(), stages, (input, at), view(tenant), how);
         let mut customized = self.policies.host().in_turn(tenant.top(), shaping).await??;
         match customized.skipped.pop() {

@@ -4,10 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use hodei_k8s_core::{
+    config::WarmWhen,
     marks::Drain,
     object::names,
     pool::{Action, Member, OtherPods, Phase},
-    status::PodFacts,
+    status::{Activity, PodFacts},
     text,
 };
 use jiff::Timestamp;
@@ -37,11 +38,29 @@ impl PoolManager {
                 rest = rest.max(began.elapsed() * 10);
                 let actions: Vec<_> = plan.actions.iter().map(|action| self.act(&snapshot, action)).collect();
                 stream::iter(actions).buffer_unordered(WRITES).collect::<()>().await;
+                self.mark_ready_workers(&snapshot).await;
                 self.count_other_pods(plan.uncounted).await;
             }
             sleep(rest).await;
             let _ = timeout(TICK, self.tracker.pools_changed.notified()).await;
         }
+    }
+
+    /// Does for the pools with `warmWhen: Ready` what a control plane does when an agent registers.
+    async fn mark_ready_workers(&self, snapshot: &Snapshot) {
+        let is_due = |member: &&Member| {
+            let pool = member.pool.as_ref().filter(|_| member.phase == Phase::Starting && member.is_healthy);
+            pool.and_then(|id| snapshot.pool(id)).is_some_and(|(pool, _)| pool.warm_when == WarmWhen::Ready)
+                && !self.cache.lock().paused.contains_key(&member.id)
+        };
+        let mark = async |id| {
+            if let Err(error) = self.lifecycle.mark(id, Activity::Idle(Timestamp::now())).await {
+                tracing::debug!(worker = %id, %error, "a ready worker wasn't marked idle");
+                self.cache.lock().paused.insert(id, Instant::now() + PAUSE);
+            }
+        };
+        let marks: Vec<_> = snapshot.members.iter().filter(is_due).map(|member| mark(member.id)).collect();
+        stream::iter(marks).buffer_unordered(WRITES).collect::<()>().await;
     }
 
     async fn act(self: &Arc<Self>, snapshot: &Snapshot, action: &Action) {
@@ -128,7 +147,7 @@ impl PoolManager {
         replaces: Option<WorkerId>,
         node: Option<String>,
     ) {
-        if self.tokens.lock().is_none() {
+        if self.tokens.lock().is_none() && snapshot.pool(id).is_none_or(|(pool, _)| pool.needs_tokens()) {
             return;
         }
         let member = Member::pending(WorkerId::random(), id.clone(), Phase::Starting, replaces, snapshot.now);

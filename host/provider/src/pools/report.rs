@@ -26,7 +26,9 @@ impl Snapshot {
                 pool.map(|pool| (pool.warm_at(self.now) as usize, pool.max as usize)).unwrap_or_default();
             let backoff =
                 self.pools.get(id).and_then(|pool| pool.backoff.as_ref()).filter(|backoff| !backoff.is_over);
-            let why = backoff.map(|backoff| backoff.message.as_str()).or((!has_tokens).then_some(NO_TOKENS));
+            let why = backoff
+                .map(|backoff| backoff.message.as_str())
+                .or((!has_tokens && pool.is_ok_and(WorkerPool::needs_tokens)).then_some(NO_TOKENS));
             let problem =
                 pool.err().cloned().or(why.map(|why| format!("pool {id} can't start workers: {why}")));
             let (warm, starting, busy, draining, drifted) = Default::default();

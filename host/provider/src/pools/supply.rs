@@ -10,12 +10,12 @@ use hodei_k8s_core::{
 
 use super::{PoolManager, cache::PoolCache, snapshot::inputs};
 use crate::{
-    PoolId, ProviderError, Secret, WorkerId, WorkerPool,
+    ProviderError, Secret, WorkerId, WorkerPool,
     pipeline::{Purpose, Wanted},
     policy::DesiredState,
 };
 
-pub(super) const NO_TOKENS: &str = "nothing supplies its workers' tokens: call `Pools::supply_tokens`";
+pub(super) const NO_TOKENS: &str = "nothing supplies its workers' tokens: call `Pools::supply_tokens`, or set `warmWhen: Ready` if they need none";
 
 /// Counts a worker among its pool's from before its pod is written.
 pub(super) struct PendingWorker {
@@ -57,7 +57,7 @@ impl PendingWorker {
                 PoolPatch { pool, origin, inputs, claim: claim.clone(), node }
                     .apply(&mut prepared.pod, &prepared.tenant);
             }
-            spec.token = token.get_or_try_init(|| self.token(pool.id())).await?.clone();
+            spec.token = token.get_or_try_init(|| self.token(pool)).await?.clone();
             creator.create_from(&spec, async { Ok(prepared) }, false).await
         };
         let result = creator.pipeline.within_limit_ranges(&pool.tenant, attempt).await;
@@ -70,8 +70,12 @@ impl PendingWorker {
         result
     }
 
-    async fn token(&self, pool: PoolId) -> Result<Option<Secret>, ProviderError> {
+    async fn token(&self, pool: &WorkerPool) -> Result<Option<Secret>, ProviderError> {
         let source = self.manager.tokens.lock().clone();
+        if source.is_none() && !pool.needs_tokens() {
+            return Ok(None);
+        }
+        let pool = pool.id();
         let source =
             source.ok_or_else(|| ProviderError::InvalidConfig(vec![format!("pool {pool}: {NO_TOKENS}")]))?;
         let token =

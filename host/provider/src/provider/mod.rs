@@ -33,8 +33,9 @@ pub use self::{
     tenant::TenantProvider,
 };
 use crate::{
-    Assessment, LogEntry, LogOptions, OpenFiles, Outcome, ProviderCapabilities, ProviderError, QueuedWorker,
-    Rendered, Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec, WorkerStatus,
+    Assessment, Exec, ExecOutput, LogEntry, LogOptions, OpenFiles, Outcome, ProviderCapabilities,
+    ProviderError, QueuedWorker, Rendered, Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec,
+    WorkerStatus,
     admission::Admitter,
     controllers::ResourceController,
     pipeline::Purpose,
@@ -237,6 +238,17 @@ impl KubernetesProvider {
         options: LogOptions,
     ) -> Result<BoxStream<'static, Result<LogEntry, ProviderError>>, ProviderError> {
         self.workers.tracker.logs(self.id(handle)?, None, options).await
+    }
+
+    /// Runs a command in the worker's container, once that has started. A pool's worker has to be claimed.
+    ///
+    /// The stream ends with the exit code, or else with an error. Dropping it leaves the command running.
+    pub async fn exec(
+        &self,
+        handle: &WorkerHandle,
+        exec: Exec,
+    ) -> Result<BoxStream<'static, Result<ExecOutput, ProviderError>>, ProviderError> {
+        crate::exec::run(&self.workers, self.id(handle)?, exec).await
     }
 
     /// Destroys each worker that has a pod, or waits for one, and that `is_wanted` disowns. Returns their ids.

@@ -14,7 +14,7 @@ use crate::{
 pub struct Pools(pub(crate) Arc<PoolManager>);
 
 impl Pools {
-    /// Sets what is asked for each new worker's token. Until this is called, pools make no workers.
+    /// Sets what is asked for each new worker's token. Until this is called, only pools with `warmWhen: Ready` make workers.
     ///
     /// `None` is for an agent that needs no token. An error, or no answer within `api.timeout`, backs the pool off.
     pub fn supply_tokens<F>(&self, source: impl Fn(PoolId, WorkerId) -> F + Send + Sync + 'static)

@@ -6,6 +6,7 @@ use axum::{body::HttpBody, extract::Request, http::StatusCode};
 use hodei_k8s::TenantProvider;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use parking_lot::Mutex;
+use schemars::SchemaGenerator;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{Input, Reply, payload::SMALL};
@@ -58,8 +59,29 @@ impl Bodies {
     }
 }
 
+/// What an operation takes from a request's body.
+pub(crate) trait Receive: Sized + Send + 'static {
+    fn receive(
+        request: Request,
+        bodies: &Bodies,
+        tenant: &TenantProvider,
+    ) -> impl Future<Output = Reply<Self>> + Send;
+    /// As OpenAPI's request body.
+    fn describe(schemas: &mut SchemaGenerator) -> Option<serde_json::Value>;
+}
+
+impl<In: Input + Send + 'static> Receive for In {
+    async fn receive(request: Request, bodies: &Bodies, tenant: &TenantProvider) -> Reply<Self> {
+        input(request, bodies, tenant).await
+    }
+
+    fn describe(schemas: &mut SchemaGenerator) -> Option<serde_json::Value> {
+        <In as Input>::describe(schemas)
+    }
+}
+
 /// Reads and parses a request's body, within the tenant's share of memory and of the processor.
-pub(super) async fn input<In: Input + Send + 'static>(
+async fn input<In: Input + Send + 'static>(
     request: Request,
     bodies: &Bodies,
     tenant: &TenantProvider,

@@ -5,7 +5,7 @@ use hodei_k8s_core::object::{fields, items};
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
-use super::{Input, Operation, Output};
+use super::{Operation, Output, Receive};
 use crate::problem::{self, Problem};
 
 /// What is optional to a caller is always there in a reply, so each direction has its own.
@@ -14,7 +14,7 @@ pub(super) struct Schemas {
     replies: SchemaGenerator,
 }
 
-pub(super) fn describe<Query: JsonSchema, In: Input, Out: Output>(schemas: &mut Schemas) -> Value {
+pub(super) fn describe<Query: JsonSchema, In: Receive, Out: Output>(schemas: &mut Schemas) -> Value {
     let query = Query::json_schema(&mut schemas.requests).to_value();
     let parameter = |(name, schema): (&String, &Value)| {
         let is_required = items(&query["required"]).any(|required| required == name);

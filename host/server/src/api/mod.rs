@@ -3,6 +3,7 @@
 mod bodies;
 mod document;
 mod payload;
+mod streamed;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -13,10 +14,11 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::bodies::Bodies;
+pub(crate) use self::bodies::{Bodies, Receive};
 pub(crate) use self::document::openapi;
 use self::payload::Recipient;
 pub(crate) use self::payload::{Input, Json, Lines, NoQuery, Output};
+pub(crate) use self::streamed::Streamed;
 use crate::problem::Problem;
 
 const PREFIX: &str = "/v1/tenants/{tenant}";
@@ -70,7 +72,7 @@ impl Operation {
     ) -> Self
     where
         Query: DeserializeOwned + JsonSchema + Send + 'static,
-        In: Input + Send + 'static,
+        In: Receive,
         Out: Output,
         F: Future<Output = Reply<Out>> + Send + 'static,
     {
@@ -84,7 +86,7 @@ impl Operation {
                         hodei_k8s_core::text::message(&why.to_string())
                     ))
                 })?;
-                let input = bodies::input(request, &bodies, &call.tenant).await?;
+                let input = In::receive(request, &bodies, &call.tenant).await?;
                 let to = Recipient { tenant: call.tenant.clone(), closing: call.closing.clone(), may_refuse };
                 handler(call, query, input).await?.respond(to)
             }

@@ -1,5 +1,6 @@
 //! What callers can do. Each operation is for one tenant.
 
+mod exec;
 mod pools;
 mod reads;
 mod writes;
@@ -85,6 +86,7 @@ pub(crate) fn all() -> Vec<Operation> {
             "What enforcing would have done to the pods that this replica has reviewed under `audit`.", reads::audit),
         Operation::new("watchWorkers", get("/changes"), ("watch", "workers"), "Every known worker, then each change of status.", reads::changes),
         Operation::new("getLogs", get("/workers/{id}/logs"), ("get", "logs"), "A worker's log.", reads::logs),
+        Operation::new("exec", post("/workers/{id}/exec"), ("create", "exec"), "Runs a command in a worker, and streams its output and exit code.", exec::exec),
         Operation::new("listPools", get("/pools"), ("list", "pools"), "How each pool is doing.", pools::list),
         Operation::new("getPlan", get("/plan"), ("list", "pools"), "The workers that are due to be disrupted, and what holds them back.", pools::plan),
         Operation::new("claimWorker", post("/pools/{pool}/claims"), ("create", "claims"), "Hands out a warm worker, or creates one.", pools::claim),

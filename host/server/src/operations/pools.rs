@@ -3,7 +3,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Kept, List, listing};
-use crate::api::{Call, Json, NoQuery, Reply};
+use crate::{
+    api::{Call, Input, Json, NoQuery, Reply},
+    problem::Problem,
+};
 
 pub(super) async fn list(call: Call, _: NoQuery, (): ()) -> Reply<Json<List<PoolStatus>>> {
     listing(&call, call.tenant.pools().await)
@@ -24,7 +27,24 @@ pub(super) struct Naming {
     id: Option<Name>,
 }
 
-pub(super) async fn claim(call: Call, query: Naming, (): ()) -> Reply<Json<Claim>> {
+/// A warm worker is running already, so nothing that a caller asked of it could be honoured.
+pub(super) struct NoBody;
+
+impl Input for NoBody {
+    fn read(body: &[u8]) -> Reply<Self> {
+        let why = "a claim takes no body: put its id in `?id=`, and hand the job its input by `exec`";
+        [&b""[..], b"{}", b"null"]
+            .contains(&body.trim_ascii())
+            .then_some(Self)
+            .ok_or_else(|| Problem::malformed(why))
+    }
+
+    fn describe(_: &mut schemars::SchemaGenerator) -> Option<serde_json::Value> {
+        None
+    }
+}
+
+pub(super) async fn claim(call: Call, query: Naming, _: NoBody) -> Reply<Json<Claim>> {
     let (pools, pool) = (call.provider.pools(), pool(&call)?);
     Ok(Json(match query.id {
         Some(id) => pools.claim_as(&pool, id).await?,

@@ -8,7 +8,7 @@ use super::wrong;
 use crate::program::{Expression, Input, Node, Program, StateRule};
 
 const WORKER: [&str; 5] = ["tenant", "ancestors", "container", "attempt", "previousOutcome"];
-const PROPOSED: [&str; 5] = ["state", "reason", "message", "exitCode", "retryable"];
+const PROPOSED: [&str; 6] = ["result", "state", "reason", "message", "exitCode", "retryable"];
 #[rustfmt::skip]
 const REQUEST: [&str; 13] = [
     "kind", "resource", "subResource", "requestKind", "requestResource", "requestSubResource", "name", "namespace",

@@ -149,8 +149,8 @@ impl<'a> Call<'a> {
             return Ok(None);
         }
         let Some(mut scope) = self.matched()? else { return Ok(None) };
-        let Status { state, reason, message, exit_code, retryable, .. } = proposed;
-        scope.proposed = json!({"state": state, "reason": reason, "message": message, "exitCode": exit_code, "retryable": retryable});
+        let Status { state, reason, message, exit_code, retryable, result, .. } = proposed;
+        scope.proposed = json!({"state": state, "reason": reason, "message": message, "exitCode": exit_code, "retryable": retryable, "result": result.as_deref().unwrap_or_default()});
         let (evaluator, mut failure) =
             (scope.evaluator(self.program.states.iter().flat_map(StateRule::expressions))?, None);
         // A rule that compares an exit code must not hide those after it from a pod that has none.

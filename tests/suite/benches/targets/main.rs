@@ -6,6 +6,7 @@ mod admission;
 mod call;
 mod claim;
 mod creates;
+mod exec;
 mod flood;
 mod growth;
 mod memory;
@@ -84,6 +85,8 @@ async fn main() -> ExitCode {
         ("decision", Place::Alone, async { queue::decisions() }.boxed_local()),
         ("flood", Place::Cluster, flood::measure().boxed_local()),
         ("claim", Place::Cluster, claim::measure().boxed_local()),
+        ("exec", Place::Cluster, exec::first_output().boxed_local()),
+        ("claims", Place::Cluster, exec::claims().boxed_local()),
         ("takeover", Place::Cluster, takeover::measure().boxed_local()),
         ("scale", Place::Cluster, scale::measure().boxed_local()),
         ("queue", Place::Cluster, queue::releases().boxed_local()),

@@ -10,6 +10,8 @@ use serde_json::Value;
 
 /// Quiet and loaded spells alternate, so that a drift of the machine hits both.
 pub const ROUNDS: usize = 10;
+/// How many tenants there are in the rows that measure the webhook, the queue and claims.
+pub const TENANTS: usize = 1000;
 const RENDERS: usize = 5000;
 
 /// What the guest `relabel` needs beside its label.

@@ -60,7 +60,7 @@ fn sidecars_of_either_style_never_decide() {
             (beside(ready(), exited(137, "OOMKilled", 5)), "Ready SidecarFailed"),
             (beside(ready(), waiting("CrashLoopBackOff")), "Ready SidecarFailed"),
             (beside(worker(running(false)), running(true)), "Connecting"),
-            (beside(completed(5), running(true)), "Completed 0"),
+            (beside(completed(5), running(true)), "Completed 0 unconfirmed"),
             (beside(completed(5), exited(143, "Error", 6)).failed("", ""), "Completed 0"),
             (beside(worker(exited(3, "Error", 5)), exited(0, "Completed", 6)), "Failed 3"),
         ]);

@@ -75,5 +75,10 @@ fn a_sidecar_in_trouble_is_named_whatever_the_worker_does() {
         assert_has(worker(waiting("PodInitializing")).native_sidecar(status).status(1000).message, trouble);
     }
     let stopped_after = worker(exited(0, "Completed", 30)).native_sidecar(exited(137, "Error", 40));
-    assert_eq!(stopped_after.status(100).message, "The worker exited with code 0");
+    assert_has(
+        stopped_after.status(100).explanation(),
+        "and then sidecar `proxy` was killed before it had finished; if it",
+    );
+    let asked_to_stop = worker(exited(0, "Completed", 30)).native_sidecar(exited(143, "Error", 31));
+    assert_eq!(asked_to_stop.status(100).message, "The worker exited with code 0");
 }

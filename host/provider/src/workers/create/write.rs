@@ -245,16 +245,16 @@ impl Creator {
                 reply => _ = reply?,
             }
         }
-        if facts.secret_keys.is_empty() {
+        if facts.secret_keys.is_empty() && spec.files.is_empty() {
             return Ok(());
         }
-        let data = pod::secret_data(spec);
-        let secret =
-            json!({"metadata": metadata(&names::secret(spec.id, &facts.creation)), "stringData": data});
+        let (data, files) = (pod::secret_data(spec), pod::file_data(spec));
+        let hidden = [object::texts(&data), object::texts(&files)].concat();
+        let secret = json!({"metadata": metadata(&names::secret(spec.id, &facts.creation)), "stringData": data, "data": files});
         match self
             .tracker
             .cluster
-            .create(&Collection::core("secrets", &facts.namespace), &secret, &object::texts(&data))
+            .create(&Collection::core("secrets", &facts.namespace), &secret, &hidden)
             .await
         {
             // Its name is random, so it is this pod's own.

@@ -133,6 +133,7 @@ impl Lifecycle {
                         .await?
                 }
                 Action::WriteRecord(outcome) => tracker.record_ending(facts, &outcome, Duration::MAX).await?,
+                Action::WriteStopRecord(outcome) => tracker.record_stop(id, facts, &outcome).await,
                 Action::DeleteIfUnchanged(outcome) => {
                     _ = self.remove_pod(facts, &outcome, Some(&facts.version)).await?
                 }

@@ -118,9 +118,14 @@ impl Record {
         self.wake.notify_one();
     }
 
-    /// Takes in the record of its ending. An outcome that it has already stays.
+    /// Takes in the record of its ending. An outcome that it has already stays, unless this only confirms it.
     pub(super) fn take_ending(&mut self, outcome: Option<Outcome>, at: Timestamp) {
-        if self.facts.outcome.is_none() {
+        let confirms = |known: &Outcome| {
+            outcome.as_ref().is_some_and(|it| {
+                it.confirmed_stopped && !known.confirmed_stopped && it.reason == known.reason
+            })
+        };
+        if self.facts.outcome.as_ref().is_none_or(confirms) {
             Arc::make_mut(&mut self.facts).outcome = outcome;
             self.wake.notify_one();
         }
@@ -170,7 +175,9 @@ impl Record {
         (self.events, self.whole, self.emitted) = Default::default();
         let lines = self.last_lines.iter().flatten().map(|line| line.message.len() + size_of::<LogEntry>());
         let labels = self.facts.labels.iter().map(|(key, value)| key.len() + value.len() + 64);
-        let bytes = OVERHEAD + 6 * self.status.message.len() + lines.chain(labels).sum::<usize>();
+        let result = self.status.state.outcome().and_then(|it| it.result.as_ref()).map_or(0, String::len);
+        let bytes =
+            OVERHEAD + 6 * self.status.message.len() + 4 * result + lines.chain(labels).sum::<usize>();
         (!std::mem::replace(&mut self.flags.is_retired, true)).then_some(bytes)
     }
 

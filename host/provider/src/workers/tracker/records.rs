@@ -8,7 +8,7 @@ use hodei_k8s_core::{
     object::names,
     status::{
         PodFacts,
-        record::{Cancellation, Recorded, ending_event},
+        record::{Cancellation, Recorded, ending_event, stop_event},
     },
 };
 use jiff::Timestamp;
@@ -153,6 +153,13 @@ impl Tracker {
             self.tell_owner(facts, "Warning", &outcome.reason, &outcome.message).await;
         }
         Ok(())
+    }
+
+    /// Records that the worker's last container has stopped. Callers are told even if that can't be done.
+    pub(in crate::workers) async fn record_stop(&self, id: WorkerId, facts: &PodFacts, outcome: &Outcome) {
+        let _ = self
+            .write_record(id, &facts.namespace, &stop_event(facts, outcome, Timestamp::now()), RETRY_FOR)
+            .await;
     }
 
     /// Stops every create of the id in `scope`, here at once and elsewhere as soon as the record arrives.

@@ -4,6 +4,7 @@ mod assess;
 mod connecting;
 mod create;
 mod faults;
+mod fragments;
 mod lifecycle;
 mod nodes;
 mod pod_security;

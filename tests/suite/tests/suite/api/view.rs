@@ -45,7 +45,14 @@ async fn hot_reads_are_right_follow_changes_and_come_from_caches() {
     let prices = async || ask(&provider, "acme", json!({"configMap": "prices"})).await;
     assert_eq!(prices().await, Value::Null);
     world.apply(&[config_map("prices", json!({"cpu": "3"}))]).await;
-    let calls = || proxy.requests().iter().filter(|request| !request.is_watch()).count();
+    // The Lease is renewed, and use is counted, in the control namespace meanwhile.
+    let calls = || {
+        proxy
+            .requests()
+            .iter()
+            .filter(|it| !it.is_watch() && it.method == "GET" && !it.path.contains("/hodei-system/"))
+            .count()
+    };
     until("the ConfigMap, from the cache", async || {
         let before = calls();
         prices().await == json!({"cpu": "3"}) && calls() == before

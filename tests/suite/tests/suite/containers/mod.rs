@@ -2,6 +2,8 @@
 
 mod command;
 mod example;
+mod exec;
+mod jobs;
 mod logs;
 mod process;
 mod reasons;

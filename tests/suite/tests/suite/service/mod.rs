@@ -25,16 +25,6 @@ fn path(tenant: &str, worker: &Value) -> String {
     format!("{tenant}/workers/{}", worker["id"].as_str().unwrap())
 }
 
-async fn token_of(namespace: &str, account: &str, options: &[&str]) -> Option<String> {
-    kubectl(&["-n", namespace, "create", "serviceaccount", account], "").await;
-    Some(
-        kubectl(&[&["-n", namespace, "create", "token", account], options].concat(), "")
-            .await
-            .trim()
-            .to_owned(),
-    )
-}
-
 /// Each has a store of its own. The first leads.
 async fn replica(world: &World, settings: &Value, documents: &[Value]) -> KubernetesProvider {
     world.elsewhere(settings.clone(), documents).await

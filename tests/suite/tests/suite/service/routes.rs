@@ -8,36 +8,10 @@ async fn rbac_says_which_tenants_a_caller_may_use_and_no_route_shows_another() {
     let world = World::simulated(1).await;
     let (namespace, settings) = (&world.namespace, world.with_standbys("15s").await);
     let control = settings["controlNamespace"].as_str().unwrap();
-    let reviewer = "--serviceaccount=hodei-system:hodei-control-plane";
-    kubectl(
-        &["create", "clusterrolebinding", namespace, "--clusterrole=system:auth-delegator", reviewer],
-        "",
-    )
-    .await;
     let pool = pool(json!({"tenant": "beta", "warm": 1}));
     world.write_config(settings.clone(), &[tenant("acme", json!({})), tenant("beta", json!({})), pool]);
-    let served = world.serve(&["--audience=hodei", "--verbose"]).await;
-    let caller = async |name: &str| {
-        let rule = json!({"apiGroups": ["hodei.io"], "resources": ["tenants/workers", "tenants/logs", "tenants/pools", "tenants/claims"], "verbs": ["*"], "resourceNames": [name]});
-        let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": name}, "rules": [rule]});
-        kubectl(&["-n", control, "apply", "-f", "-"], &role.to_string()).await;
-        kubectl(
-            &[
-                "-n",
-                control,
-                "create",
-                "rolebinding",
-                name,
-                "--role",
-                name,
-                "--serviceaccount",
-                &format!("{namespace}:{name}"),
-            ],
-            "",
-        )
-        .await;
-        Api { token: token_of(namespace, name, &["--audience=hodei"]).await, ..served.api.clone() }
-    };
+    let served = world.serve_with_authentication().await;
+    let caller = async |name: &str| served.caller((control, name), name, USUAL_RIGHTS).await;
     let (acme, beta) = (caller("acme").await, caller("beta").await);
     let for_the_api_server = Api { token: token_of(namespace, "other", &[]).await, ..served.api.clone() };
     for stranger in [&served.api, &for_the_api_server] {

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+mod callers;
 mod command;
 mod documents;
 mod log;
@@ -12,6 +13,7 @@ mod world;
 
 use std::{path::PathBuf, time::Duration};
 
+pub use callers::*;
 pub use command::*;
 pub use documents::*;
 use hodei_k8s::{Plugins, RolloutPhase};

@@ -1,20 +1,27 @@
-use std::time::Duration;
+mod files;
+mod pool;
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anstyle::AnsiColor;
 use futures::TryStreamExt;
 use hodei_k8s::{
-    KubernetesProvider, LogOptions, Outcome, ProviderError, Reason, WorkerFilter, WorkerHandle,
-    WorkerProvider, WorkerState, WorkerStatus,
+    Configuration, KubernetesConfig, KubernetesProvider, LogOptions, Name, Outcome, PoolId, ProviderError,
+    Reason, WorkerFilter, WorkerHandle, WorkerProvider, WorkerSpec, WorkerState, WorkerStatus,
 };
+use hodei_k8s_cluster::{Cluster, Collection};
 use hodei_k8s_core::object::names;
 use tokio::time::timeout;
 
+use self::files::Upload;
+use super::exec::{ExecOptions, Variables};
 use crate::{
     failure::{Failure, Result},
     input::WorkerFile,
     interrupt::Interrupts,
     options::{Global, WaitOption},
-    output, spinner,
+    output::{self, Output},
+    spinner,
 };
 
 /// How long logs and the end of a removal are waited for, where they may never come.
@@ -23,20 +30,94 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// Create a worker, follow it to its end, and remove it
 ///
 /// Its log goes to standard output and its states to standard error. The exit code is the worker's,
-/// and 0 only if it completed. Ctrl-C removes the worker.
+/// and 0 only if it completed. Ctrl-C removes the worker. With -o, the worker and its result are
+/// printed at the end, and the log goes to standard error.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  hodei-k8s run -c hodei.yaml -f worker.yaml")]
+#[command(after_help = "Examples:
+  hodei-k8s run --image busybox -- echo hello
+  hodei-k8s run -c hodei.yaml -f worker.yaml --file scripts:/job -o json
+  hodei-k8s run -c hodei.yaml --pool acme/sandboxes -- python3 - < job.py")]
+#[command(group = clap::ArgGroup::new("what").required(true).args(["filename", "image", "pool"]))]
 pub struct Run {
+    /// The worker's request, as YAML or JSON; `-` reads standard input
+    #[arg(short = 'f', long, value_name = "WORKER", conflicts_with_all = ["timeout", "no_stdin"])]
+    filename: Option<PathBuf>,
+    /// Run this image, with no file
+    #[arg(long, conflicts_with_all = ["timeout", "no_stdin"])]
+    image: Option<String>,
+    /// The tenant that runs that image
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["filename", "pool"])]
+    tenant: Option<Name>,
+    /// Claim a worker of this pool, run the command in it, and release it
+    #[arg(long, value_name = "TENANT/NAME", requires = "command", conflicts_with_all = ["files", "format", "wait", "queue"])]
+    pool: Option<PoolId>,
+    /// Hand the job a file or a small folder
+    #[arg(long = "file", value_name = "LOCAL:PATH")]
+    files: Vec<Upload>,
     #[command(flatten)]
-    file: WorkerFile,
+    variables: Variables,
+    #[command(flatten)]
+    exec: ExecOptions,
     #[command(flatten)]
     wait_option: WaitOption,
+    #[command(flatten)]
+    output: Output,
+    /// The program and its arguments, after `--`
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+/// Lets a first try, with no configuration, work on a cluster that nobody has prepared.
+async fn fall_back_to_own_namespace(global: &Global, config: &mut Configuration) -> Result {
+    let usual = KubernetesConfig::default();
+    let provider = &mut config.provider;
+    if global.config.is_some()
+        || provider.custom_resources
+        || provider.service_account != usual.service_account
+    {
+        return Ok(());
+    }
+    let client = hodei_k8s_cluster::connect(provider).await.map_err(ProviderError::from)?;
+    let own = client.default_namespace().parse();
+    let cluster = Cluster::new(client, &provider.api, Arc::new(|_, _, _| ())).retrying_for(Duration::ZERO);
+    if cluster.get(&Collection::core("serviceaccounts", &provider.namespace), &provider.service_account).await
+        == Ok(None)
+    {
+        if provider.namespace == usual.namespace && config.overrides.namespace.is_none() {
+            provider.namespace = own.unwrap_or_default();
+        }
+        provider.service_account = "default".into();
+        let note = format_args!(
+            "there is no account {}, so this runs as `default` in namespace {}",
+            usual.service_account, provider.namespace
+        );
+        output::progress(AnsiColor::Cyan, "note:", note);
+    }
+    Ok(())
 }
 
 impl Run {
-    pub async fn run(self, global: &Global) -> Result {
-        let (mut config, mut spec) = (global.configuration()?, self.file.read()?);
+    fn request(&self, file: &WorkerFile) -> Result<WorkerSpec> {
+        let mut spec = self.image.as_ref().map_or_else(|| file.read(), |image| Ok(WorkerSpec::new(image)))?;
+        spec.tenant = self.tenant.clone().unwrap_or(spec.tenant);
+        if !self.command.is_empty() {
+            (spec.command, spec.args) = (self.command.clone(), Vec::new());
+        }
         spec.queue |= self.wait_option.queue;
+        spec.secret_env.extend(self.variables.read()?);
+        self.files.iter().try_for_each(|upload| upload.add_to(&mut spec.files))?;
+        Ok(spec)
+    }
+
+    pub async fn run(self, global: &Global) -> Result {
+        if let Some(pool) = &self.pool {
+            return pool::run(global, pool, self.exec.command(&self.command, &self.variables)?).await;
+        }
+        let file = WorkerFile::at(self.filename.clone().unwrap_or_default());
+        let (mut config, spec) = (global.configuration()?, self.request(&file)?);
+        if self.image.is_some() {
+            fall_back_to_own_namespace(global, &mut config).await?;
+        }
         // The pod has to stay until its log has been read.
         config.overrides.keeps_pods = true;
         let provider = global.creator(config).await?;
@@ -46,7 +127,7 @@ impl Run {
         if provider.list(&WorkerFilter::default()).await.iter().any(|known| known.id == spec.id) {
             let id = spec.id;
             let why = format!("id: worker {id} exists, or has run already: leave `id` out");
-            return Err(self.file.blame(ProviderError::InvalidRequest(why)));
+            return Err(file.blame(ProviderError::InvalidRequest(why)));
         }
 
         let mut interrupts = Interrupts::catch()?;
@@ -55,14 +136,20 @@ impl Run {
             provider.create_worker_within(&spec, self.wait_option.wait).await.map_err(|error| {
                 // Only an unanswered call may have left a pod. Any other of this id is somebody else's.
                 is_ours = matches!(&error, ProviderError::Cluster(error) if error.is_in_doubt());
-                self.file.blame(error)
+                file.blame(error)
             })?;
             output::progress(
                 AnsiColor::Cyan,
                 "Created:",
                 format_args!("worker {} of tenant {}", spec.id, spec.tenant),
             );
-            follow(&provider, &worker).await
+            let outcome = follow(&provider, &worker, self.output.format.is_some()).await?;
+            if let Some(format) = self.output.format {
+                format.print(&provider.worker(&worker).await?)?;
+            } else if let Some(result) = &outcome.result {
+                output::progress(AnsiColor::Green, "Result:", result.trim_end());
+            }
+            Ok(outcome)
         };
         let result = interrupts.or(job).await;
         let removed =
@@ -83,9 +170,9 @@ impl Run {
     }
 }
 
-async fn follow(provider: &KubernetesProvider, worker: &WorkerHandle) -> Result<Outcome> {
+async fn follow(provider: &KubernetesProvider, worker: &WorkerHandle, is_log_aside: bool) -> Result<Outcome> {
     let (mut logs, mut states) =
-        (Box::pin(print_logs(provider, worker)), Box::pin(print_states(provider, worker)));
+        (Box::pin(print_logs(provider, worker, is_log_aside)), Box::pin(print_states(provider, worker)));
     let outcome = tokio::select! {
         printed = &mut logs => {
             printed?;
@@ -109,13 +196,13 @@ async fn follow(provider: &KubernetesProvider, worker: &WorkerHandle) -> Result<
 }
 
 /// A log that can't be read doesn't end the job.
-async fn print_logs(provider: &KubernetesProvider, worker: &WorkerHandle) -> Result {
+async fn print_logs(provider: &KubernetesProvider, worker: &WorkerHandle, is_aside: bool) -> Result {
     let mut options = LogOptions::default();
     options.follow = true;
     let print = async {
         let mut entries = provider.logs(worker, options).await?;
         while let Some(entry) = entries.try_next().await? {
-            output::log_entry(&entry, "")?;
+            if is_aside { output::log_entry_aside(&entry) } else { output::log_entry(&entry, "")? }
         }
         Ok(())
     };
