@@ -7,10 +7,13 @@ usage() {
 usage: ./x COMMAND
 
   demo [--context NAME]             run the demo on a throwaway cluster, or on one of yours
+  demo --serve                      keep a demo running, and print the address of its web page
+  demo --cgroup-v2                  run the demo in a qemu guest that has cgroup v2
   test [--k8s VERSION] [FILTER...]  run the tests beside a throwaway cluster
   build                             build target/release/hodei-k8s, and the stock plugins beside it
-  package                           make a release archive in dist/, and check that the crates package
+  package                           make the archive, the image and the chart in dist/, and check the crates
   guests                            build only the WebAssembly guests, into target/debug
+  ui                                build the web page into the server's crate
   languages                         build and test the Python and JavaScript plugins
   bench [NAME...]                   run the benchmarks
   soak [MINUTES]                    run workers through faults for MINUTES (default 20)
@@ -44,6 +47,7 @@ cd "$root"
 . scripts/deploy.sh
 . scripts/package.sh
 . scripts/registry.sh
+. scripts/ui.sh
 . tests/cluster/lib/setup.sh
 
 # prepare [cluster]: stops, before anything is compiled, if the build or the cluster would lack something.
@@ -64,8 +68,11 @@ task_build() {
 }
 
 task_package() {
+  check_conda deploy-tools
   task_build "$@"
+  install_deploy_tools
   make_archive
+  make_image_and_chart
   package_crates
 }
 
@@ -98,9 +105,29 @@ task_guests() {
   build_guests debug
 }
 
+task_ui() {
+  [ $# -eq 0 ] || misused
+  have npm || die "this needs Node.js 20 or newer, with npm"
+  install_ui_tools
+  build_ui "$root/$ui_assets"
+}
+
+# The real cluster has a network of its own, so a relay on each side carries the browser's connections.
+serve_demo() {
+  local address
+  folder=$(mktemp -d)
+  mkfifo "$folder/address"
+  relay 127.0.0.1:0 "$folder/socket" >"$folder/address" &
+  relay=$!
+  trap 'kill "$relay" 2>/dev/null; rm -rf "$folder"' EXIT
+  read -r address <"$folder/address"
+  HODEI_DEMO_SOCKET=$folder/socket HODEI_DEMO_ADDRESS=$address tests/cluster/with-cluster examples/demo/serve
+}
+
 task_demo() {
   local demo
-  if [ $# -eq 0 ]; then
+  if [ $# -eq 0 ] || [ "$*" = --serve ] || [ "$*" = --cgroup-v2 ]; then
+    if [ "$*" = --cgroup-v2 ]; then HODEI_CLUSTER=real; fi
     choose_cluster
     prepare cluster
     demo=(tests/cluster/with-cluster examples/demo/run)
@@ -112,7 +139,12 @@ task_demo() {
   fi
   build_dev_binaries
   build_guests debug
-  PATH=$CARGO_TARGET_DIR/debug:$PATH exec "${demo[@]}"
+  export PATH=$CARGO_TARGET_DIR/debug:$PATH
+  case $* in
+    --serve) serve_demo ;;
+    --cgroup-v2) exec tests/cluster/in-guest "${demo[@]}" ;;
+    *) exec "${demo[@]}" ;;
+  esac
 }
 
 task_test() {
@@ -140,6 +172,7 @@ task_test() {
   prepare cluster
   install_registry_tools
   install_deploy_tools
+  install_browser
   # The real cluster has no network, so everything is fetched and built first.
   build_dev_binaries
   build_guests debug
@@ -205,11 +238,12 @@ task_lint() {
   install_language_tools
   lint_templates
   lint_airflow
+  lint_ui
   lint_rust
 }
 
 case ${1:-} in
-  build | guests | demo | test | languages | bench | soak | fuzz | lint | package | schemathesis | airflow) "task_$1" "${@:2}" ;;
+  build | guests | demo | test | languages | bench | soak | fuzz | lint | package | schemathesis | airflow | ui) "task_$1" "${@:2}" ;;
   help | -h | --help) usage ;;
   *) misused ;;
 esac

@@ -78,3 +78,6 @@ rules:
   - apiGroups: [hodei.io]
     resources: [tenants]
     verbs: [patch, delete]
+  - apiGroups: [hodei.io]
+    resources: [tenantusages]
+    verbs: [create, list, update, delete]

@@ -1,4 +1,4 @@
-# Each namespace that a tenant names needs a copy of this file, and a hodei-worker service account.
+# For a namespace that a tenant names, `hodei-k8s tenant manifests NAMESPACE` prints this with all else that it needs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -50,6 +50,9 @@ rules:
   - apiGroups: [hodei.io]
     resources: [tenants]
     verbs: [patch, delete]
+  - apiGroups: [hodei.io]
+    resources: [tenantusages]
+    verbs: [create, list, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -56,8 +56,15 @@ build_guests() {
   # The plugin `cel` has the name of a crate that it uses.
   version=$(sed -n 's/^version = "\(.*\)"$/\1/p' Cargo.toml)
   for name in $(packages_in plugins) $(packages_in tests/guests); do packages+=(--package "$name@$version"); done
-  guest_cargo build --profile guest --target "$guest_target" --target-dir "$CARGO_TARGET_DIR/guests" \
-    "${packages[@]}"
+  # The folders of the crates have to exist before they can be named.
+  guest_cargo fetch --quiet --target "$guest_target"
+  # Panic messages name their files. Without this, a plugin's digest would depend on where it was built.
+  local remap=(--remap-path-prefix "${CARGO_HOME:-$HOME/.cargo}=cargo" --remap-path-prefix "$PWD=.")
+  local flags
+  for name in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/; do remap+=(--remap-path-prefix "${name%/}=crates"); done
+  printf -v flags '%s\x1f' "${remap[@]}"
+  CARGO_ENCODED_RUSTFLAGS=${flags%?} guest_cargo build --profile guest --target "$guest_target" \
+    --target-dir "$CARGO_TARGET_DIR/guests" "${packages[@]}"
   copy_guests plugins "$CARGO_TARGET_DIR/$1/plugins"
   copy_guests tests/guests "$CARGO_TARGET_DIR/$1/test-guests"
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The release archive, and the crates.
+# The release archive, the container image, the chart, and the crates.
 
 make_archive() {
   local binary=$CARGO_TARGET_DIR/release/hodei-k8s name folder shell
@@ -11,6 +11,19 @@ make_archive() {
   for shell in bash zsh fish; do "$binary" completions $shell >"$folder/completions/hodei-k8s.$shell"; done
   COPYFILE_DISABLE=1 tar -C "${folder%/*}" -czf "dist/$name.tar.gz" "$name"
   say "made dist/$name.tar.gz"
+}
+
+make_image_and_chart() {
+  local binary=$CARGO_TARGET_DIR/release/hodei-k8s version
+  version=$("$binary" --version | cut -d' ' -f2)
+  if [ "$(uname -s)" = Linux ]; then
+    scripts/make-image "$binary" "hodei-k8s:$version" "dist/hodei-k8s-$version-image.tar"
+    say "made dist/hodei-k8s-$version-image.tar"
+  else
+    say "the image is left out, since only a Linux machine builds a binary for it"
+  fi
+  helm package deploy/chart --destination dist >/dev/null
+  say "made dist/hodei-k8s-$version.tgz"
 }
 
 # Each is also built from its own archive.

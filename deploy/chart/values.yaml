@@ -1,4 +1,4 @@
-# Built from deploy/Containerfile. The tag is the chart's appVersion if unset.
+# `./x package` makes it. The tag is the chart's appVersion if unset.
 image: {repository: hodei-k8s, tag: "", pullPolicy: IfNotPresent}
 imagePullSecrets: []
 replicas: 2

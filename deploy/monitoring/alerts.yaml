@@ -58,6 +58,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Every create of tenant {{ $labels.tenant }} is refused, as {{ $labels.cause }}."
+      - alert: HodeiQuotaIsFull
+        expr: |
+          max by (tenant, resource) (hodei_k8s_tenant_quota_used)
+            / (max by (tenant, resource) (hodei_k8s_tenant_quota_limit) > 0) >= 0.95
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Tenant {{ $labels.tenant }} has used up its quota of {{ $labels.resource }}, so its jobs wait or are refused."
       - alert: HodeiPoolIsFailing
         expr: max by (tenant, pool) (hodei_k8s_pool_failing) > 0
         for: 10m

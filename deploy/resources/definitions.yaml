@@ -1439,3 +1439,79 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: tenantusages.hodei.io
+spec:
+  group: hodei.io
+  names:
+    kind: TenantUsage
+    plural: tenantusages
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.parent
+      name: Parent
+      type: string
+    - jsonPath: .status.workers
+      name: Workers
+      type: string
+    - jsonPath: .status.cpu
+      name: CPU
+      type: string
+    - jsonPath: .status.memory
+      name: Memory
+      type: string
+    - jsonPath: .status.gpus
+      name: GPUs
+      type: string
+    - jsonPath: .status.queued
+      name: Queued
+      type: string
+    - jsonPath: .status.note
+      name: Note
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A tenant's use of its quota, and its latest workers. The provider writes it.
+        properties:
+          status:
+            properties:
+              cpu:
+                type: string
+              gpus:
+                type: string
+              latestWorkers:
+                items:
+                  properties:
+                    created:
+                      type: string
+                    id:
+                      type: string
+                    message:
+                      type: string
+                    pod:
+                      type: string
+                    reason:
+                      type: string
+                    state:
+                      type: string
+                  type: object
+                type: array
+              memory:
+                type: string
+              note:
+                type: string
+              parent:
+                type: string
+              queued:
+                type: string
+              workers:
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true

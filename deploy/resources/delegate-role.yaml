@@ -14,3 +14,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch]
+  # Quota, use and workers, of the tenant and its descendants: the first with kubectl, and the others on the web page.
+  - apiGroups: [hodei.io]
+    resources: [tenantusages, tenants/workers, tenants/pools]
+    verbs: [get, list, watch]

@@ -161,6 +161,7 @@ spec:
             - --tls-cert=/etc/hodei-k8s-tls/tls.crt
             - --tls-key=/etc/hodei-k8s-tls/tls.key
             - --log-format=json
+            - --audit-log=-
             - --shutdown-delay=5s
           env:
             - {name: HODEI_K8S_CONFIG, value: /etc/hodei-k8s}

@@ -29,7 +29,9 @@
 {{- else if .Values.provider.customResources }}
 - {apiGroups: [""], resources: [configmaps], verbs: [get]}
 {{- end }}
-{{- if .Values.provider.customResources }}{{ include "hodei.rules.resources" . }}{{ end }}
+{{- if .Values.provider.customResources }}{{ include "hodei.rules.resources" . }}
+- {apiGroups: [hodei.io], resources: [tenantusages], verbs: [create, list, update, delete]}
+{{- end }}
 {{- end }}
 
 {{- define "hodei.rules.control" }}

@@ -41,6 +41,7 @@ spec:
             - --tls-cert=/etc/hodei-k8s-tls/tls.crt
             - --tls-key=/etc/hodei-k8s-tls/tls.key
             - --log-format=json
+            - --audit-log=-
             - --shutdown-delay=5s
             {{- if .Values.admission.enabled }}
             - --admission-listen=0.0.0.0:8443

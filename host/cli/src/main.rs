@@ -35,10 +35,11 @@ fn main() -> ExitCode {
     if let Command::CompilePlugin { memory, seconds } = command {
         return hodei_k8s_sandbox::serve_child(memory, seconds);
     }
-    logging::start(
-        global.verbose,
-        if let Command::Serve(serve) = &command { Some(serve.log_format) } else { None },
-    );
+    let serve = if let Command::Serve(serve) = &command { Some(serve) } else { None };
+    match serve.and_then(|serve| serve.audit_log.as_deref()).map(logging::open_audit_log).transpose() {
+        Ok(audit_log) => logging::start(global.verbose, serve.map(|serve| serve.log_format), audit_log),
+        Err(failure) => return output::report(failure),
+    }
     // Each watch and each caller takes one, and container runtimes start a process with 1,024.
     if let Err(error) = rlimit::increase_nofile_limit(1 << 20) {
         tracing::debug!(%error, "the limit on open files wasn't raised");

@@ -9,7 +9,8 @@ use std::{
 
 use anstyle::AnsiColor;
 use hodei_k8s::{
-    HealthStatus, KubernetesProvider, LogEntry, ProviderError, WorkerProvider, WorkerState, WorkerStatus,
+    HealthStatus, KubernetesProvider, LogEntry, ProviderError, Requested, WorkerProvider, WorkerState,
+    WorkerStatus,
 };
 use hodei_k8s_core::{text, value::duration};
 use jiff::Timestamp;
@@ -171,15 +172,26 @@ pub fn status_progress(status: &WorkerStatus) {
 }
 
 /// Rows in columns, as kubectl prints them.
-pub fn table<const N: usize>(head: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = [head.map(str::to_owned)].into_iter().chain(rows).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let row = |row: &[String; N]| {
-        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}   ")).collect();
+pub fn table<'a>(
+    head: impl IntoIterator<Item = &'a str>,
+    rows: impl IntoIterator<Item: Into<Vec<String>>>,
+) -> String {
+    let head: Vec<_> = head.into_iter().map(str::to_owned).collect();
+    let rows: Vec<Vec<_>> = [head].into_iter().chain(rows.into_iter().map(Into::into)).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
+    let row = |row: &Vec<String>| {
+        let cells: String =
+            row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}   ")).collect();
         cells.trim_end().to_owned()
     };
     rows.iter().map(row).collect::<Vec<_>>().join("\n")
+}
+
+/// Such as `cpu=500m,memory=256Mi`.
+pub fn requests(Requested { cpu_millis, memory_bytes, gpus, .. }: Requested) -> String {
+    let gpus = if gpus > 0 { format!(",gpus={gpus}") } else { String::new() };
+    format!("cpu={cpu_millis}m,memory={}Mi{gpus}", memory_bytes.div_ceil(1 << 20))
 }
 
 pub fn or_dash(value: Option<impl ToString>) -> String {

@@ -26,6 +26,7 @@ mod cache;
 mod controllers;
 mod exec;
 mod leader;
+mod metering;
 mod pipeline;
 mod plugins;
 mod policy;
@@ -40,10 +41,11 @@ mod testing;
 mod workers;
 
 pub use api::{
-    Assessment, AuditEffect, AuditFinding, Claim, Comparison, Difference, Exec, ExecOutput, Feasibility,
-    HealthStatus, LogEntry, LogLevel, LogOptions, OpenFiles, PlannedDisruption, PluginStatus, PoolStatus,
-    ProviderCapabilities, ProviderError, ProviderType, QueuedWorker, Rendered, RolloutPhase, RolloutStatus,
-    Skipped, Step, Worker, WorkerFilter, WorkerHandle, WorkerProvider,
+    Assessment, AuditEffect, AuditFinding, Calls, Claim, Comparison, Difference, Exec, ExecOutput,
+    FailureGroup, Feasibility, HealthStatus, LogEntry, LogLevel, LogOptions, OpenFiles, PlannedDisruption,
+    PluginActivity, PluginStatus, PoolStatus, ProviderCapabilities, ProviderError, ProviderType,
+    QueuedWorker, Rendered, Requested, RolloutPhase, RolloutStatus, Skipped, Step, TenantStatus, Worker,
+    WorkerFilter, WorkerHandle, WorkerHistory, WorkerPage, WorkerProvider,
 };
 pub use bytes::Bytes;
 pub use hodei_k8s_cluster::{ClusterError, ClusterErrorKind};
@@ -54,6 +56,7 @@ pub use hodei_k8s_core::{
     guard::Violation,
     spec::{Amounts, Architecture, File, Gpu, Resources, Volume, VolumeSource, WorkerSpec, WorkerTemplate},
     state::{Outcome, Reason, WorkerState, WorkerStatus},
+    status::TimelineEntry,
     value::{InvalidValue, Name, OciRef, PluginId, PoolId, ProviderId, Quantity, Secret, WorkerId},
 };
 pub use indexmap::IndexMap;
@@ -61,8 +64,10 @@ pub use jiff::Timestamp;
 pub use kube;
 pub use pipeline::ClusterFixture;
 pub use policy::load;
-pub use provider::{Findings, KubernetesProvider, Plugins, Pools, Renderer, TenantProvider, find_mistakes};
-pub use runtime::MemoryHold;
+pub use provider::{
+    Findings, KubernetesProvider, Plugins, Pools, Renderer, TenantProvider, View, find_mistakes,
+};
+pub use runtime::{AUDIT_TARGET, MemoryHold};
 pub use serde_json;
 pub use uuid::Uuid;
 

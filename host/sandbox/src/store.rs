@@ -29,11 +29,20 @@ pub enum StoreFolder {
     Trials,
     /// Recorded calls.
     Recordings,
+    /// Tenants' totals of use, for a provider that can't keep them in the cluster.
+    Usage,
 }
 
 impl StoreFolder {
-    const ALL: [Self; 6] =
-        [Self::Blobs, Self::Compiled, Self::References, Self::Histories, Self::Trials, Self::Recordings];
+    const ALL: [Self; 7] = [
+        Self::Blobs,
+        Self::Compiled,
+        Self::References,
+        Self::Histories,
+        Self::Trials,
+        Self::Recordings,
+        Self::Usage,
+    ];
     /// What can be fetched or made again.
     const CACHES: [Self; 3] = [Self::Blobs, Self::Compiled, Self::References];
 

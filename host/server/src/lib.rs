@@ -68,7 +68,7 @@ impl Server {
         let (leaving, closing) = Default::default();
         let service = Arc::new(Service {
             provider,
-            authorizer,
+            authorizer: authorizer.into(),
             bodies: api::Bodies::new(options.max_body),
             leaving,
             closing,

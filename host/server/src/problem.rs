@@ -19,9 +19,9 @@ pub(crate) struct Problem {
     /// That status in words.
     title: &'static str,
     /// What went wrong, and what to do.
-    detail: String,
+    pub detail: String,
     /// The library's kind of error, such as `OverQuota`; or `Unauthenticated`, `Forbidden` or `NoRoute`.
-    kind: &'static str,
+    pub kind: &'static str,
     /// Why a Kubernetes call failed, if the kind is `Cluster`.
     cluster_kind: Option<String>,
     /// Whether the same request may well succeed later, or on another replica.

@@ -5,6 +5,8 @@
 . "${here:?}/../../scripts/messages.sh"
 # shellcheck source=scripts/cache.sh
 . "$here/../../scripts/cache.sh"
+# shellcheck source=scripts/image-archive.sh
+. "$here/../../scripts/image-archive.sh"
 
 for part in setup environment processes control-plane images cgroups node real kind simulated; do
   # shellcheck source=/dev/null

@@ -25,6 +25,8 @@ pub struct Destroy {
 impl Destroy {
     pub async fn run(self, global: &Global) -> Result {
         let provider = global.provider().await?;
+        let provider =
+            provider.user_name().await.map_or_else(|| provider.clone(), |name| provider.on_behalf_of(&name));
         let _step = crate::spinner::step("Waiting for the pods to stop");
         stream::iter(&self.ids).map(Ok).try_for_each_concurrent(None, |id| self.destroy(&provider, id)).await
     }

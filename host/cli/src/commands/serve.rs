@@ -9,7 +9,7 @@ use crate::{
 
 /// Run the provider as an HTTP service, for control planes that aren't written in Rust
 ///
-/// It follows changes of its configuration files. SIGTERM finishes what is under way, and leaves workers running.
+/// Its web page is at /ui/. It follows changes of its configuration files. SIGTERM finishes what is under way, and leaves workers running.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  hodei-k8s serve -c hodei.yaml --listen 0.0.0.0:8480 --tls-cert tls.crt --tls-key tls.key"
@@ -20,6 +20,9 @@ pub struct Serve {
     /// How logs are written to standard error
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,
+    /// Append a JSON line here for each create, refusal, destroy, claim, exec, ending and plugin change; `-` is standard output
+    #[arg(long, value_name = "FILE")]
+    pub audit_log: Option<std::path::PathBuf>,
 }
 
 impl Serve {

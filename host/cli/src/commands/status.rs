@@ -49,7 +49,10 @@ fn describe(worker: &Worker) -> String {
     fields.extend([
         ("Pod", format!("{}/{}{gone}", worker.namespace, worker.pod)),
         ("Node", or_dash(worker.node.as_ref())),
+        ("Requests", output::requests(worker.resources)),
         ("Age", output::age(worker.created)),
+        ("Started", or_dash(worker.started)),
+        ("Finished", or_dash(worker.finished.map(|at| format!("{at:.0}")))),
         ("Attempt", worker.attempt.to_string()),
         ("Plugins", or_dash(Some(worker.plugins.join(", ")).filter(|plugins| !plugins.is_empty()))),
     ]);

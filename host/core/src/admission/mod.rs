@@ -4,6 +4,7 @@ mod attempts;
 pub mod changes;
 mod review;
 mod secret;
+mod template;
 #[cfg(test)]
 mod tests;
 mod webhooks;
@@ -11,4 +12,5 @@ mod webhooks;
 pub use attempts::{latest_failure, unreplaced};
 pub use review::{AdmissionMode, Answer, Refusal, Review};
 pub use secret::{Secrets, without_secret};
+pub use template::read_pod;
 pub use webhooks::Webhooks;

@@ -71,6 +71,11 @@ pub(crate) struct Home {
 }
 
 impl Plugin {
+    /// Where its document is: a file and line, a resource, or `code`.
+    pub fn place(&self) -> String {
+        format!("{:?}", self.origin)
+    }
+
     /// A provider-wide plugin with no settings.
     pub fn new(name: Name, source: PluginSource) -> Self {
         Self {

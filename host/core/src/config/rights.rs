@@ -85,6 +85,15 @@ pub fn rights(config: &Configuration, namespaces: &BTreeSet<Name>, is_served: bo
     let control = Some(&provider.control_namespace);
     if provider.custom_resources {
         let owned = config.namespace_owners().into_keys().collect::<BTreeSet<_>>();
+        for namespace in &owned {
+            add(
+                Some(namespace),
+                "hodei.io:tenantusages",
+                "create list update delete",
+                "use and quota for delegates",
+                false,
+            );
+        }
         for namespace in owned.into_iter().map(Some).chain([control]) {
             add(
                 namespace,

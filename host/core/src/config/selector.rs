@@ -1,7 +1,12 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::{
+    text::quoted,
+    value::{InvalidValue, label},
+};
 
 /// Chooses workers by their requests' labels, as a Kubernetes label selector does. An empty one chooses all.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -47,6 +52,26 @@ impl Requirement {
     pub fn new(key: impl Into<String>, operator: Operator, values: Vec<String>) -> Self {
         Self { key: key.into(), operator, values }
     }
+
+    fn parse(term: &str) -> Option<Self> {
+        let (key, operator, values) = if let Some((head, list)) = term.split_once('(') {
+            let (key, word) = head.trim_end().rsplit_once(char::is_whitespace)?;
+            let (_, operator) = [("in", Operator::In), ("notin", Operator::NotIn)]
+                .into_iter()
+                .find(|(name, _)| *name == word)?;
+            (key, operator, list.strip_suffix(')')?.split(',').collect())
+        } else if let Some((key, value)) = term.split_once("!=") {
+            (key, Operator::NotIn, vec![value])
+        } else if let Some((key, value)) = term.split_once("==").or(term.split_once('=')) {
+            (key, Operator::In, vec![value])
+        } else {
+            term.strip_prefix('!')
+                .map_or((term, Operator::Exists, Vec::new()), |key| (key, Operator::DoesNotExist, Vec::new()))
+        };
+        let values: Vec<_> = values.into_iter().map(|value| value.trim().to_owned()).collect();
+        (label::is_key(key.trim()) && values.iter().all(|value| label::is_value(value)))
+            .then(|| Self::new(key.trim(), operator, values))
+    }
 }
 
 impl Selector {
@@ -72,10 +97,55 @@ impl Selector {
     }
 }
 
+/// Reads the syntax of `kubectl get -l`, such as `team=ml,tier in (a, b),!spot`.
+impl FromStr for Selector {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let mut is_in_list = false;
+        let terms = text.split(|c| {
+            is_in_list = (is_in_list || c == '(') && c != ')';
+            c == ',' && !is_in_list
+        });
+        let read = |term: &str| {
+            Requirement::parse(term.trim()).ok_or_else(|| {
+                InvalidValue(format!("{} isn't a label selector: write KEY=VALUE, KEY!=VALUE, KEY in (A, B), KEY notin (A, B), KEY or !KEY", quoted(term)))
+            })
+        };
+        let match_expressions =
+            terms.filter(|_| !text.trim().is_empty()).map(read).collect::<Result<_, _>>()?;
+        Ok(Self { match_expressions, ..Self::default() })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::Selector;
     use crate::testing::yaml;
+
+    #[test]
+    fn it_reads_what_kubectl_does() {
+        for (text, chosen) in [
+            ("k=a", [true, false, false]),
+            (" k == a ", [true, false, false]),
+            ("k!=a", [false, true, true]),
+            ("k in (a, b),k notin(b)", [true, false, false]),
+            ("k", [true, true, false]),
+            ("!k,other=a", [false, false, true]),
+            ("k=", [false; 3]),
+            ("", [true; 3]),
+        ] {
+            let selector: Selector = text.parse().unwrap();
+            assert_eq!(
+                ["k: a", "k: b", "other: a"].map(|labels| selector.matches(&yaml(labels))),
+                chosen,
+                "{text}"
+            );
+        }
+        for text in ["k=a,", "k in (a", "k is (a)", "=a", "k=a b", "k>1", "k in a"] {
+            assert!(text.parse::<Selector>().is_err(), "{text}");
+        }
+    }
 
     #[test]
     fn it_chooses_as_kubernetes_does() {

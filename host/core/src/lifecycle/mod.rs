@@ -111,6 +111,13 @@ pub fn destroyed() -> Outcome {
     Outcome::new(Reason::Destroyed, "The control plane destroyed the worker")
 }
 
+/// The same, if it is known who asked.
+pub fn destroyed_by(caller: Option<&str>) -> Outcome {
+    caller.map_or_else(destroyed, |name| {
+        Outcome::new(Reason::Destroyed, format!("The worker was destroyed by {name}"))
+    })
+}
+
 /// The moment that lies `time` after the worker finished.
 pub fn after_finishing(facts: &PodFacts, time: Duration) -> Timestamp {
     facts.finished_at().unwrap_or(facts.created).checked_add(time).unwrap_or(Timestamp::MAX)

@@ -38,6 +38,8 @@ pub const CONFIG_MAPS: &str = "hodei.io/config-maps";
 pub const ORIGINAL_LABELS: &str = "hodei.io/original-labels";
 /// Annotation: the attempt number, if above 1.
 pub const ATTEMPT: &str = "hodei.io/attempt";
+/// Annotation: the worker whose retry this is.
+pub const PREVIOUS_WORKER: &str = "hodei.io/previous-worker";
 /// Annotation: how many seconds the worker may stay idle.
 pub const IDLE_TIMEOUT: &str = "hodei.io/idle-timeout";
 /// Annotation: `busy`, or `idle since` and a time.
@@ -101,9 +103,9 @@ const SET_ASIDE: [&str; 6] = ["admitted", "queue", "queued", "main-container", "
 /// Whether only the provider may set this label or annotation. Hodei has keys of its own under `hodei.io/`.
 pub fn is_reserved_key(key: &str) -> bool {
     #[rustfmt::skip]
-    const USED: [&str; 23] = [
+    const USED: [&str; 24] = [
         "app", WORKER_ID, PROVIDER_ID, MANAGED, TENANT, POOL, TENANT_PATH, REQUEST_HASH, CREATION, PLUGINS, SECRET_ENV, CONFIG_MAPS,
-        ORIGINAL_LABELS, ATTEMPT, IDLE_TIMEOUT, ACTIVITY, OUTCOME, OWN_PROTECTION, MAKING, DRIFT, CLAIM,
+        ORIGINAL_LABELS, ATTEMPT, PREVIOUS_WORKER, IDLE_TIMEOUT, ACTIVITY, OUTCOME, OWN_PROTECTION, MAKING, DRIFT, CLAIM,
         DRAIN, DO_NOT_DISRUPT,
     ];
     USED.contains(&key)

@@ -118,6 +118,9 @@ pub(super) fn mark(pod: &mut Value, provider_id: &ProviderId, tenant: &Effective
     if spec.attempt > 1 {
         metadata["annotations"][names::ATTEMPT] = spec.attempt.to_string().into();
     }
+    if let Some(previous) = spec.previous_worker {
+        metadata["annotations"][names::PREVIOUS_WORKER] = json!(previous);
+    }
 }
 
 impl Base<'_> {

@@ -122,12 +122,40 @@ fn definition(kind: Kind, spec: Value, columns: &[&str]) -> Value {
     })
 }
 
+/// What the provider writes for delegates to read.
+fn usage_definition() -> Value {
+    let text = json!({"type": "string"});
+    let texts = |names: &[&str]| names.iter().map(|name| (*name, text.clone())).collect::<Value>();
+    let columns = ["Parent", "Workers", "CPU", "Memory", "GPUs", "Queued", "Note"];
+    let mut status: Value = columns.iter().map(|name| (name.to_lowercase(), text.clone())).collect();
+    let worker = json!({"type": "object", "properties": texts(&["id", "pod", "state", "reason", "message", "created"])});
+    status["latestWorkers"] = json!({"type": "array", "items": worker});
+    let columns = columns.map(|name| json!({"name": name, "type": "string", "jsonPath": format!(".status.{}", name.to_lowercase())}));
+    let schema = json!({
+        "description": "A tenant's use of its quota, and its latest workers. The provider writes it.",
+        "type": "object",
+        "properties": {"status": {"type": "object", "properties": status}},
+    });
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "tenantusages.hodei.io"},
+        "spec": {
+            "group": "hodei.io",
+            "scope": "Namespaced",
+            "names": {"kind": "TenantUsage", "plural": "tenantusages"},
+            "versions": [{"name": "v1alpha1", "served": true, "storage": true, "additionalPrinterColumns": columns, "schema": {"openAPIV3Schema": schema}}],
+        },
+    })
+}
+
 /// The definition of each kind.
-pub fn definitions() -> [Value; 4] {
+pub fn definitions() -> [Value; 5] {
     [
         definition(Kind::Provider, spec::<KubernetesConfig>(), &[]),
         definition(Kind::Tenant, spec::<Tenant>(), &["Path", "Namespace"]),
         definition(Kind::Plugin, spec::<Plugin>(), &["Tenant", "Revision", "Rollout"]),
         definition(Kind::WorkerPool, spec::<WorkerPool>(), &[&["Tenant"][..], &POOL_COUNTS].concat()),
+        usage_definition(),
     ]
 }

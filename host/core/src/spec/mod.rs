@@ -94,6 +94,9 @@ pub struct WorkerSpec {
     /// How the previous try ended. Plugins see it.
     #[serde(default)]
     pub previous_outcome: Option<Outcome>,
+    /// The worker of the previous try, which the web page links to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous_worker: Option<WorkerId>,
     /// If the worker doesn't fit its quota, or a plugin defers it, its pod is made anyway and waits in the queue.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub queue: bool,
@@ -147,6 +150,7 @@ impl WorkerSpec {
             idle_timeout: None,
             attempt: first_attempt(),
             previous_outcome: None,
+            previous_worker: None,
             queue: false,
             priority: 0,
             files: IndexMap::new(),
@@ -161,6 +165,7 @@ impl WorkerSpec {
         next.id = WorkerId::random();
         next.attempt = self.attempt.saturating_add(1);
         next.previous_outcome = Some(previous.clone());
+        next.previous_worker = Some(self.id);
         next.token = None;
         next.env.shift_remove(TOKEN_VAR);
         next.secret_env.shift_remove(TOKEN_VAR);

@@ -38,6 +38,7 @@ impl PodFacts {
     /// Carries over from the same pod's `earlier` facts what its later versions no longer show.
     pub fn follow(&mut self, earlier: &Self) {
         self.was_ready |= earlier.was_ready;
+        self.process_started = earlier.process_started.or(self.process_started);
         self.ended_first = earlier.ended_first || ended_undisturbed(earlier);
         self.outcome = earlier.outcome.clone().or(self.outcome.take());
         if let Some((now, before)) = self.deletion.as_mut().zip(earlier.deletion) {

@@ -61,6 +61,12 @@ pub struct PodFacts {
     pub secret_keys: Vec<String>,
     /// Which try it is.
     pub attempt: u32,
+    /// The worker of the try before it.
+    pub previous_worker: Option<WorkerId>,
+    /// When the worker's process first began.
+    pub process_started: Option<Timestamp>,
+    /// When it stopped, by the word of its record.
+    pub(super) recorded_stop: Option<Timestamp>,
     /// What the control plane last marked it as.
     pub activity: Option<Activity>,
     /// What pools and disruption have recorded on it.
@@ -272,6 +278,9 @@ impl PodFacts {
             ..Self::default()
         };
         facts.note_restarts(pod);
+        let follows = facts.marks.foreign.as_ref().and_then(|mark| mark.follows);
+        facts.previous_worker = follows.or(note(names::PREVIOUS_WORKER).parse().ok());
+        facts.process_started = super::timeline::process_start(&status["containerStatuses"], main);
         facts.was_ready = matches!(facts.worker.run, Run::Running { ready: true, .. });
         facts
     }

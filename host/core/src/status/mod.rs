@@ -13,6 +13,7 @@ mod stop;
 mod termination_log;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod waiting;
 
 pub use waiting::IN_QUEUE;
@@ -23,3 +24,4 @@ pub use event::PodEvent;
 pub use facts::{Activity, PodFacts};
 pub use refine::Refinement;
 pub use stop::{NodeEvidence, stopped_by};
+pub use timeline::TimelineEntry;

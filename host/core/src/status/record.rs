@@ -7,6 +7,7 @@ use super::PodFacts;
 use crate::{
     object::{fields, names, timestamp},
     state::{Outcome, Reason},
+    tenant::Usage,
     text::one_line,
     value::{Digest, Name, ProviderId, WorkerId},
 };
@@ -19,8 +20,20 @@ const LABELS: &str = "hodei.io/labels";
 const CREATED: &str = "hodei.io/created";
 /// Annotation: how many seconds the pod had to stop.
 const GRACE: &str = "hodei.io/grace-period";
+/// Annotation: a [`RecordedRun`], as JSON.
+const RUN: &str = "hodei.io/run";
+/// Annotation: a tool wrote the record, so that no provider has logged the ending.
+pub const BY_TOOL: &str = "hodei.io/recorded-by-tool";
 /// The resource version of facts that come from a record. Any real pod's is later.
 const RECALLED: &str = "0";
+
+/// What the worker requested, and for how long.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct RecordedRun {
+    usage: Usage,
+    started: Option<Timestamp>,
+    stopped: Option<Timestamp>,
+}
 
 /// An Event whose name follows from what it says, so that saying it again changes nothing.
 pub fn event(about: Value, kind: &str, reason: &str, message: &str, now: Timestamp) -> Value {
@@ -88,6 +101,9 @@ pub fn ending_event(pod: &PodFacts, outcome: &Outcome, now: Timestamp) -> Value 
         metadata["annotations"][names::ADMITTED] = json!(mark).to_string().into();
     }
     let notes = &mut metadata["annotations"];
+    let run = RecordedRun { usage: pod.usage, started: pod.process_started, stopped: pod.stopped_at() };
+    notes[RUN] = serde_json::to_string(&run).unwrap_or_default().into();
+    pod.previous_worker.iter().for_each(|id| notes[names::PREVIOUS_WORKER] = json!(id));
     pod.marks.claim.iter().for_each(|claim| notes[names::CLAIM] = json!(claim).to_string().into());
     pod.activity.iter().for_each(|activity| notes[names::ACTIVITY] = activity.to_string().into());
     event
@@ -185,6 +201,11 @@ impl Recorded {
             },
         }));
         pod.gone = true;
+        if let Some(Ok(RecordedRun { usage, started, stopped })) =
+            notes[RUN].as_str().map(serde_json::from_str)
+        {
+            (pod.usage, pod.process_started, pod.recorded_stop) = (usage, started, stopped);
+        }
         Some((id, Self::Ending(Ending { pod, at, forbids_repeats: notes[CREATED].is_string() }.into())))
     }
 }

@@ -163,6 +163,12 @@ impl Forest {
         self.pending.contains(name)
     }
 
+    /// The namespaces that the tenant or an ancestor owns, whose delegates are in charge of it.
+    pub fn delegated_namespaces(&self, name: &Name) -> impl Iterator<Item = &Name> {
+        let path = self.find(name).into_iter().flat_map(|tenant| tenant.path());
+        path.filter_map(|name| self.find(name)).filter(|it| it.owns_namespace).map(|it| &it.namespace)
+    }
+
     /// Each tenant that takes no new workers, and why.
     pub fn in_doubt(&self) -> &BTreeMap<Name, String> {
         &self.in_doubt

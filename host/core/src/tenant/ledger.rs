@@ -11,7 +11,8 @@ use crate::{
     value::{Name, Quantity, WorkerId},
 };
 
-const NAMES: [&str; 4] = ["workers", "cpu", "memory", "gpus"];
+/// What a quota can bound.
+pub const RESOURCES: [&str; 4] = ["workers", "cpu", "memory", "gpus"];
 
 /// Workers, cores, bytes of memory and GPUs, each in thousandths.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
@@ -28,6 +29,11 @@ impl Usage {
         let [cpu, memory, gpus] = [Resource::Cpu, Resource::Memory, Resource::Gpus(gpu)]
             .map(|what| total(pod, what, Side::Request, |_| true));
         Self([1000, cpu, memory, gpus])
+    }
+
+    /// Thousandths of each of the [`RESOURCES`].
+    pub fn thousandths(self) -> [u128; 4] {
+        self.0
     }
 
     /// What a node offers, from its `allocatable`.
@@ -72,6 +78,19 @@ impl EffectiveTenant {
     /// Whether it, or an ancestor, bounds its workers.
     pub fn has_quota(&self) -> bool {
         self.lineage.iter().any(|(_, quota)| bounds(quota).iter().any(Option::is_some))
+    }
+
+    /// A sentence for each of its own quotas that it can't reach, because an ancestor's is lower.
+    pub fn quota_notes(&self) -> Vec<String> {
+        let Some(((_, own), ancestors)) = self.lineage.split_last() else { return Vec::new() };
+        let note = |(i, own): (usize, Option<Quantity>)| {
+            let above = ancestors.iter().filter_map(|(name, quota)| Some((name, bounds(quota)[i].take()?)));
+            let (own, (name, lowest)) = (own?, above.min_by_key(|(_, bound)| bound.milli())?);
+            (lowest.milli() < own.milli()).then(|| {
+                format!("its quota of {own} {} is above tenant {name}'s {lowest}, which binds", RESOURCES[i])
+            })
+        };
+        bounds(own).into_iter().enumerate().filter_map(note).collect()
     }
 
     /// What the quotas from the top down to `depth` leave of each resource, when nothing runs.
@@ -163,7 +182,7 @@ impl Ledger {
                     bound.filter(|bound| more > 0 && used.0[i] + kept.0[i] + more > bound.milli())
                 {
                     let is_kept = used.0[i] + more <= bound.milli();
-                    return Err(OverQuota { tenant: name.clone(), what: NAMES[i], bound, is_kept });
+                    return Err(OverQuota { tenant: name.clone(), what: RESOURCES[i], bound, is_kept });
                 }
             }
         }
@@ -219,6 +238,23 @@ impl Ledger {
         let bounds = tenant.lineage.last().map(|(_, quota)| bounds(quota)).unwrap_or_default();
         let number = |milli: u128| milli as f64 / 1000.0;
         let line = |i: usize| json!({"used": number(used.0[i]), "limit": bounds[i].as_ref().map(|b| number(b.milli()))});
-        NAMES.iter().enumerate().map(|(i, name)| (*name, line(i))).collect()
+        RESOURCES.iter().enumerate().map(|(i, name)| (*name, line(i))).collect()
     }
+}
+
+/// One `resource` of a [`Ledger::report`], for people: `3`, or `1.5Gi/4Gi` under a quota.
+pub fn describe_use(report: &Value, resource: &str) -> String {
+    let printed = |amount: f64| {
+        let units = [("Ti", 1u64 << 40), ("Gi", 1 << 30), ("Mi", 1 << 20)];
+        match units.into_iter().find(|(_, size)| resource == "memory" && amount >= *size as f64) {
+            Some((unit, size)) => format!("{}{unit}", (amount / size as f64 * 10.0).round() / 10.0),
+            None => amount.to_string(),
+        }
+    };
+    ["used", "limit"]
+        .iter()
+        .filter_map(|side| report[resource][side].as_f64())
+        .map(printed)
+        .collect::<Vec<_>>()
+        .join("/")
 }

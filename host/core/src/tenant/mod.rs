@@ -5,6 +5,7 @@ mod basic_grants;
 mod flaws;
 mod forest;
 mod ledger;
+pub mod metering;
 mod plugins;
 mod policy;
 
@@ -22,7 +23,7 @@ use crate::{
 pub(crate) use allowed::{Allowed, List};
 pub use flaws::set_flaws_aside;
 pub use forest::{Forest, UnknownTenant};
-pub use ledger::{Ledger, OverQuota, Usage};
+pub use ledger::{Ledger, OverQuota, RESOURCES, Usage, describe_use};
 pub use plugins::{Provenance, run_order};
 pub(crate) use policy::Policy;
 

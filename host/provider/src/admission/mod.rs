@@ -21,6 +21,7 @@ use crate::{
     AdmissionMode, Name, ProviderError,
     pipeline::{Admitted, Arrival, Purpose},
     policy::TenantPolicy,
+    runtime::AuditEntry,
     workers::Workers,
 };
 
@@ -59,6 +60,10 @@ impl Admitter {
                 "its plugins didn't finish within {time}: try again, or make them quicker"
             ))
         };
+        let (who, is_new) = (
+            review.user_info.as_ref().and_then(|user| user["username"].as_str()).map(str::to_owned),
+            review.old.is_none(),
+        );
         let judged = timeout(within, self.judge(&mut review, policy, mode))
             .instrument(span)
             .await
@@ -77,6 +82,19 @@ impl Admitter {
                 .review_duration
                 .get_or_create(&[("mode", mode.to_string())])
                 .observe(began.elapsed().as_secs_f64());
+        }
+        if mode == AdmissionMode::Enforce && !review.is_dry_run && (is_new || judged.is_err()) {
+            let pod = judged.as_ref().ok().and_then(Option::as_ref).map(|admitted| &admitted.rendered.pod);
+            let worker =
+                pod.and_then(|pod| pod["metadata"]["labels"][names::WORKER_ID].as_str()?.parse().ok());
+            let entry = AuditEntry {
+                who: who.as_deref(),
+                tenant: tenant.as_ref(),
+                worker,
+                pod: Some(&name),
+                ..AuditEntry::default()
+            };
+            entry.log_result(if is_new { "create" } else { "update" }, judged.as_ref().err());
         }
         let answer = match (mode, judged) {
             (AdmissionMode::Audit, judged) => {

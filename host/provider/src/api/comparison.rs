@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::WorkerId;
 
 /// How a candidate differs from the revision whose calls it repeated. It prints as a summary.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Comparison {
@@ -23,7 +23,7 @@ pub struct Comparison {
 }
 
 /// One kind of difference.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Difference {
     /// The hook in which it arose.

@@ -7,6 +7,7 @@ mod error;
 mod exec;
 mod logs;
 mod open_files;
+mod overview;
 mod plugins;
 mod pools;
 mod queue;
@@ -29,13 +30,14 @@ pub use self::{
     error::ProviderError,
     logs::{LogEntry, LogLevel, LogOptions},
     open_files::OpenFiles,
+    overview::{Calls, FailureGroup, PluginActivity, TenantStatus, WorkerPage},
     plugins::{PluginStatus, RolloutPhase, RolloutStatus},
     pools::{Claim, PlannedDisruption, PoolStatus, Step},
     queue::QueuedWorker,
     rendered::{Rendered, Skipped},
-    worker::{Worker, WorkerFilter},
+    worker::{Requested, Worker, WorkerFilter, WorkerHistory},
 };
-pub(crate) use self::{open_files::MAX_WATCHED_CONFIG_MAPS, plugins::describe_failure};
+pub(crate) use self::{open_files::MAX_WATCHED_CONFIG_MAPS, plugins::describe_failure, worker::Filtered};
 use crate::{Architecture, KubernetesConfig, ProviderId, WorkerId, WorkerSpec, WorkerState};
 
 /// Makes and ends workers for a control plane. No call can hang, and each may be dropped midway.
@@ -124,7 +126,7 @@ impl WorkerHandle {
 }
 
 /// How well a provider works. Each state but `Healthy` has its reasons.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(tag = "status", content = "reasons")]
 #[non_exhaustive]
 pub enum HealthStatus {

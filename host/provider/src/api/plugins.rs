@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::{Comparison, Name, PluginId};
 
 /// How a plugin is doing.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PluginStatus {
@@ -48,7 +48,7 @@ pub(crate) fn describe_failure(plugin: &PluginId, tenant: &Name, is_cut_off: boo
 }
 
 /// Where a rollout stands.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RolloutStatus {
@@ -67,7 +67,7 @@ pub struct RolloutStatus {
 }
 
 /// What is being done with a new revision.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub enum RolloutPhase {
     /// It repeats real calls, and changes nothing.

@@ -89,7 +89,7 @@ impl ResourceController {
         let top = path(&desired.config, name);
         let workers = tracker.table().pods_made_under(|made| is_under(&desired.config, made, &top));
         for id in &workers {
-            lifecycle.destroy(*id, None).await?;
+            lifecycle.destroy(*id, None, Some("the deletion of its tenant")).await?;
         }
         if !workers.is_empty() {
             return Ok(false);

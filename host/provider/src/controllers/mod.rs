@@ -4,6 +4,7 @@ mod cascade;
 mod hierarchy;
 
 mod statuses;
+mod usage_reports;
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -196,6 +197,7 @@ impl ResourceController {
         });
         if pools.runtime.role == Role::Provider {
             pools.runtime.tasks.spawn(self.clone().keep_writing(pools.clone()));
+            pools.runtime.tasks.spawn(usage_reports::keep_reporting(pools.tracker.clone()));
         }
     }
 

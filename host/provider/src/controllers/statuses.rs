@@ -68,7 +68,11 @@ fn tenant(loaded: &Loaded, name: &Name, notes: &Notes) -> Option<Report> {
         ),
         _ if !loaded.tenants.contains(name) => return None,
         (None, Some(notes)) => Report::new(true, "NotAllCopied", notes),
-        (None, None) => Report::new(true, "Ready", "It takes workers"),
+        (None, None) => {
+            let notes =
+                planned.iter().flat_map(|tenant| tenant.quota_notes()).map(|note| format!("; {note}"));
+            Report::new(true, "Ready", format!("It takes workers{}", notes.collect::<String>()))
+        }
     };
     let path = planned.map(|tenant| tenant.path().map(Name::as_str).collect::<Vec<_>>().join("/"));
     Some(Report {

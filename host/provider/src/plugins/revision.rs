@@ -1,5 +1,6 @@
 //! A plugin that is ready to be called: its code, its checked settings and its grants.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{sync::Arc, time::Instant};
 
 use hodei_k8s_core::{
@@ -21,6 +22,7 @@ use super::{
     breaker::{Breaker, Sample},
     fetch::Fetched,
 };
+use crate::Calls;
 use crate::{
     Name, Plugin, WorkerStatus,
     api::describe_failure,
@@ -41,6 +43,8 @@ pub(crate) struct Revision {
     /// For each hook that it has.
     meters: [Option<(Counter, Histogram)>; 3],
     failures: Family<Labels<3>, Counter>,
+    /// Its own calls, those that failed, and their nanoseconds. The metrics are for all of a plugin's revisions.
+    tally: [AtomicU64; 3],
 }
 
 /// What a hook said.
@@ -147,6 +151,7 @@ impl Revision {
             code,
             configured,
             jobs: Mutex::default(),
+            tally: Default::default(),
             breaker: Mutex::new(Breaker::new(limits)),
             meters,
             failures: metrics.plugin_failures.clone(),
@@ -200,11 +205,20 @@ impl Revision {
         let (began, span) =
             (Instant::now(), tracing::info_span!("plugin", plugin = %self.writer.id, hook = hook.name()));
         let result = call.instrument(span).await;
+        let (time, [count, failures, nanoseconds]) = (began.elapsed(), &self.tally);
+        count.fetch_add(1, Relaxed);
+        failures.fetch_add(result.is_err().into(), Relaxed);
+        nanoseconds.fetch_add(time.as_nanos() as u64, Relaxed);
         if let Some((calls, duration)) = &self.meters[hook as usize] {
             calls.inc();
-            duration.observe(began.elapsed().as_secs_f64());
+            duration.observe(time.as_secs_f64());
         }
         result.inspect_err(|failure| self.meter_failure(hook, failure))
+    }
+
+    pub fn calls(&self) -> Calls {
+        let [count, failures, nanoseconds] = self.tally.each_ref().map(|number| number.load(Relaxed));
+        Calls { count, failures, mean_seconds: nanoseconds as f64 / 1e9 / count.max(1) as f64 }
     }
 
     fn meter_failure(&self, hook: Hook, failure: &Failure) {

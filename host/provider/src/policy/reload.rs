@@ -15,7 +15,7 @@ use super::{Policies, TenantPolicy};
 use crate::{
     Name, Plugin, PluginId, RolloutStatus,
     rollout::{PluginSlot, SlotLoader},
-    runtime::{Role, blocking},
+    runtime::{AuditEntry, Role, blocking},
 };
 
 /// A top-level tenant with its descendants, and their plugins.
@@ -142,6 +142,9 @@ impl Policies {
         }
         for slot in own {
             let old = self.state.lock().slots.insert(slot.document.id(), slot.clone());
+            if *self.changed.borrow() > 0 {
+                audit_change(old.as_deref(), slot);
+            }
             match old {
                 Some(old) => report(&old, slot),
                 None => {
@@ -162,7 +165,9 @@ impl Policies {
         let _swapping = self.swapping.lock().await;
         let (gone, in_use): (Vec<_>, _) = {
             let mut state = Some(self.state.lock()).filter(|state| state.generation == generation)?;
-            state.slots.retain(|id, _| declared.contains(id));
+            for (_, slot) in state.slots.extract_if(.., |id, _| !declared.contains(id)) {
+                audit(&slot.document, None, "Removed", None);
+            }
             let gone = state.histories.extract_if(|id, _| !declared.contains(id)).map(|(id, _)| id).collect();
             let pins =
                 state.histories.values().flat_map(|history| history.current.iter().chain(&history.previous));
@@ -197,6 +202,38 @@ impl Policies {
             blocking(move || store.keep_history(&plugin, &history, is_for_provider)).await?;
         }
         Ok(())
+    }
+}
+
+fn audit(document: &Plugin, revision: Option<&str>, reason: &str, detail: Option<&str>) {
+    let (who, id, tenant) = (document.place(), document.id(), document.tenant.as_ref());
+    AuditEntry {
+        who: Some(&who),
+        tenant,
+        plugin: Some(&id),
+        revision,
+        reason: Some(reason),
+        detail,
+        ..AuditEntry::default()
+    }
+    .log("pluginChange");
+}
+
+fn audit_change(old: Option<&PluginSlot>, new: &PluginSlot) {
+    let (before, now) = (old.map(|old| old.status(Default::default())), new.status(Default::default()));
+    let stage = |rollout: &RolloutStatus| (rollout.candidate.clone(), rollout.phase);
+    let (revision, problem, rollout) =
+        before.map(|it| (it.revision, it.problem, it.rollout)).unwrap_or_default();
+    let is_edited =
+        old.is_some_and(|old| old.digest != new.digest) && now.rollout.is_none() && now.problem.is_none();
+    if now.revision.is_some() && (now.revision != revision || is_edited) {
+        audit(&new.document, now.revision.as_deref(), "Serving", None);
+    }
+    if let Some(next) = now.rollout.filter(|next| rollout.as_ref().map(stage) != Some(stage(next))) {
+        audit(&new.document, Some(&next.candidate), &format!("{:?}", next.phase), next.reason.as_deref());
+    }
+    if now.problem.is_some() && now.problem != problem {
+        audit(&new.document, None, "NotLoaded", now.problem.as_deref());
     }
 }
 

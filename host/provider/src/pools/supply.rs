@@ -9,6 +9,7 @@ use hodei_k8s_core::{
 };
 
 use super::{PoolManager, cache::PoolCache, snapshot::inputs};
+use crate::runtime::AuditEntry;
 use crate::{
     ProviderError, Secret, WorkerId, WorkerPool,
     pipeline::{Purpose, Wanted},
@@ -61,6 +62,14 @@ impl PendingWorker {
             creator.create_from(&spec, async { Ok(prepared) }, false).await
         };
         let result = creator.pipeline.within_limit_ranges(&pool.tenant, attempt).await;
+        let entry = AuditEntry {
+            who: Some("its pool"),
+            tenant: Some(&pool.tenant),
+            worker: Some(self.id),
+            pool: Some(&pool.name),
+            ..AuditEntry::default()
+        };
+        entry.log_result("create", result.as_ref().err());
         if let Err(error) = &result {
             creator.pipeline.policies.count_refusal(&pool.tenant, error);
             // Nobody will repeat this request, so a pod without its Secret would only wait for its time-out.

@@ -30,7 +30,7 @@ impl KubernetesProvider {
         creator.pipeline.render_pod(pod, tenant, |tenant| creator.view(tenant)).await
     }
 
-    /// The handle for a worker's id, or for its pod's name. An admitted pod may be given as `NAMESPACE/NAME`.
+    /// The handle for a worker's id, a unique prefix of that, or its pod's name. An admitted pod may be given as `NAMESPACE/NAME`.
     pub fn resolve(&self, name: &str) -> Result<WorkerHandle, ProviderError> {
         Ok(self.handle(self.workers.tracker.resolve(name, None)?))
     }

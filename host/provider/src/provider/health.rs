@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use hodei_k8s_core::tenant::RESOURCES;
+
 use crate::{
     HealthStatus, KubernetesProvider, Name, PluginStatus, PoolStatus, ProviderError, RolloutPhase, Timestamp,
     runtime::Gauges, workers::Staleness,
@@ -148,7 +150,37 @@ impl KubernetesProvider {
             gauges.sum(name, help, [(own(), amount)]);
         }
         self.measure_pools(&mut gauges);
+        self.measure_tenants(&mut gauges);
         self.runtime.metrics.encode(&gauges)
+    }
+
+    fn measure_tenants(&self, gauges: &mut Gauges) {
+        let tenants = self.workers.tracker.tenant_statuses(|_| true);
+        for (name, side, help) in [
+            ("tenant_quota_used", "used", "What a tenant's workers and its descendants' request now"),
+            ("tenant_quota_limit", "limit", "A tenant's own quota"),
+        ] {
+            let each = tenants.iter().flat_map(|tenant| {
+                RESOURCES.into_iter().filter_map(|resource| {
+                    let labels = [("tenant", tenant.name.to_string()), ("resource", resource.to_owned())];
+                    Some((labels, tenant.usage.as_ref()?[resource][side].as_f64()?))
+                })
+            });
+            gauges.measure(name, help, each);
+        }
+        let totals = self.meter.totals().map(|mut totals| {
+            tenants.iter().for_each(|tenant| _ = totals.tenants.entry(tenant.name.clone()).or_default());
+            totals.tenants
+        });
+        for (name, at) in
+            [("tenant_cpu_seconds", 0), ("tenant_memory_byte_seconds", 1), ("tenant_gpu_seconds", 2)]
+        {
+            let each = totals
+                .iter()
+                .flatten()
+                .map(|(tenant, totals)| ([("tenant", tenant.to_string())], totals[at]));
+            gauges.total(name, "What a tenant's own workers requested, times how long they ran", each);
+        }
     }
 
     fn measure_pools(&self, gauges: &mut Gauges) {

@@ -9,6 +9,7 @@ mod renderer;
 mod start;
 mod tenant;
 mod trial_renders;
+mod view;
 mod worker_provider;
 
 use std::{
@@ -31,6 +32,7 @@ pub use self::{
     pools::Pools,
     renderer::Renderer,
     tenant::TenantProvider,
+    view::View,
 };
 use crate::{
     Assessment, Exec, ExecOutput, LogEntry, LogOptions, OpenFiles, Outcome, ProviderCapabilities,
@@ -38,10 +40,11 @@ use crate::{
     WorkerStatus,
     admission::Admitter,
     controllers::ResourceController,
+    metering::Meter,
     pipeline::Purpose,
     policy::Policies,
     pools::PoolManager,
-    runtime::Runtime,
+    runtime::{AuditEntry, Runtime},
     workers::{TenantScope, Workers},
 };
 
@@ -64,6 +67,9 @@ pub struct KubernetesProvider {
     capabilities: Arc<ProviderCapabilities>,
     pools: Arc<PoolManager>,
     resources: Weak<ResourceController>,
+    meter: Arc<Meter>,
+    /// Whose calls these are.
+    caller: Option<Arc<str>>,
     _stop: Arc<DropGuard>,
 }
 
@@ -79,8 +85,43 @@ impl KubernetesProvider {
     ) -> Result<WorkerHandle, ProviderError> {
         let span = info_span!("create", worker = %spec.id, tenant = %spec.tenant);
         let created = self.workers.creator.create_within(spec, max_wait).instrument(span).await;
+        AuditEntry { tenant: Some(&spec.tenant), ..self.audit_entry(spec.id) }
+            .log_result("create", created.as_ref().err());
         created.inspect_err(|error| self.policies.count_refusal(&spec.tenant, error))?;
         Ok(self.handle(spec.id))
+    }
+
+    /// The same provider, whose calls the audit log puts down to `caller`. A worker that it destroys names them too.
+    #[must_use]
+    pub fn on_behalf_of(&self, caller: &str) -> Self {
+        Self { caller: Some(caller.into()), ..self.clone() }
+    }
+
+    /// The user that the API server takes this process for, if it says.
+    pub async fn user_name(&self) -> Option<String> {
+        let reviews =
+            hodei_k8s_cluster::Collection::new("authentication.k8s.io/v1", "selfsubjectreviews", None);
+        let cluster = self.workers.tracker.cluster.retrying_for(Duration::ZERO);
+        let (review, _) = cluster.create(&reviews, &serde_json::json!({}), &[]).await.ok()?;
+        review["status"]["userInfo"]["username"].as_str().map(str::to_owned)
+    }
+
+    fn audit_entry(&self, worker: WorkerId) -> AuditEntry<'_> {
+        AuditEntry { who: self.caller.as_deref(), worker: Some(worker), ..AuditEntry::default() }
+    }
+
+    /// Logs a call about a worker that may be known.
+    fn audit(&self, action: &str, id: WorkerId, scope: Option<&TenantScope>, error: Option<&ProviderError>) {
+        let facts = self.workers.tracker.facts(id);
+        let tenant = scope.map(|scope| &scope.name).or(facts.as_ref().map(|facts| &facts.tenant));
+        AuditEntry { tenant, ..self.audit_entry(id) }.log_result(action, error);
+    }
+
+    async fn destroy_in(&self, id: WorkerId, scope: Option<&TenantScope>) -> Result<(), ProviderError> {
+        let destroy = self.workers.lifecycle.destroy(id, scope, self.caller.as_deref());
+        let result = destroy.instrument(info_span!("destroy", worker = %id)).await;
+        self.audit("destroy", id, scope, result.as_ref().err());
+        result
     }
 
     /// Whether this process runs the loops that act. One that runs alone always does.
@@ -248,7 +289,9 @@ impl KubernetesProvider {
         handle: &WorkerHandle,
         exec: Exec,
     ) -> Result<BoxStream<'static, Result<ExecOutput, ProviderError>>, ProviderError> {
-        crate::exec::run(&self.workers, self.id(handle)?, exec).await
+        let result = crate::exec::run(&self.workers, self.id(handle)?, exec).await;
+        self.audit("exec", handle.worker_id, None, result.as_ref().err());
+        result
     }
 
     /// Destroys each worker that has a pod, or waits for one, and that `is_wanted` disowns. Returns their ids.
@@ -277,14 +320,14 @@ impl KubernetesProvider {
             open.filter(|worker| !worker.admitted && !is_wanted(worker)).map(|worker| worker.id).collect();
         stream::iter(ids.clone())
             .map(Ok)
-            .try_for_each_concurrent(REMOVALS, |id| self.workers.lifecycle.destroy(id, scope))
+            .try_for_each_concurrent(REMOVALS, |id| self.destroy_in(id, scope))
             .await?;
         Ok(ids)
     }
 
     /// Its warm pools.
     pub fn pools(&self) -> Pools {
-        Pools(self.pools.clone())
+        Pools(self.pools.clone(), self.caller.clone())
     }
 
     /// Its tenants and plugins, which can be changed while it runs.

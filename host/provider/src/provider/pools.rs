@@ -6,12 +6,12 @@ use futures::FutureExt;
 
 use crate::{
     Claim, Name, PlannedDisruption, PoolId, PoolStatus, ProviderError, Secret, Timestamp, WorkerId,
-    pools::PoolManager,
+    pools::PoolManager, runtime::AuditEntry,
 };
 
 /// A provider's warm pools. It is cheap to clone.
 #[derive(Clone)]
-pub struct Pools(pub(crate) Arc<PoolManager>);
+pub struct Pools(pub(crate) Arc<PoolManager>, pub(crate) Option<Arc<str>>);
 
 impl Pools {
     /// Sets what is asked for each new worker's token. Until this is called, only pools with `warmWhen: Ready` make workers.
@@ -28,14 +28,32 @@ impl Pools {
     ///
     /// If the future is dropped, a worker that it has won meanwhile is released.
     pub async fn claim(&self, pool: &PoolId) -> Result<Claim, ProviderError> {
-        self.0.claim(pool).await
+        self.audited(pool, self.0.claim(pool).await)
     }
 
     /// As [`claim`](Self::claim), with an id of your own. Repeating it, in any process, gives the same worker.
     ///
     /// If you never hear the answer, the claim stands: repeat it, or [`withdraw`](Self::withdraw) it.
     pub async fn claim_as(&self, pool: &PoolId, id: Name) -> Result<Claim, ProviderError> {
-        self.0.claim_as(pool, id).await
+        self.audited(pool, self.0.claim_as(pool, id).await)
+    }
+
+    fn audited(&self, pool: &PoolId, result: Result<Claim, ProviderError>) -> Result<Claim, ProviderError> {
+        let (worker, claim) = result.as_ref().ok().map(|claim| (claim.worker.worker_id, &claim.id)).unzip();
+        let (who, tenant, pool) = (self.1.as_deref(), Some(&pool.tenant), Some(&pool.name));
+        AuditEntry { who, tenant, pool, worker, claim, ..AuditEntry::default() }
+            .log_result("claim", result.as_ref().err());
+        result
+    }
+
+    async fn end_claim(&self, workers: Vec<WorkerId>, claim: &Name) -> Result<(), ProviderError> {
+        let result = self.0.release(workers.clone(), claim).await;
+        for facts in workers.into_iter().filter_map(|id| self.0.tracker.facts(id)) {
+            let (who, tenant, pool) = (self.1.as_deref(), Some(&facts.tenant), facts.marks.pool.as_ref());
+            AuditEntry { who, tenant, pool, worker: facts.id, claim: Some(claim), ..AuditEntry::default() }
+                .log_result("release", result.as_ref().err());
+        }
+        result
     }
 
     /// The pool's claims whose workers haven't ended, oldest first.
@@ -63,13 +81,13 @@ impl Pools {
         if claim.worker.provider_id != self.0.runtime.id {
             return Err(ProviderError::NotFound(claim.worker.worker_id));
         }
-        self.0.release(vec![claim.worker.worker_id], &claim.id).await
+        self.end_claim(vec![claim.worker.worker_id], &claim.id).await
     }
 
     /// Releases whichever of the pool's workers were claimed with this id. It is no error if none was.
     pub async fn withdraw(&self, pool: &PoolId, id: &Name) -> Result<(), ProviderError> {
         let holders = self.0.lifecycle.claimed_as(pool, id).await?;
-        self.0.release(holders.iter().filter_map(|facts| facts.id).collect(), id).await
+        self.end_claim(holders.iter().filter_map(|facts| facts.id).collect(), id).await
     }
 
     /// How each pool is doing.

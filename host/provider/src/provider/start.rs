@@ -10,6 +10,7 @@ use crate::{
     cache::PlatformFacts,
     controllers::{ResourceController, read_settings},
     leader::Leadership,
+    metering::Meter,
     pipeline::Pipeline,
     policy::Policies,
     pools::PoolManager,
@@ -102,8 +103,10 @@ impl KubernetesProvider {
             }
             policies.flush().await;
         }
+        let meter = Meter::new(workers.tracker.clone());
         if is_provider {
             Releaser::start(workers.clone());
+            tasks.spawn(meter.clone().run());
         }
         let pools = PoolManager::start(workers.clone());
         resources.iter().for_each(|resources| resources.follow(&pools));
@@ -111,6 +114,17 @@ impl KubernetesProvider {
         let resources = resources.as_ref().map(Arc::downgrade).unwrap_or_default();
         let capabilities = Arc::new(ProviderCapabilities::from(&runtime.settings));
         let admitter = Arc::new(Admitter::new(workers.clone()));
-        Ok(Self { runtime, policies, workers, admitter, capabilities, pools, resources, _stop })
+        Ok(Self {
+            runtime,
+            policies,
+            workers,
+            admitter,
+            capabilities,
+            pools,
+            resources,
+            meter,
+            caller: None,
+            _stop,
+        })
     }
 }

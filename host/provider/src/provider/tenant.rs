@@ -5,8 +5,8 @@ use hodei_k8s_core::tenant::EffectiveTenant;
 
 use crate::{
     AuditFinding, KubernetesProvider, LogEntry, LogOptions, MemoryHold, Name, PlannedDisruption, PoolStatus,
-    ProviderError, QueuedWorker, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerStatus,
-    workers::TenantScope,
+    ProviderError, QueuedWorker, Worker, WorkerFilter, WorkerHandle, WorkerHistory, WorkerId, WorkerStatus,
+    runtime::AuditEntry, workers::TenantScope,
 };
 
 /// One tenant's part of a provider. Another tenant's worker is answered as an unknown one is, and is never changed.
@@ -55,7 +55,7 @@ impl TenantProvider {
         self.provider.workers.tracker.find(id, Some(&self.scope)).await.map(|_| self.provider.handle(id))
     }
 
-    /// The id in `name`, or that of its worker whose pod has this name.
+    /// The id in `name`, or that of its worker whose pod has this name or whose id begins so.
     pub fn resolve(&self, name: &str) -> Result<WorkerId, ProviderError> {
         self.provider.workers.tracker.resolve(name, Some(&self.scope))
     }
@@ -68,6 +68,18 @@ impl TenantProvider {
     /// The worker with its status.
     pub async fn worker(&self, id: WorkerId) -> Result<Worker, ProviderError> {
         self.provider.workers.tracker.worker(id, Some(&self.scope)).await
+    }
+
+    /// The worker, with its timeline and its earlier attempts.
+    pub async fn history(&self, id: WorkerId) -> Result<WorkerHistory, ProviderError> {
+        self.provider.workers.tracker.history(id, Some(&self.scope)).await
+    }
+
+    /// Puts a call that you have refused yourself, as for a lack of rights, in the audit log.
+    pub fn log_refusal(&self, reason: &str, detail: &str) {
+        let (who, tenant) = (self.provider.caller.as_deref(), Some(self.name()));
+        AuditEntry { who, tenant, reason: Some(reason), detail: Some(detail), ..AuditEntry::default() }
+            .log("refusal");
     }
 
     /// The known workers that match, oldest first.
@@ -109,7 +121,7 @@ impl TenantProvider {
 
     /// Begins to remove the worker. If it has no pod, this tenant's creates of that id are stopped.
     pub async fn destroy(&self, id: WorkerId) -> Result<(), ProviderError> {
-        self.provider.workers.lifecycle.destroy(id, Some(&self.scope)).await
+        self.provider.destroy_in(id, Some(&self.scope)).await
     }
 
     /// Destroys each worker that has a pod, or waits for one, and that `is_wanted` disowns. Returns their ids.

@@ -1,5 +1,4 @@
 use async_trait::async_trait;
-use tracing::{Instrument, info_span};
 
 use crate::{
     HealthStatus, KubernetesProvider, LogEntry, ProviderCapabilities, ProviderError, ProviderId,
@@ -29,11 +28,7 @@ impl WorkerProvider for KubernetesProvider {
     }
 
     async fn destroy_worker(&self, handle: &WorkerHandle) -> Result<(), ProviderError> {
-        self.workers
-            .lifecycle
-            .destroy(self.id(handle)?, None)
-            .instrument(info_span!("destroy", worker = %handle.worker_id))
-            .await
+        self.destroy_in(self.id(handle)?, None).await
     }
 
     async fn get_worker_logs(

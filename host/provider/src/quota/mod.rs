@@ -238,6 +238,11 @@ impl Quota {
         self.accounts.lock().ledger.report(tenant)
     }
 
+    /// The tenant's gated pods, with its descendants'.
+    pub fn queued(&self, tenant: &Name) -> usize {
+        self.accounts.lock().queued.count(tenant) as usize
+    }
+
     pub fn count_waiting(
         &self,
         tenant: &Name,

@@ -1,6 +1,6 @@
 //! Prometheus metrics. No label takes unbounded values from a request or a plugin.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicU64};
 
 use hodei_k8s_cluster::Observer;
 use prometheus_client::{
@@ -144,6 +144,30 @@ impl Gauges {
         things: impl IntoIterator<Item = Labels<N>>,
     ) {
         self.sum(name, help, things.into_iter().map(|labels| (labels, 1)));
+    }
+
+    /// Adds a gauge whose amounts needn't be whole.
+    pub fn measure<const N: usize>(
+        &mut self,
+        name: &str,
+        help: &str,
+        amounts: impl IntoIterator<Item = (Labels<N>, f64)>,
+    ) {
+        let family = Family::<Labels<N>, Gauge<f64, AtomicU64>>::default();
+        amounts.into_iter().for_each(|(labels, amount)| _ = family.get_or_create(&labels).set(amount));
+        self.0.register(name, help, family);
+    }
+
+    /// Adds a counter whose totals are kept elsewhere.
+    pub fn total<const N: usize>(
+        &mut self,
+        name: &str,
+        help: &str,
+        totals: impl IntoIterator<Item = (Labels<N>, f64)>,
+    ) {
+        let family = Family::<Labels<N>, Counter<f64, AtomicU64>>::default();
+        totals.into_iter().for_each(|(labels, total)| _ = family.get_or_create(&labels).inc_by(total));
+        self.0.register(name, help, family);
     }
 
     /// Adds a gauge that sums the amounts with each set of labels.

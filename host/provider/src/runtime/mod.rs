@@ -1,5 +1,6 @@
 //! What every part of a provider runs on: its settings, its metrics and its tasks.
 
+mod audit_log;
 mod in_flight;
 mod locks;
 mod metrics;
@@ -7,8 +8,9 @@ mod tasks;
 
 use std::{sync::Arc, time::Duration};
 
-pub use self::in_flight::MemoryHold;
+pub use self::{audit_log::AUDIT_TARGET, in_flight::MemoryHold};
 pub(crate) use self::{
+    audit_log::AuditEntry,
     in_flight::InFlight,
     locks::{KeyLock, Locks},
     metrics::{Gauges, Labels, Metrics},
@@ -31,6 +33,7 @@ pub(crate) struct Runtime {
     pub id: ProviderId,
     pub settings: KubernetesConfig,
     pub role: Role,
+    pub started: jiff::Timestamp,
     pub metrics: Metrics,
     pub in_flight: Arc<InFlight>,
     /// They end when the provider stops.
@@ -41,7 +44,15 @@ impl Runtime {
     pub fn new(config: &Configuration, role: Role, metrics: Metrics) -> Arc<Self> {
         let (id, settings) = (config.id.clone(), config.provider.clone());
         let in_flight = InFlight::new(settings.in_flight.clone());
-        Arc::new(Self { id, settings, role, metrics, in_flight, tasks: Tasks::new() })
+        Arc::new(Self {
+            id,
+            settings,
+            role,
+            metrics,
+            in_flight,
+            tasks: Tasks::new(),
+            started: jiff::Timestamp::now(),
+        })
     }
 
     /// The longest that one write takes.

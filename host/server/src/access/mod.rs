@@ -1,6 +1,8 @@
 //! Who a caller is, what RBAC lets it do, and whether it is within its limits.
 
+mod browsers;
 mod review_cache;
+mod rights;
 #[cfg(test)]
 mod tests;
 
@@ -10,7 +12,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use hodei_k8s::{KubernetesConfig, Name, ProviderError};
 use hodei_k8s_cluster::{Cluster, Collection};
-use hodei_k8s_core::{object::items, text, value::Digest};
+use hodei_k8s_core::{object::items, value::Digest};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -21,12 +23,17 @@ use crate::{Options, problem::Problem};
 const MAX_TOKEN: usize = 16 << 10;
 const MAX_CALLERS: usize = 10_000;
 
-/// What a request needs.
-pub(crate) enum Right<'a> {
-    /// A verb on a subresource of the tenant.
-    Tenant(&'a Name, &'static str, &'static str),
-    /// `get` on a path that is about every tenant.
-    Path(&'static str),
+/// Who has sent a request, as a TokenReview describes them. Without authentication that isn't known.
+pub(crate) struct Caller(Option<Arc<Value>>);
+
+impl Caller {
+    pub fn name(&self) -> Option<&str> {
+        self.0.as_ref()?["username"].as_str()
+    }
+}
+
+fn forbidden(why: impl Into<String>) -> Problem {
+    Problem::new(StatusCode::FORBIDDEN, "Forbidden", why)
 }
 
 struct Allowance {
@@ -41,6 +48,11 @@ pub(crate) struct Authorizer {
     audience: Option<String>,
     users: ReviewCache<Option<Arc<Value>>>,
     rights: ReviewCache<bool>,
+    /// The questions to which a viewer last had a yes, out of those about every tenant.
+    surveys: ReviewCache<Arc<Vec<Value>>>,
+    /// Surveys take turns, so that they leave room for other reviews.
+    surveying: Semaphore,
+    is_exposed: bool,
     callers: Mutex<HashMap<String, Arc<Allowance>>>,
     max_rate: NonZeroU32,
     max_open: usize,
@@ -80,6 +92,9 @@ impl Authorizer {
             audience: options.audience.clone(),
             users: ReviewCache::new(),
             rights: ReviewCache::new(),
+            surveys: ReviewCache::new(),
+            surveying: Semaphore::new(1),
+            is_exposed: options.expose_unprotected_to_the_network,
             callers: Mutex::default(),
             max_rate: options.max_rate,
             max_open: options.max_open.get() as usize,
@@ -94,47 +109,21 @@ impl Authorizer {
         }
     }
 
-    /// Lets a request in. It counts as open until the permit is dropped.
+    /// Finds out who calls. The request counts as open until the permit is dropped.
+    ///
+    /// Without authentication callers can't be told apart, so it counts for the `tenant` that it is about.
     pub async fn admit(
         &self,
         headers: &HeaderMap,
-        right: Right<'_>,
-    ) -> Result<OwnedSemaphorePermit, Problem> {
-        let forbid = |why: String| Problem::new(StatusCode::FORBIDDEN, "Forbidden", why);
+        tenant: Option<&Name>,
+    ) -> Result<(Caller, OwnedSemaphorePermit), Problem> {
         let Some(cluster) = &self.cluster else {
-            // Any web page can have a browser send a request to loopback.
-            if headers.contains_key(header::ORIGIN) || headers.contains_key("sec-fetch-site") {
-                return Err(forbid("without authentication, no browser is served".into()));
-            }
-            // Callers can't be told apart, but tenants can.
-            return self.count(if let Right::Tenant(tenant, ..) = right { tenant.as_str() } else { "" });
+            browsers::check(headers, self.is_exposed).map_err(forbidden)?;
+            return Ok((Caller(None), self.count(tenant.map_or("", Name::as_str))?));
         };
-        let user = self.identify(cluster, headers).await?;
-        let name = user["username"].as_str().unwrap_or_default();
-        let permit = self.count(name)?;
-        let mut spec =
-            json!({"user": name, "uid": user["uid"], "groups": user["groups"], "extra": user["extra"]});
-        let wanted = match right {
-            Right::Tenant(tenant, verb, part) => {
-                let namespace = &self.namespace;
-                spec["resourceAttributes"] = json!({"group": "hodei.io", "resource": "tenants", "subresource": part, "name": tenant, "verb": verb, "namespace": namespace});
-                format!(
-                    "`{verb}` on hodei.io `tenants/{part}`, for the name {tenant}, in namespace {namespace}"
-                )
-            }
-            Right::Path(path) => {
-                spec["nonResourceAttributes"] = json!({"path": path, "verb": "get"});
-                format!("`get` on the non-resource URL {path}")
-            }
-        };
-        let key = Digest::of_json(&spec);
-        let ask = async {
-            Ok(review(cluster, "authorization", "subjectaccessreviews", spec, &[]).await?["allowed"] == true)
-        };
-        match self.rights.get(key, ask, |is_allowed| *is_allowed).await? {
-            true => Ok(permit),
-            false => Err(forbid(format!("{} lacks {wanted}: bind a role that has it", text::message(name)))),
-        }
+        let caller = Caller(Some(self.identify(cluster, headers).await?));
+        let permit = self.count(caller.name().unwrap_or_default())?;
+        Ok((caller, permit))
     }
 
     async fn identify(&self, cluster: &Cluster, headers: &HeaderMap) -> Result<Arc<Value>, Problem> {

@@ -18,6 +18,7 @@ const STRANGERS: NonZeroU32 = NonZeroU32::new(100).unwrap();
 struct Answer<T> {
     value: T,
     until: Instant,
+    is_yes: bool,
 }
 
 type Entry<T> = Arc<AsyncMutex<Option<Answer<T>>>>;
@@ -41,18 +42,30 @@ impl<T: Clone + Send + 'static> ReviewCache<T> {
         ask: impl Future<Output = Result<T, Problem>>,
         is_yes: fn(&T) -> bool,
     ) -> Result<T, Problem> {
+        self.get_for_at_least(Duration::ZERO, question, ask, is_yes).await
+    }
+
+    /// The same for an answer that is too costly to be asked for more than once in `time`.
+    pub async fn get_for_at_least(
+        &self,
+        time: Duration,
+        question: Digest,
+        ask: impl Future<Output = Result<T, Problem>>,
+        is_yes: fn(&T) -> bool,
+    ) -> Result<T, Problem> {
         let entry = self.entries.get_with(question, Entry::default);
         let mut answer = entry.lock().await;
         if let Some(answer) = answer.as_ref().filter(|answer| Instant::now() < answer.until) {
             return Ok(answer.value.clone());
         }
-        if !answer.as_ref().is_some_and(|answer| is_yes(&answer.value)) && self.strangers.check().is_err() {
+        if !answer.as_ref().is_some_and(|answer| answer.is_yes) && self.strangers.check().is_err() {
             return Err(Problem::overloaded("too many new tokens and rights are being checked: try again"));
         }
         let value = ask.await?;
         *answer = Some(Answer {
             value: value.clone(),
-            until: Instant::now() + if is_yes(&value) { YES } else { NO },
+            until: Instant::now() + time.max(if is_yes(&value) { YES } else { NO }),
+            is_yes: is_yes(&value),
         });
         Ok(value)
     }

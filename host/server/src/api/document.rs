@@ -1,12 +1,23 @@
 //! The OpenAPI document, from the table of operations and their types.
 
-use hodei_k8s::{Name, WorkerId};
+use hodei_k8s::{HealthStatus, Name, ProviderId, WorkerId};
 use hodei_k8s_core::object::{fields, items};
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
-use super::{Operation, Output, Receive};
+use super::{Handler, Json, NoQuery, Operation, Output, Receive};
 use crate::problem::{self, Problem};
+
+/// How a provider is doing.
+#[derive(serde::Serialize, JsonSchema)]
+pub(crate) struct Status {
+    /// Its id.
+    #[schemars(with = "String")]
+    pub provider: ProviderId,
+    /// Whether this replica leads.
+    pub leader: bool,
+    pub health: HealthStatus,
+}
 
 /// What is optional to a caller is always there in a reply, so each direction has its own.
 pub(super) struct Schemas {
@@ -40,7 +51,12 @@ pub(crate) fn openapi(operations: Vec<Operation>) -> Value {
     for operation in operations {
         let (mut described, (verb, part)) = ((operation.describe)(&mut schemas), operation.right);
         (described["operationId"], described["summary"]) = (operation.id.into(), operation.summary.into());
-        described["description"] = format!("It needs `{verb}` on `tenants/{part}`.").into();
+        let how = if let Handler::Overview(_) = operation.handler {
+            "shows the tenants for which the caller has"
+        } else {
+            "needs"
+        };
+        described["description"] = format!("It {how} `{verb}` on `tenants/{part}`.").into();
         let names = operation.path.split('/').filter_map(|step| step.strip_prefix('{')?.strip_suffix('}'));
         let parameter = |name| {
             let schema = match name {
@@ -52,6 +68,10 @@ pub(crate) fn openapi(operations: Vec<Operation>) -> Value {
         paths[&operation.path]["parameters"] = names.map(parameter).collect();
         paths[&operation.path][operation.method.as_str().to_lowercase()] = described;
     }
+    let mut status = describe::<NoQuery, (), Json<Status>>(&mut schemas);
+    (status["operationId"], status["summary"]) = ("getStatus".into(), "The provider's health.".into());
+    status["description"] = "It needs `get` on the non-resource URL `/v1/status`.".into();
+    paths["/v1/status"] = json!({"parameters": [], "get": status});
     let mut definitions = schemas.requests.take_definitions(true);
     definitions.extend(schemas.replies.take_definitions(true));
     json!({

@@ -7,19 +7,26 @@ mod streamed;
 
 use std::{collections::HashMap, sync::Arc};
 
-use axum::{extract::Request, http::Method, response::Response};
+use axum::{
+    extract::Request,
+    http::{Method, header},
+    response::{IntoResponse, Response},
+};
 use futures::{FutureExt, future::BoxFuture};
-use hodei_k8s::{KubernetesProvider, TenantProvider, WorkerHandle, WorkerId};
+use hodei_k8s::{KubernetesProvider, TenantProvider, View, WorkerHandle, WorkerId};
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::bodies::{Bodies, Receive};
-pub(crate) use self::document::openapi;
+pub(crate) use self::document::{Status, openapi};
 use self::payload::Recipient;
 pub(crate) use self::payload::{Input, Json, Lines, NoQuery, Output};
 pub(crate) use self::streamed::Streamed;
-use crate::problem::Problem;
+use crate::{
+    access::{Authorizer, Caller},
+    problem::Problem,
+};
 
 const PREFIX: &str = "/v1/tenants/{tenant}";
 
@@ -49,7 +56,34 @@ impl Call {
     }
 }
 
-type Handler = Box<dyn Fn(Call, Request, Arc<Bodies>) -> BoxFuture<'static, Reply<Response>> + Send + Sync>;
+/// A request that is about every tenant that its caller may see.
+pub(crate) struct Viewer {
+    pub provider: KubernetesProvider,
+    pub authorizer: Arc<Authorizer>,
+    pub caller: Caller,
+}
+
+impl Viewer {
+    /// The tenants whose `workers` or `pools` it may list.
+    pub async fn view(&self, part: &'static str) -> Reply<View> {
+        let tenants = self.authorizer.tenants_with(&self.caller, &self.provider, ("list", part)).await?;
+        Ok(self.provider.view(tenants.as_ref()))
+    }
+}
+
+type Answer = BoxFuture<'static, Reply<Response>>;
+
+pub(crate) enum Handler {
+    OneTenant(Box<dyn Fn(Call, Request, Arc<Bodies>) -> Answer + Send + Sync>),
+    Overview(Box<dyn Fn(Viewer, Request) -> Answer + Send + Sync>),
+}
+
+fn query<Query: DeserializeOwned>(request: &Request) -> Reply<Query> {
+    let query = serde_urlencoded::from_str(request.uri().query().unwrap_or_default());
+    query.map_err(|why| {
+        Problem::malformed(format!("the query: {}", hodei_k8s_core::text::message(&why.to_string())))
+    })
+}
 
 pub(crate) struct Operation {
     id: &'static str,
@@ -79,13 +113,7 @@ impl Operation {
         let may_refuse = method == Method::GET || path == "/render";
         let handler = move |call: Call, request: Request, bodies: Arc<Bodies>| {
             async move {
-                let query = serde_urlencoded::from_str(request.uri().query().unwrap_or_default());
-                let query = query.map_err(|why| {
-                    Problem::malformed(format!(
-                        "the query: {}",
-                        hodei_k8s_core::text::message(&why.to_string())
-                    ))
-                })?;
+                let query = query(&request)?;
                 let input = In::receive(request, &bodies, &call.tenant).await?;
                 let to = Recipient { tenant: call.tenant.clone(), closing: call.closing.clone(), may_refuse };
                 handler(call, query, input).await?.respond(to)
@@ -100,7 +128,40 @@ impl Operation {
             right,
             summary,
             describe,
-            handler: Box::new(handler),
+            handler: Handler::OneTenant(Box::new(handler)),
+        }
+    }
+
+    /// A `GET` across the tenants whose workers the caller may list.
+    pub fn overview<Query, Out, F>(
+        id: &'static str,
+        path: &str,
+        summary: &'static str,
+        handler: fn(Viewer, Query) -> F,
+    ) -> Self
+    where
+        Query: DeserializeOwned + JsonSchema + Send + 'static,
+        Out: Serialize + JsonSchema,
+        F: Future<Output = Reply<Out>> + Send + 'static,
+    {
+        let handler = move |viewer, request: Request| {
+            async move {
+                let query = query(&request)?;
+                let json = serde_json::to_vec(&handler(viewer, query).await?).unwrap_or_default();
+                Ok(([(header::CONTENT_TYPE, payload::JSON)], json).into_response())
+            }
+            .boxed()
+        };
+        let (describe, handler) =
+            (document::describe::<Query, (), Json<Out>>, Handler::Overview(Box::new(handler)));
+        Self {
+            id,
+            method: Method::GET,
+            path: path.to_owned(),
+            right: ("list", "workers"),
+            summary,
+            describe,
+            handler,
         }
     }
 }

@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use super::Reply;
 use crate::problem::Problem;
 
-const JSON: &str = "application/json";
+pub(super) const JSON: &str = "application/json";
 const LINES: &str = "application/x-ndjson";
 /// A body of up to this many bytes is too quick to parse, and too small, to be worth a turn or a count.
 pub(super) const SMALL: usize = 8 << 10;

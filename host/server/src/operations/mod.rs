@@ -1,6 +1,7 @@
-//! What callers can do. Each operation is for one tenant.
+//! What callers can do.
 
 mod exec;
+mod overview;
 mod pools;
 mod reads;
 mod writes;
@@ -81,6 +82,11 @@ pub(crate) fn all() -> Vec<Operation> {
         Operation::new("replaceToken", put("/workers/{id}/token"), ("update", "workers"), "Replaces the token of a worker that hasn't started.", writes::replace_token),
         Operation::new("listWorkers", get("/workers"), ("list", "workers"), "The known workers, oldest first.", reads::list),
         Operation::new("getWorker", get("/workers/{id}"), ("get", "workers"), "A worker, now or once it has reached a state.", reads::get),
+        Operation::new("getHistory", get("/workers/{id}/history"), ("get", "workers"), "A worker with its explanation, its timeline and its earlier attempts.", reads::history),
+        Operation::new("preview", post("/preview"), ("create", "workers"), "What plugins would make of a request, a Pod or a Job, given as text.", writes::preview),
+        Operation::overview("getOverview", "/v1/overview", "Tenants with their use of quota, the queue, pools, and what is failing.", overview::summary),
+        Operation::overview("searchWorkers", "/v1/workers", "A page of the workers that match, newest first.", overview::workers),
+        Operation::overview("listPlugins", "/v1/plugins", "Plugins with their revisions and calls, and what enforcing would have done.", overview::plugins),
         Operation::new("listQueue", get("/queue"), ("list", "workers"), "The jobs that wait to start, in order, and why each waits.", reads::queue),
         Operation::new("listAuditFindings", get("/audit"), ("list", "workers"),
             "What enforcing would have done to the pods that this replica has reviewed under `audit`.", reads::audit),

@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use hodei_k8s::{
-    AuditFinding, LogEntry, LogOptions, Name, QueuedWorker, Reason, Worker, WorkerFilter, WorkerState,
+    AuditFinding, LogEntry, LogOptions, Name, QueuedWorker, Reason, Worker, WorkerFilter, WorkerHistory,
+    WorkerState, config::Selector,
 };
 use hodei_k8s_core::text::{quoted, suggest};
 use jiff::Timestamp;
@@ -16,7 +17,11 @@ use crate::{
 
 const LONGEST_WAIT: Duration = Duration::from_hours(1);
 
-fn check_state(name: Option<&str>) -> Reply<()> {
+pub(super) fn parse_selector(text: Option<&str>) -> Reply<Selector> {
+    text.unwrap_or_default().parse().map_err(|why| Problem::malformed(format!("labelSelector: {why}")))
+}
+
+pub(super) fn check_state(name: Option<&str>) -> Reply<()> {
     let known = WorkerState::NAMES.iter().copied();
     match name.filter(|name| !known.clone().any(|known| known.eq_ignore_ascii_case(name))) {
         Some(name) => {
@@ -27,8 +32,10 @@ fn check_state(name: Option<&str>) -> Reply<()> {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct Filter {
+    /// As in Kubernetes, such as `team=ml,tier!=test`.
+    label_selector: Option<String>,
     pool: Option<Name>,
     state: Option<String>,
     reason: Option<Reason>,
@@ -42,7 +49,12 @@ pub(super) async fn list(call: Call, query: Filter, (): ()) -> Reply<Json<List<W
     let mut filter = WorkerFilter::default();
     (filter.pool, filter.state) = (query.pool, query.state);
     (filter.reason, filter.node, filter.plugin) = (query.reason, query.node, query.plugin);
+    filter.labels = parse_selector(query.label_selector.as_deref())?;
     listing(&call, call.tenant.list(&filter).await)
+}
+
+pub(super) async fn history(call: Call, _: NoQuery, (): ()) -> Reply<Json<WorkerHistory>> {
+    Ok(Json(call.tenant.history(call.id()?).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]

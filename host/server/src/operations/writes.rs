@@ -1,9 +1,18 @@
 use hodei_k8s::{Assessment, Name, Rendered, Secret, Worker, WorkerId, WorkerSpec};
+use hodei_k8s_core::{
+    admission::read_pod,
+    spec::read_request,
+    yaml::{self, Node, ReadError},
+};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{Kept, List, listing, other_tenant, parse_duration};
-use crate::api::{Call, Input, Json, NoQuery, Reply};
+use crate::{
+    api::{Call, Input, Json, NoQuery, Reply},
+    problem::Problem,
+};
 
 /// A request for a worker, and the tenant that it names, if it does.
 pub(super) struct Wanted(WorkerSpec, Option<Name>);
@@ -46,6 +55,41 @@ pub(super) async fn create(call: Call, query: WaitQuery, wanted: Wanted) -> Repl
 
 pub(super) async fn render(call: Call, _: NoQuery, wanted: Wanted) -> Reply<Json<Rendered>> {
     Ok(Json(call.provider.render(&wanted.of(call.tenant.name())?).await?))
+}
+
+/// Something to try.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Preview {
+    /// A request, a Pod, or an object with a pod template, as YAML or JSON.
+    text: String,
+}
+
+enum Previewed {
+    Request(Box<Wanted>),
+    Pod(Value),
+}
+
+fn read_previewed(document: &Node) -> Result<Previewed, ReadError> {
+    let object: Value = document.read()?;
+    if object.get("kind").or(object.get("spec")).is_some() {
+        return Ok(Previewed::Pod(read_pod(document)?.1));
+    }
+    let spec = read_request(document)?;
+    let named = object.get("tenant").map(|_| spec.tenant.clone());
+    Ok(Previewed::Request(Wanted(spec, named).into()))
+}
+
+pub(super) async fn preview(
+    call: Call,
+    query: NoQuery,
+    Json(Preview { text }): Json<Preview>,
+) -> Reply<Json<Rendered>> {
+    let read = call.tenant.in_turn(move || yaml::read_with(text.as_bytes(), read_previewed)).await?;
+    match read.map_err(Problem::malformed)? {
+        Previewed::Request(wanted) => render(call, query, *wanted).await,
+        Previewed::Pod(pod) => Ok(Json(call.provider.render_pod(pod, Some(call.tenant.name())).await?)),
+    }
 }
 
 pub(super) async fn assess(call: Call, _: NoQuery, wanted: Wanted) -> Reply<Json<Assessment>> {

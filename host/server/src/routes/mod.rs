@@ -1,5 +1,6 @@
 //! Routes each request to its operation, once its caller has been let in.
 
+mod page;
 mod probes;
 pub(crate) mod webhook;
 
@@ -8,18 +9,19 @@ use std::{collections::HashMap, sync::Arc};
 use axum::{
     Router,
     extract::{RawPathParams, Request, rejection::RawPathParamsRejection},
-    http::{HeaderValue, StatusCode, header},
+    http::{HeaderMap, HeaderValue, StatusCode, header},
     middleware::map_response,
     response::Response,
     routing::{MethodFilter, on},
 };
 use hodei_k8s::{InvalidValue, KubernetesProvider, Name};
 use http_body_util::BodyExt;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    access::{Authorizer, Right},
-    api::{Bodies, Call, Operation, Reply},
+    access::Authorizer,
+    api::{Bodies, Call, Handler, Operation, Reply, Viewer},
     operations,
     problem::Problem,
 };
@@ -27,7 +29,7 @@ use crate::{
 /// What every request can reach.
 pub(crate) struct Service {
     pub provider: KubernetesProvider,
-    pub authorizer: Authorizer,
+    pub authorizer: Arc<Authorizer>,
     pub bodies: Arc<Bodies>,
     /// Cancelled when callers should turn to another replica.
     pub leaving: CancellationToken,
@@ -41,23 +43,47 @@ async fn answer(
     parameters: RawPathParams,
     request: Request,
 ) -> Reply<Response> {
+    let (handler, right) = match &operation.handler {
+        Handler::OneTenant(handler) => (handler, operation.right),
+        Handler::Overview(handler) => {
+            let (caller, _open) = service.authorizer.admit(request.headers(), None).await?;
+            let (provider, authorizer) = (service.provider.clone(), service.authorizer.clone());
+            return handler(Viewer { provider, authorizer, caller }, request).await;
+        }
+    };
     let parameters: HashMap<_, _> =
         parameters.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     let tenant: Result<Name, InvalidValue> = parameters.get("tenant").map_or("", String::as_str).parse();
     let tenant = tenant.map_err(Problem::malformed)?;
-    let right = Right::Tenant(&tenant, operation.right.0, operation.right.1);
-    let permit = match service.authorizer.admit(request.headers(), right).await {
-        Err(problem) if problem.is_retryable() => {
-            return Err(service.bodies.refuse(request, problem).await);
-        }
-        permit => permit?,
+    let (provider, permit) = match let_in(service, request.headers(), &tenant, right).await {
+        Err(problem) if problem.is_retryable() => return Err(service.bodies.refuse(request, problem).await),
+        admitted => admitted?,
     };
-    let tenant = service.provider.tenant(&tenant);
     let call =
-        Call { provider: service.provider.clone(), tenant, closing: service.closing.clone(), parameters };
-    let response = (operation.handler)(call, request, service.bodies.clone()).await?;
+        Call { tenant: provider.tenant(&tenant), provider, closing: service.closing.clone(), parameters };
+    let response = handler(call, request, service.bodies.clone()).await?;
     // A stream stays open for as long as its body.
     Ok(response.map(|body| axum::body::Body::new(body.map_err(move |error| (error, &permit).0))))
+}
+
+/// The provider, acting for a caller who has the `right`.
+async fn let_in(
+    service: &Service,
+    headers: &HeaderMap,
+    tenant: &Name,
+    right: (&'static str, &'static str),
+) -> Reply<(KubernetesProvider, OwnedSemaphorePermit)> {
+    let (caller, permit) = service.authorizer.admit(headers, Some(tenant)).await?;
+    let provider =
+        caller.name().map_or_else(|| service.provider.clone(), |name| service.provider.on_behalf_of(name));
+    let allowed = service.authorizer.require_for_tenant(&caller, &provider, tenant, right).await;
+    if let Err(problem) = &allowed
+        && !problem.is_retryable()
+        && !matches!(right.0, "get" | "list" | "watch")
+    {
+        provider.tenant(tenant).log_refusal(problem.kind, &problem.detail);
+    }
+    allowed.map(|()| (provider, permit))
 }
 
 /// What a connection gets once there is no room for more: the probes, and a refusal of all else.
@@ -67,7 +93,7 @@ pub(crate) fn spare_router(service: &Arc<Service>) -> Router {
 }
 
 pub(crate) fn router(service: &Arc<Service>) -> Router {
-    let mut router = probes::router(service);
+    let mut router = probes::router(service).merge(page::router());
     for operation in operations::all().into_iter().map(Arc::new) {
         let Ok(method) = MethodFilter::try_from(operation.method.clone()) else { continue };
         let (path, service) = (operation.path.clone(), service.clone());

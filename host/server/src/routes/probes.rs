@@ -13,7 +13,11 @@ use hodei_k8s::WorkerProvider;
 use serde_json::json;
 
 use super::Service;
-use crate::{access::Right, api::Reply, openapi, problem::Problem};
+use crate::{
+    api::{Reply, Status},
+    openapi,
+    problem::Problem,
+};
 
 const JSON: [(header::HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/json")];
 
@@ -46,17 +50,18 @@ async fn readiness(State(service): State<Arc<Service>>) -> Reply<&'static str> {
 }
 
 async fn metrics(State(service): State<Arc<Service>>, headers: HeaderMap) -> Reply<impl IntoResponse> {
-    let _open = service.authorizer.admit(&headers, Right::Path("/metrics")).await?;
+    let (caller, _open) = service.authorizer.admit(&headers, None).await?;
+    service.authorizer.require_for_path(&caller, "/metrics").await?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], service.provider.metrics()))
 }
 
 async fn status(State(service): State<Arc<Service>>, headers: HeaderMap) -> Reply<impl IntoResponse> {
-    let (_open, provider) =
-        (service.authorizer.admit(&headers, Right::Path("/v1/status")).await?, &service.provider);
+    let ((caller, _open), provider) = (service.authorizer.admit(&headers, None).await?, &service.provider);
+    service.authorizer.require_for_path(&caller, "/v1/status").await?;
     let health = provider.health_check().await?;
     Ok((
         JSON,
-        json!({"provider": provider.provider_id(), "leader": provider.is_leader(), "health": health})
+        json!(Status { provider: provider.provider_id().clone(), leader: provider.is_leader(), health })
             .to_string(),
     ))
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use anstyle::AnsiColor;
 use hodei_k8s::{ProviderError, Rendered};
 use hodei_k8s_core::{
+    admission::read_pod,
     object::names,
-    text::one_line,
     yaml::{self, Node, ReadError},
 };
 use serde_json::{Value, json};
@@ -28,27 +28,7 @@ struct Source {
 }
 
 fn read_source(document: Node) -> std::result::Result<Source, ReadError> {
-    let object: Value = document.read()?;
-    let (kind, metadata) = (object["kind"].as_str().unwrap_or("Pod"), &object["metadata"]);
-    let name = metadata["name"].as_str().or(metadata["generateName"].as_str()).unwrap_or("unnamed");
-    let title = one_line(&format!("{kind}/{name}"), 320);
-    let template = [&object["spec"]["jobTemplate"]["spec"]["template"], &object["spec"]["template"]];
-    let pod = match template.into_iter().find(|template| template["spec"].is_object()) {
-        None if kind == "Pod" && object["spec"].is_object() => object.clone(),
-        Some(template) if template["metadata"].is_object() || template["metadata"].is_null() => {
-            let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": template["metadata"], "spec": template["spec"]});
-            pod["metadata"]["generateName"] = format!("{name}-").into();
-            metadata
-                .get("namespace")
-                .into_iter()
-                .for_each(|namespace| pod["metadata"]["namespace"] = namespace.clone());
-            pod
-        }
-        _ => {
-            return Err(document
-                .error("this has no pod: give a Pod, or an object with a pod template, such as a Job"));
-        }
-    };
+    let (title, pod) = read_pod(&document)?;
     Ok(Source { title, pod, document })
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hodei_k8s_core::{lifecycle::destroyed, status::record::Cancellation};
+use hodei_k8s_core::{lifecycle::destroyed_by, status::record::Cancellation};
 
 use super::{Lifecycle, WorkerLock, check_deadline};
 use crate::{
@@ -15,9 +15,10 @@ impl Lifecycle {
         self: &Arc<Self>,
         id: WorkerId,
         scope: Option<&TenantScope>,
+        caller: Option<&str>,
     ) -> Result<(), ProviderError> {
         let turn = self.tracker.turn_of(scope.filter(|_| self.tracker.facts_in(id, scope).is_none())).await?;
-        let (lifecycle, scope) = (self.clone(), scope.cloned());
+        let (lifecycle, scope, outcome) = (self.clone(), scope.cloned(), destroyed_by(caller));
         self.runtime
             .tasks
             .finish(async move {
@@ -29,7 +30,7 @@ impl Lifecycle {
                 }
                 if lifecycle.tracker.facts_in(id, scope).is_some() {
                     let held = lifecycle.locks.lock(id).await;
-                    lifecycle.end(&held, destroyed()).await?;
+                    lifecycle.end(&held, outcome).await?;
                 }
                 Ok(())
             })
@@ -58,7 +59,7 @@ impl Lifecycle {
     /// Destroys what a create that failed has left, or may yet leave.
     pub async fn discard(self: &Arc<Self>, id: WorkerId) -> Result<(), ProviderError> {
         let has_left_any = self.tracker.table().may_have_pod(id);
-        if has_left_any { self.destroy(id, None).await } else { Ok(()) }
+        if has_left_any { self.destroy(id, None, None).await } else { Ok(()) }
     }
 
     /// Deletes the worker's pod. It ends as `outcome`, unless it has ended or is going already.

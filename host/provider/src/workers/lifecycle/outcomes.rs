@@ -89,7 +89,7 @@ impl Lifecycle {
         {
             return Ok(Vec::new());
         }
-        let removals: Vec<_> = expired.iter().map(|id| self.destroy(*id, None)).collect();
+        let removals: Vec<_> = expired.iter().map(|id| self.destroy(*id, None, None)).collect();
         let results: Vec<_> = stream::iter(removals).buffer_unordered(REMOVALS).collect().await;
         results.into_iter().collect::<Result<(), _>>().map(|()| expired)
     }

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
-use crate::{LogEntry, Outcome, Worker, WorkerId, WorkerState, WorkerStatus};
+use crate::{LogEntry, Outcome, Requested, Worker, WorkerId, WorkerState, WorkerStatus, api::Filtered};
 
 /// About what a record takes besides its texts.
 pub(super) const OVERHEAD: usize = 2048;
@@ -181,6 +181,18 @@ impl Record {
         (!std::mem::replace(&mut self.flags.is_retired, true)).then_some(bytes)
     }
 
+    /// When its process stopped or, if that wasn't seen and can't be any more, when it ended.
+    pub fn finished(&self) -> Option<Timestamp> {
+        let facts = &self.facts;
+        facts.stopped_at().or(self.ended_at.filter(|_| facts.gone || facts.has_ended_itself()))
+    }
+
+    pub fn filtered(&self) -> Filtered<'_> {
+        let PodFacts { tenant, marks, node, plugins, labels, .. } = &*self.facts;
+        let pod = marks.foreign.as_ref().map(|mark| mark.pod.as_str());
+        Filtered { id: self.id, tenant, pool: &marks.pool, status: &self.status, node, plugins, labels, pod }
+    }
+
     pub fn worker(&self) -> Worker {
         let facts = &*self.facts;
         Worker {
@@ -197,6 +209,9 @@ impl Record {
             has_pod: !facts.gone,
             node: facts.node.clone(),
             created: facts.created,
+            started: facts.process_started,
+            finished: self.finished(),
+            resources: Requested::of(facts.usage),
             attempt: facts.attempt,
             labels: facts.labels.clone(),
             plugins: facts.plugins.clone(),

@@ -63,6 +63,8 @@ pub(crate) struct Table {
     charges: Charges,
     readers: Vec<Weak<Subscriber>>,
     retired: RetiredWorkers,
+    /// The workers that have been dropped since the meter last asked, with their ends. `None` if it never has.
+    pub forgotten: Option<Vec<(Arc<PodFacts>, Option<jiff::Timestamp>)>>,
 }
 
 /// What a pod turned out to be.
@@ -260,6 +262,9 @@ impl Table {
         if let Some(record) = self.records.remove(&id) {
             self.by_tenant.entry(record.facts.tenant.clone()).or_default().remove(&id);
             self.foreign.remove(&record);
+            self.forgotten.iter_mut().for_each(|all| {
+                all.push((record.facts.clone(), record.finished().or(Some(jiff::Timestamp::now()))))
+            });
             record.wake.notify_one();
         }
     }

@@ -18,6 +18,8 @@ use crate::{
 
 /// The most namespaces that are asked about an unknown id. Among more, the watches have to tell.
 const MAX_ASKED: usize = 4;
+/// The fewest characters that stand for an id. With fewer, a slip would often hit another worker.
+const MIN_PREFIX: usize = 4;
 
 impl Tracker {
     pub(in crate::workers) fn facts_in(
@@ -83,7 +85,7 @@ impl Tracker {
         Ok(())
     }
 
-    /// The worker with this id, or the latest whose pod has this `NAME` or `NAMESPACE/NAME`.
+    /// The worker with this id, the latest whose pod has this `NAME` or `NAMESPACE/NAME`, or the one whose id begins so.
     pub fn resolve(&self, name: &str, scope: Option<&TenantScope>) -> Result<WorkerId, ProviderError> {
         let why = match name.parse() {
             Ok(id) => return Ok(id),
@@ -109,7 +111,26 @@ impl Tracker {
             Some((_, namespace)) => {
                 format!("several namespaces have a pod {pod}: name one, as in {namespace}/{pod}")
             }
-            None => format!("{why}, or the name of a pod that the webhook has let in"),
+            None if name.len() >= MIN_PREFIX
+                && name.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') =>
+            {
+                let shown =
+                    table.records().filter(|record| scope.is_none_or(|scope| scope.shows(&record.facts)));
+                let ids =
+                    shown.map(|record| record.id).chain(table.all_podless(scope).map(|one| one.worker.id));
+                let prefix = name.to_ascii_lowercase();
+                let mut ids = ids.filter(|id| id.to_string().starts_with(&prefix));
+                match (ids.next(), ids.next()) {
+                    (Some(id), None) => return Ok(id),
+                    (Some(one), Some(other)) => format!(
+                        "several workers' ids begin with {name}, such as {one} and {other}: give more of it"
+                    ),
+                    _ => format!("no known worker's id begins with {name}: give the whole id"),
+                }
+            }
+            None => format!(
+                "{why}, its first {MIN_PREFIX} or more characters, or the name of a pod that the webhook has let in"
+            ),
         };
         Err(ProviderError::InvalidRequest(why))
     }
@@ -214,10 +235,10 @@ impl Tracker {
         let table = self.table.lock();
         let shown = table.records().filter(|record| scope.is_none_or(|scope| scope.shows(&record.facts)));
         let mut explainer = self.explainer(true);
-        let all = shown
-            .map(|record| explainer.worker(record))
-            .chain(table.all_podless(scope).map(|one| one.worker.clone()));
-        let mut workers: Vec<_> = all.filter(|worker| filter.matches(worker)).collect();
+        let podless = table.all_podless(scope).map(|one| &one.worker).filter(|worker| filter.matches(worker));
+        let chosen = shown.filter(|record| filter.chooses(&record.filtered()));
+        let mut workers: Vec<_> =
+            chosen.map(|record| explainer.worker(record)).chain(podless.cloned()).collect();
         drop(table);
         workers.sort_by_key(|worker| (worker.created, worker.id));
         workers

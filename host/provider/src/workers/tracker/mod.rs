@@ -6,6 +6,7 @@ mod late_copy;
 mod logs;
 mod lookup;
 mod namespaces;
+mod overview;
 mod pod_writes;
 mod queue;
 mod records;

@@ -8,19 +8,45 @@ use hodei_k8s_core::{
     object::names,
     status::{
         PodFacts,
-        record::{Cancellation, Recorded, ending_event, stop_event},
+        record::{BY_TOOL, Cancellation, Recorded, ending_event, stop_event},
     },
 };
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{RETRY_FOR, Tracker};
-use crate::{Name, Outcome, PoolId, WorkerId, workers::TenantScope};
+use crate::{
+    Name, Outcome, PoolId, WorkerId,
+    runtime::{AuditEntry, Role},
+    workers::TenantScope,
+};
 
 /// Whether waiting may help. A ResourceQuota on Events must not hold workers up until some expire.
 fn may_be_transient(error: &ClusterError) -> bool {
     error.kind() == ClusterErrorKind::Unauthorized
         || (error.kind().is_transient() && error.kind() != ClusterErrorKind::Quota)
+}
+
+#[derive(PartialEq)]
+enum Written {
+    Now,
+    Earlier,
+    Never,
+}
+
+fn audit_ending(facts: &PodFacts, outcome: &Outcome) {
+    let pod = facts.is_foreign().then(|| format!("{}/{}", facts.namespace, facts.name()));
+    AuditEntry {
+        who: Some("the provider"),
+        tenant: Some(&facts.tenant),
+        worker: facts.id,
+        pod: pod.as_deref(),
+        pool: facts.marks.pool.as_ref(),
+        reason: Some(outcome.reason.as_str()),
+        detail: Some(&outcome.message),
+        ..AuditEntry::default()
+    }
+    .log("ending");
 }
 
 fn name(event: &Value) -> &str {
@@ -50,6 +76,14 @@ impl Tracker {
             Recorded::Cancellation(_) => {}
             Recorded::Ending(ending) => {
                 let is_wanted = is_wanted(ending.at);
+                let is_by_tool = event["metadata"]["annotations"][BY_TOOL].is_string();
+                if is_by_tool
+                    && is_new
+                    && ending.at.as_second() >= self.runtime.started.as_second()
+                    && self.leadership.leads()
+                {
+                    ending.pod.outcome.iter().for_each(|outcome| audit_ending(&ending.pod, outcome));
+                }
                 if table.observe_ending(id, *ending, is_wanted) {
                     self.start_task(&mut table, id);
                 }
@@ -121,20 +155,22 @@ impl Tracker {
         namespace: &Name,
         event: &Value,
         time: Duration,
-    ) -> Result<bool, ClusterError> {
+    ) -> Result<Written, ClusterError> {
         match self.cluster.retrying_for(time).create(&Collection::core("events", namespace), event, &[]).await
         {
-            Ok((event, _)) => self.observe_record(namespace, &event, true),
-            Err(error) if error.kind() == ClusterErrorKind::AlreadyExists => {
-                self.read_records(id, [namespace.clone()]).await?
+            Ok((event, _)) => {
+                self.observe_record(namespace, &event, true);
+                Ok(Written::Now)
             }
-            Err(error) if may_be_transient(&error) => return Err(error),
+            Err(error) if error.kind() == ClusterErrorKind::AlreadyExists => {
+                self.read_records(id, [namespace.clone()]).await.map(|()| Written::Earlier)
+            }
+            Err(error) if may_be_transient(&error) => Err(error),
             Err(error) => {
                 tracing::debug!(%error, "a record wasn't written");
-                return Ok(false);
+                Ok(Written::Never)
             }
         }
-        Ok(true)
     }
 
     /// Records how the worker with this pod ended, unless that is done. It tries for at most `time`.
@@ -146,8 +182,16 @@ impl Tracker {
     ) -> Result<(), ClusterError> {
         let is_due = |id: &WorkerId| self.table().get(*id).is_some_and(|record| !record.flags.is_recorded);
         let Some(id) = facts.id.filter(is_due) else { return Ok(()) };
-        self.write_record(id, &facts.namespace, &ending_event(facts, outcome, Timestamp::now()), time)
-            .await?;
+        let mut event = ending_event(facts, outcome, Timestamp::now());
+        if self.runtime.role != Role::Provider {
+            event["metadata"]["annotations"][BY_TOOL] = "true".into();
+        }
+        // Of several processes only one makes the record, so the ending is logged once.
+        match self.write_record(id, &facts.namespace, &event, time).await? {
+            Written::Now => audit_ending(facts, outcome),
+            Written::Never if self.leadership.leads() => audit_ending(facts, outcome),
+            _ => {}
+        }
         self.update(id, |record| record.flags.is_recorded = true);
         if facts.is_alarming(outcome) {
             self.tell_owner(facts, "Warning", &outcome.reason, &outcome.message).await;
@@ -172,7 +216,9 @@ impl Tracker {
             scope.and_then(TenantScope::namespace).cloned().unwrap_or_else(|| self.home_namespace());
         let tenant = scope.map(|scope| scope.name.clone());
         let cancellation = Cancellation { id, tenant, namespace: namespace.clone(), at: Timestamp::now() };
-        if !self.write_record(id, &namespace, &cancellation.event(&self.runtime.id), Duration::MAX).await? {
+        if self.write_record(id, &namespace, &cancellation.event(&self.runtime.id), Duration::MAX).await?
+            == Written::Never
+        {
             tracing::warn!(
                 "only this process knows that worker {id} was destroyed: let it create Events in namespace {namespace}"
             );

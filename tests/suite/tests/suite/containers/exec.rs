@@ -148,7 +148,7 @@ async fn run_claims_from_a_pool_with_no_agent_and_releases_on_ctrl_c_too() {
 async fn the_service_runs_a_command_only_for_who_has_that_right() {
     let world = World::new().await;
     world.write_config(json!({"controlNamespace": world.namespace}), &[pool(json!({"warmWhen": "Ready"}))]);
-    let served = world.serve_with_authentication().await;
+    let served = world.serve_with_authentication(&[]).await;
     let caller = served.caller((&world.namespace, "caller"), "default", USUAL_RIGHTS).await;
     let runner = served.caller((&world.namespace, "runner"), "default", &["exec"]).await;
     assert_eq!(

@@ -2,9 +2,26 @@ use super::*;
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
-async fn the_chart_installs_and_runs_a_worker_for_a_caller_with_rights() {
+async fn the_chart_installs_and_runs_a_worker_and_a_job_and_upgrades() {
     let (control, image) = ("chart-system", "local.test/hodei-k8s");
-    cluster_ctl(&["import-image", &format!("{image}:0.1.0"), built("hodei-k8s").to_str().unwrap()]).await;
+    // Both are made as `./x package` makes them.
+    let dist = tempfile::tempdir().unwrap();
+    let [archive, chart] =
+        ["image.tar", "hodei-k8s-0.1.0.tgz"].map(|name| dist.path().join(name).display().to_string());
+    let tagged = format!("{image}:0.1.0");
+    run(
+        &mut command(
+            source("scripts/make-image"),
+            &[built("hodei-k8s").to_str().unwrap(), &tagged, &archive],
+        ),
+        "",
+    )
+    .await
+    .ok();
+    cluster_ctl(&["load-image", &tagged, &archive]).await;
+    run(&mut helm(&["package", "deploy/chart", "--destination", dist.path().to_str().unwrap()]), "")
+        .await
+        .ok();
     kubectl(&["create", "namespace", control], "").await;
     kubectl(&["label", "namespace", control, "pod-security.kubernetes.io/enforce=restricted"], "").await;
     let patch = json!({"pod": {"spec": {"containers": [{"name": "worker", "env": [{"name": "FROM", "value": "a plugin"}]}]}}});
@@ -18,18 +35,8 @@ async fn the_chart_installs_and_runs_a_worker_for_a_caller_with_rights() {
         "networkPolicy": {"enabled": true, "extraEgress": [{"ports": [{"port": 443}]}]},
         "resources": {"requests": {"cpu": "10m"}},
     });
-    let install = [
-        "upgrade",
-        "--install",
-        "hodei",
-        "deploy/chart",
-        "-n",
-        control,
-        "--wait",
-        "--timeout=140s",
-        "-f",
-        "-",
-    ];
+    let install =
+        ["upgrade", "--install", "hodei", &chart, "-n", control, "--wait", "--timeout=140s", "-f", "-"];
     run(&mut helm(&install), &values.to_string()).await.ok();
     kubectl(
         &["label", "namespace", "chart-workers", "chart-acme", "hodei.io/admission=enforce", "release=chart"],
@@ -56,9 +63,24 @@ async fn the_chart_installs_and_runs_a_worker_for_a_caller_with_rights() {
     .await;
 
     // In a pod too, the variable comes before the pod's own account.
-    let script = "KUBECONFIG=/absent hodei-k8s list 2>&1 || true";
-    let chosen = kubectl(&["-n", control, "exec", "deploy/hodei", "--", "sh", "-c", script], "").await;
-    assert_has(chosen, &["can't read kubeconfig /absent"]);
+    let once = ["--image", &tagged, "--restart=Never", "--env=KUBECONFIG=/absent", "--", "list"];
+    kubectl(&[&["-n", "default", "run", "chart-image"][..], &once].concat(), "").await;
+    kubectl(
+        &[
+            "-n",
+            "default",
+            "wait",
+            "pod/chart-image",
+            "--for=jsonpath={.status.phase}=Failed",
+            "--timeout=2m",
+        ],
+        "",
+    )
+    .await;
+    assert_has(
+        kubectl(&["-n", "default", "logs", "chart-image"], "").await,
+        &["can't read kubeconfig /absent"],
+    );
 
     let read_authority = async || {
         kubectl(
@@ -76,9 +98,6 @@ async fn the_chart_installs_and_runs_a_worker_for_a_caller_with_rights() {
         .await
     };
     let authority = read_authority().await;
-    // A second run keeps the authority, and the namespaces that the first made.
-    run(&mut helm(&install), &values.to_string()).await.ok();
-    assert_eq!(read_authority().await, authority);
 
     // Through a forwarded port, since the test cluster has neither DNS nor a proxy for Services.
     let mut forward = command(
@@ -110,10 +129,39 @@ async fn the_chart_installs_and_runs_a_worker_for_a_caller_with_rights() {
     assert_eq!(caller.ok(&format!("GET {at}/logs?follow=true"), NONE).await["message"], "a plugin");
     assert_eq!(caller.ok(&format!("GET {at}?until=Terminated&wait=2m"), NONE).await["reason"], "Completed");
 
+    kubectl(
+        &[
+            "-n",
+            "chart-acme",
+            "create",
+            "job",
+            "plain",
+            "--image=busybox:1.35",
+            "--",
+            "sh",
+            "-c",
+            "echo $FROM",
+        ],
+        "",
+    )
+    .await;
+    kubectl(&["-n", "chart-acme", "wait", "job/plain", "--for=condition=Complete", "--timeout=2m"], "").await;
+    assert_eq!(kubectl(&["-n", "chart-acme", "logs", "job/plain"], "").await, "a plugin\n");
+    let logs =
+        kubectl(&["-n", control, "logs", "-l", "app.kubernetes.io/instance=hodei", "--tail=-1"], "").await;
+    assert_has(
+        logs,
+        &[r#""action":"create","who":"system:serviceaccount:chart-system:caller""#, "job-controller"],
+    );
+
     let (admin, pods) = (hodei_test_rig::admin_client().await.unwrap(), "/api/v1/namespaces/chart-acme/pods");
     let replicas = async || kubectl(&["-n", control, "get", "pods", "-o", "name"], "").await;
     let old = replicas().await;
-    kubectl(&["-n", control, "rollout", "restart", "deploy/hodei"], "").await;
+    let upgrade: Vec<_> = install.into_iter().filter(|argument| *argument != "--wait").collect();
+    run(&mut helm(&upgrade), &merged(values, json!({"resources": {"requests": {"cpu": "11m"}}})).to_string())
+        .await
+        .ok();
+    assert_eq!(read_authority().await, authority);
     until("a rolling update that fails no pod", async || {
         let pod =
             call(&admin, "POST", &format!("{pods}?dryRun=All"), plain_pod("a", json!({}))).await.unwrap();

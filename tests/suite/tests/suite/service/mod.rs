@@ -1,13 +1,16 @@
 //! Standbys, the HTTP service, and what installs and checks them.
 
+mod browser;
 mod containers;
 mod doctor;
 mod failover;
 mod manifests;
 mod replicas;
+mod reporting;
 mod rollouts;
 mod routes;
 mod transport;
+mod webdriver;
 
 use hodei_k8s::KubernetesProvider;
 use serde_json::{Value, json};

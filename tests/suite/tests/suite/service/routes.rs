@@ -10,7 +10,7 @@ async fn rbac_says_which_tenants_a_caller_may_use_and_no_route_shows_another() {
     let control = settings["controlNamespace"].as_str().unwrap();
     let pool = pool(json!({"tenant": "beta", "warm": 1}));
     world.write_config(settings.clone(), &[tenant("acme", json!({})), tenant("beta", json!({})), pool]);
-    let served = world.serve_with_authentication().await;
+    let served = world.serve_with_authentication(&[]).await;
     let caller = async |name: &str| served.caller((control, name), name, USUAL_RIGHTS).await;
     let (acme, beta) = (caller("acme").await, caller("beta").await);
     let for_the_api_server = Api { token: token_of(namespace, "other", &[]).await, ..served.api.clone() };

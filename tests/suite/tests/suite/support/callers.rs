@@ -16,7 +16,7 @@ pub async fn token_of(namespace: &str, account: &str, options: &[&str]) -> Optio
 
 impl World {
     /// Serves the configuration that was last written, to tokens for the audience `hodei`.
-    pub async fn serve_with_authentication(&self) -> Served {
+    pub async fn serve_with_authentication(&self, options: &[&str]) -> Served {
         let reviewer = "--serviceaccount=hodei-system:hodei-control-plane";
         kubectl(
             &[
@@ -29,7 +29,7 @@ impl World {
             "",
         )
         .await;
-        self.serve(&["--audience=hodei", "--verbose"]).await
+        self.serve(&[&["--audience=hodei", "--verbose"], options].concat()).await
     }
 }
 

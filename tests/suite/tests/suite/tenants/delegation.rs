@@ -200,3 +200,41 @@ async fn a_delegate_sees_its_plugin_fail_and_rolls_it_back_and_forth_with_kubect
     annotate(format!("promote:{}", revision.as_str().unwrap())).await;
     until("the promotion", async || get(home, "plugin/p").await["status"]["revision"] == revision).await;
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_delegate_sees_the_quota_use_and_workers_of_their_own_tree_and_no_other() {
+    let (department, provider) = acme(World::simulated(1).await).await;
+    let (world, home) = (&department.world, &department.home);
+    let status = department.ask(home, &tenant("ml", json!({"quota": {"workers": 9}})), "Ready").await;
+    assert_has(&status["conditions"][0]["message"], &["9 workers is above tenant acme's 3, which binds"]);
+    let worker = ready(&provider, &request(json!({"tenant": "ml"}))).await.worker_id;
+    ready(&provider, &request(json!({"tenant": "other"}))).await;
+    let reports = async |arguments: &[&str]| {
+        department.as_user(home, &[&["get", "tenantusages"], arguments].concat(), "").await.ok()
+    };
+    until("the reports", async || {
+        let table = reports(&[]).await;
+        table.contains("1/3") && table.contains("1/9") && table.lines().count() == 3
+    })
+    .await;
+    assert_has(reports(&["ml", "-o", "yaml"]).await, &[&worker.to_string(), "which binds"]);
+
+    let served = world.serve_with_authentication(&[]).await;
+    let token = kubectl(&["-n", home, "create", "token", "lead", "--audience=hodei"], "").await;
+    let api = Api { token: Some(token.trim().into()), ..served.api.clone() };
+    let tenants = api.ok("GET /v1/overview", Value::Null).await["tenants"].take();
+    assert_eq!(tenants.as_array().unwrap().iter().map(|it| &it["name"]).collect::<Vec<_>>(), ["acme", "ml"]);
+    assert_eq!(api.ok("GET /v1/workers", Value::Null).await["total"], 1);
+    api.ok(&format!("GET ml/workers/{worker}/history"), Value::Null).await;
+    for line in [
+        "GET other/workers".into(),
+        format!("DELETE ml/workers/{worker}"),
+        format!("GET ml/workers/{worker}/logs"),
+    ] {
+        assert_eq!(api.refusal(&line, Value::Null).await, "403 Forbidden", "{line}");
+    }
+
+    department.as_user(home, &["delete", "tenant/ml"], "").await.ok();
+    until("its report to go", async || reports(&["-o", "name"]).await.lines().count() == 1).await;
+}

@@ -39,6 +39,7 @@ impl Department {
                     "crd/tenants.hodei.io",
                     "crd/plugins.hodei.io",
                     "crd/workerpools.hodei.io",
+                    "crd/tenantusages.hodei.io",
                 ],
                 "",
             )

@@ -1,10 +1,12 @@
-use hodei_k8s::{Configuration, Name, ProviderError};
+mod manifests;
+
+use hodei_k8s::{Configuration, Name, ProviderError, TenantStatus};
 use hodei_k8s_core::{
-    tenant::{Forest, report},
+    tenant::{Forest, RESOURCES, describe_use, report},
     text,
 };
-use serde::Serialize;
-use serde_json::{Value, json};
+
+use serde_json::json;
 
 use crate::{
     failure::{Failure, Result},
@@ -12,7 +14,7 @@ use crate::{
     output::{self, Format, Output, or_dash},
 };
 
-/// See tenants, and what each inherits
+/// See tenants and what each inherits, or prepare a namespace for one
 #[derive(clap::Subcommand)]
 #[command(after_help = "Example:\n  hodei-k8s tenant tree -c hodei.yaml")]
 pub enum Tenant {
@@ -32,11 +34,13 @@ pub enum Tenant {
         #[command(flatten)]
         output: Output,
     },
+    Manifests(manifests::Manifests),
 }
 
 impl Tenant {
     pub async fn run(self, global: &Global) -> Result {
         match self {
+            Self::Manifests(command) => command.run(global),
             Self::Tree { output } => tree(global, output).await,
             Self::Show { name, output } => show(global, &name, output.format).await,
         }
@@ -47,38 +51,18 @@ fn forest(config: &Configuration) -> Result<Forest> {
     Ok(Forest::resolve_each(config).map_err(ProviderError::from)?)
 }
 
-#[derive(Serialize)]
-struct Node {
-    name: Name,
-    parent: Option<Name>,
-    namespace: Option<Name>,
-    usage: Option<Value>,
-    doubt: Option<String>,
-}
-
 async fn tree(global: &Global, output: Output) -> Result {
-    let provider = global.provider().await?;
-    let config = provider.plugins().configuration();
-    let forest = forest(&config)?;
-    let node = |name: &Name| Node {
-        name: name.clone(),
-        parent: config
-            .tenants
-            .iter()
-            .find(|tenant| tenant.name == *name)
-            .and_then(|tenant| tenant.parent.clone()),
-        namespace: forest.find(name).map(|tenant| tenant.namespace.clone()),
-        usage: provider.tenant(name).usage(),
-        doubt: forest.in_doubt().get(name).cloned(),
-    };
-    let mut nodes: Vec<_> =
-        forest.iter().map(|tenant| &tenant.name).chain(forest.in_doubt().keys()).map(node).collect();
-    nodes.sort_by(|a, b| a.name.cmp(&b.name));
+    let nodes = global.provider().await?.view(None).tenants();
     output.print(&nodes, || draw(&nodes))
 }
 
-fn draw(nodes: &[Node]) -> String {
-    fn descend<'a>(nodes: &'a [Node], parent: &Node, indent: &str, rows: &mut Vec<(String, &'a Node)>) {
+fn draw(nodes: &[TenantStatus]) -> String {
+    fn descend<'a>(
+        nodes: &'a [TenantStatus],
+        parent: &TenantStatus,
+        indent: &str,
+        rows: &mut Vec<(String, &'a TenantStatus)>,
+    ) {
         let mut children = nodes.iter().filter(|node| node.parent.as_ref() == Some(&parent.name)).peekable();
         while let Some(child) = children.next() {
             let (branch, below) =
@@ -96,26 +80,19 @@ fn draw(nodes: &[Node]) -> String {
     let adrift: Vec<_> =
         nodes.iter().filter(|node| rows.iter().all(|(_, drawn)| drawn.name != node.name)).collect();
     rows.extend(adrift.into_iter().map(|node| (format!("?─ {}", node.name), node)));
-    let row = |(label, node): (String, &Node)| {
-        let [workers, cpu, memory, gpus] = ["workers", "cpu", "memory", "gpus"].map(|what| {
-            let amount = |side: &str| Some(printed(what, node.usage.as_ref()?[what][side].as_f64()?));
-            or_dash(amount("used")) + &amount("limit").map(|limit| format!("/{limit}")).unwrap_or_default()
-        });
+    let row = |(label, node): (String, &TenantStatus)| {
+        let [workers, cpu, memory, gpus] =
+            RESOURCES.map(|what| or_dash(node.usage.as_ref().map(|usage| describe_use(usage, what))));
         [label, or_dash(node.namespace.as_ref()), workers, cpu, memory, gpus]
     };
+    let notes = nodes
+        .iter()
+        .flat_map(|node| node.notes.iter().map(|note| format!("\n\nNote on {}: {note}", node.name)));
     let doubts = nodes
         .iter()
         .filter_map(|node| Some(format!("\n\n{} is in doubt: {}", node.name, node.doubt.as_ref()?)));
     output::table(["TENANT", "NAMESPACE", "WORKERS", "CPU", "MEMORY", "GPUS"], rows.into_iter().map(row))
-        + &doubts.collect::<String>()
-}
-
-fn printed(what: &str, amount: f64) -> String {
-    let units = [("Ti", 1u64 << 40), ("Gi", 1 << 30), ("Mi", 1 << 20)];
-    match units.into_iter().find(|(_, size)| what == "memory" && amount >= *size as f64) {
-        Some((unit, size)) => format!("{}{unit}", (amount / size as f64 * 10.0).round() / 10.0),
-        None => amount.to_string(),
-    }
+        + &doubts.chain(notes).collect::<String>()
 }
 
 async fn show(global: &Global, name: &Name, format: Option<Format>) -> Result {
