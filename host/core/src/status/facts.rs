@@ -20,6 +20,15 @@ fn text(value: &Value) -> String {
     message(value.as_str().unwrap_or_default())
 }
 
+/// The earliest start of the container `main` that its status still shows.
+fn process_start(statuses: &Value, main: &str) -> Option<Timestamp> {
+    let status = items(statuses).find(|status| status["name"] == main)?;
+    let runs =
+        [&status["lastState"]["terminated"], &status["state"]["terminated"], &status["state"]["running"]];
+    // A container that couldn't start is said to have done so in 1970.
+    runs.into_iter().filter_map(|run| timestamp(&run["startedAt"])).find(|at| *at > Timestamp::UNIX_EPOCH)
+}
+
 pub(super) const BY_POD_GC: &str = "DeletionByPodGC";
 
 /// A worker's pod, in brief.
@@ -280,7 +289,7 @@ impl PodFacts {
         facts.note_restarts(pod);
         let follows = facts.marks.foreign.as_ref().and_then(|mark| mark.follows);
         facts.previous_worker = follows.or(note(names::PREVIOUS_WORKER).parse().ok());
-        facts.process_started = super::timeline::process_start(&status["containerStatuses"], main);
+        facts.process_started = process_start(&status["containerStatuses"], main);
         facts.was_ready = matches!(facts.worker.run, Run::Running { ready: true, .. });
         facts
     }

@@ -2,10 +2,8 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::{PodEvent, PodFacts};
-use crate::object::{items, timestamp};
 
 /// One step in a worker's life.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
@@ -16,15 +14,6 @@ pub struct TimelineEntry {
     pub at: Timestamp,
     /// What happened.
     pub message: String,
-}
-
-/// The earliest start of the container `main` that its status still shows.
-pub(super) fn process_start(statuses: &Value, main: &str) -> Option<Timestamp> {
-    let status = items(statuses).find(|status| status["name"] == main)?;
-    let runs =
-        [&status["lastState"]["terminated"], &status["state"]["terminated"], &status["state"]["running"]];
-    // A container that couldn't start is said to have done so in 1970.
-    runs.into_iter().filter_map(|run| timestamp(&run["startedAt"])).find(|at| *at > Timestamp::UNIX_EPOCH)
 }
 
 impl PodFacts {
@@ -49,7 +38,8 @@ impl PodFacts {
             marks.drain.as_ref().map(|drain| (drain.since, format!("It began to drain: {}", drain.message))),
             ending.map(|(at, why)| (at, format!("It ended: {why}"))),
         ];
-        let events = events.iter().filter(|event| event.is_about(self));
+        let is_routine = |event: &PodEvent| matches!(&*event.reason, "Scheduled" | "Created" | "Started");
+        let events = events.iter().filter(|event| event.is_about(self) && !is_routine(event));
         let events = events.map(|event| (event.time, format!("{}: {}", event.reason, event.message)));
         let mut all: Vec<_> = steps
             .into_iter()

@@ -151,7 +151,10 @@ async fn the_chart_installs_and_runs_a_worker_and_a_job_and_upgrades() {
         kubectl(&["-n", control, "logs", "-l", "app.kubernetes.io/instance=hodei", "--tail=-1"], "").await;
     assert_has(
         logs,
-        &[r#""action":"create","who":"system:serviceaccount:chart-system:caller""#, "job-controller"],
+        &[
+            r#""action":"create","who":"system:serviceaccount:chart-system:caller""#,
+            r#""action":"create","who":"admin""#,
+        ],
     );
 
     let (admin, pods) = (hodei_test_rig::admin_client().await.unwrap(), "/api/v1/namespaces/chart-acme/pods");
