@@ -118,7 +118,16 @@ impl Sandbox {
         owner: &Name,
         calls: impl Future<Output = T> + Send + 'static,
     ) -> Result<T, Overloaded> {
-        self.scheduler.run(Some(owner.clone()), calls).await
+        self.scheduler.run(Some(owner.clone()), false, calls).await
+    }
+
+    /// As [`run`](Self::run), for work on a small input. It may have the caller's thread until a guest first yields.
+    pub async fn run_small<T: Send + 'static>(
+        &self,
+        owner: &Name,
+        calls: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T, Overloaded> {
+        self.scheduler.run(Some(owner.clone()), true, calls).await
     }
 
     /// As [`run`](Self::run), for work that no worker waits for. All of that shares one thread.
@@ -126,6 +135,6 @@ impl Sandbox {
         &self,
         calls: impl Future<Output = T> + Send + 'static,
     ) -> Result<T, Overloaded> {
-        self.scheduler.run(None, calls).await
+        self.scheduler.run(None, false, calls).await
     }
 }

@@ -1,6 +1,7 @@
 //! Shares the sandbox's threads between top-level tenants.
 //!
 //! Tenants with work take turns, a guest yields at each tick, and one tenant never holds every thread.
+//! Small work of a tenant that has no other begins on its caller's thread, since waking another takes longer than most such work.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -11,6 +12,7 @@ use std::{
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
     thread::{self, Thread},
+    time::{Duration, Instant},
 };
 
 use async_task::Runnable;
@@ -31,6 +33,11 @@ const COMPILERS: usize = 2;
 /// Ticks without a call after which the ticker sleeps.
 const IDLE_TICKS: u32 = 1000;
 
+/// A guest yields well within this. Work that keeps its caller's thread for longer was large after all.
+const LONGEST_INLINE: Duration = TICK.saturating_mul(3);
+/// Its tenant's work then stays off callers' threads for this many times as long.
+const INLINE_PENALTY: u32 = 50;
+
 /// A tenant has too many plugin calls waiting.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("tenant {0} has too many plugin calls waiting: slow down, or raise `sandbox.queuedCalls`")]
@@ -46,6 +53,8 @@ struct Lane {
     /// Taken by calls that run.
     turns: Arc<Semaphore>,
     compiling: Arc<Semaphore>,
+    /// From when its work may begin on its caller's thread.
+    inline_from: Mutex<Instant>,
 }
 
 #[derive(Default)]
@@ -106,6 +115,7 @@ impl Scheduler {
             places: Semaphore::new(limits.queued_calls.saturating_add(turns).min(Semaphore::MAX_PERMITS)),
             turns: Arc::new(Semaphore::new(turns)),
             compiling: Arc::new(Semaphore::new(1)),
+            inline_from: Mutex::new(Instant::now()),
         };
         self.lanes.lock().entry(owner.clone()).or_insert_with(|| Arc::new(new())).clone()
     }
@@ -117,6 +127,7 @@ impl Scheduler {
     pub async fn run<T: Send + 'static>(
         &self,
         owner: Owner,
+        is_small: bool,
         calls: impl Future<Output = T> + Send + 'static,
     ) -> Result<T, Overloaded> {
         let lane = self.lane(&owner);
@@ -128,9 +139,17 @@ impl Scheduler {
             held.0.as_mut().await
         };
         let calls = AssertUnwindSafe(calls.in_current_span().with_current_subscriber()).catch_unwind();
-        let shared = self.shared.clone();
-        let (runnable, task) = async_task::spawn(calls, move |runnable| shared.push(&owner, runnable));
-        runnable.schedule();
+        let (shared, own) = (self.shared.clone(), owner.clone());
+        let (runnable, task) = async_task::spawn(calls, move |runnable| shared.push(&own, runnable));
+        let began = Instant::now();
+        if is_small && began >= *lane.inline_from.lock() {
+            self.shared.begin_here(owner, runnable, &self.ticker);
+            if began.elapsed() > LONGEST_INLINE {
+                *lane.inline_from.lock() = began + began.elapsed() * INLINE_PENALTY;
+            }
+        } else {
+            runnable.schedule();
+        }
         Ok(task.await.unwrap_or_else(|panic| resume_unwind(panic)))
     }
 }
@@ -171,6 +190,36 @@ impl Shared {
         }
     }
 
+    /// Polls a new task once on this thread, unless its owner has other work. After its first yield it takes turns.
+    fn begin_here(&self, owner: Owner, runnable: Runnable, ticker: &Thread) {
+        let mut queues = self.queues.lock();
+        if queues.running.contains(&owner) || queues.ready.iter().any(|(name, _)| *name == owner) {
+            drop(queues);
+            return runnable.schedule();
+        }
+        queues.running.push(owner.clone());
+        self.poll(&mut queues, owner, runnable, ticker);
+        if !queues.ready.is_empty() {
+            self.work.notify_one();
+        }
+    }
+
+    /// Polls a task whose owner has been counted as running, and then takes that count back.
+    fn poll(&self, queues: &mut MutexGuard<'_, Queues>, owner: Owner, runnable: Runnable, ticker: &Thread) {
+        MutexGuard::unlocked(queues, || {
+            self.polls.fetch_add(1, SeqCst);
+            if self.ticker_asleep.swap(false, SeqCst) {
+                ticker.unpark();
+            }
+            POLLING_FOR.set(Some(owner.clone()));
+            runnable.run();
+            POLLING_FOR.set(None);
+        });
+        if let Some(index) = queues.running.iter().position(|name| *name == owner) {
+            queues.running.swap_remove(index);
+        }
+    }
+
     /// Polls tasks until the sandbox stops and none is left, with at most `cap` threads for one tenant.
     fn work(&self, cap: usize, ticker: &Thread) {
         let mut queues = self.queues.lock();
@@ -185,18 +234,7 @@ impl Shared {
             if queues.next(cap).is_some() {
                 self.work.notify_one();
             }
-            MutexGuard::unlocked(&mut queues, || {
-                self.polls.fetch_add(1, SeqCst);
-                if self.ticker_asleep.swap(false, SeqCst) {
-                    ticker.unpark();
-                }
-                POLLING_FOR.set(Some(owner.clone()));
-                runnable.run();
-                POLLING_FOR.set(None);
-            });
-            if let Some(index) = queues.running.iter().position(|name| *name == owner) {
-                queues.running.swap_remove(index);
-            }
+            self.poll(&mut queues, owner, runnable, ticker);
         }
     }
 

@@ -47,6 +47,10 @@ impl Problem {
         self.retryable
     }
 
+    pub fn is_malformed(&self) -> bool {
+        self.status == StatusCode::BAD_REQUEST
+    }
+
     pub fn malformed(detail: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "InvalidRequest", detail.to_string())
     }

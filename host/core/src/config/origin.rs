@@ -19,6 +19,19 @@ impl Origin {
     }
 }
 
+impl PartialEq for Origin {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Code, Self::Code) => true,
+            (Self::Resource(one), Self::Resource(other)) => one == other,
+            (Self::File(one, here), Self::File(other, there)) => {
+                (one, here.position().line) == (other, there.position().line)
+            }
+            _ => false,
+        }
+    }
+}
+
 impl fmt::Debug for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// A plugin, and how it is attached. It deserializes from a Plugin document's `spec`.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Plugin {
@@ -63,7 +63,7 @@ pub struct Plugin {
 }
 
 /// Where a Plugin resource lives.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Home {
     pub namespace: Name,
     /// It is a tenant's namespace, not the operator's.

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// A team, with the defaults and limits of its workers. It serializes as a Tenant document's `spec`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Tenant {
@@ -47,7 +47,7 @@ pub struct Tenant {
 }
 
 /// Why a tenant takes no new workers.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) enum TenantProblem {
     /// Its resource can't be gone by.
     Wrong(String),

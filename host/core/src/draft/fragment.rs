@@ -88,7 +88,14 @@ impl Draft {
         let is_set = |path: &Path, value: &Value| {
             value.is_array() && path.0.last().is_some_and(|it| SETS.contains(&it.as_str()))
         };
-        for (path, value) in &leaves {
+        let is_empty = |value: &Value| {
+            value.as_object().is_some_and(|it| it.is_empty()) || (value.is_array() && value[0].is_null())
+        };
+        // A pasted `securityContext: {}` must not keep plugins from everything below it.
+        let says_something = |(path, value): &&(Path, Value)| {
+            !is_empty(value) && (!value.is_null() || self.get(path).is_some())
+        };
+        for (path, value) in leaves.iter().filter(says_something).collect::<Vec<_>>() {
             let own = if is_set(path, value) {
                 items(value).map(|item| path.item(item)).collect()
             } else {
@@ -104,10 +111,8 @@ impl Draft {
         let mut editor =
             self.edit(Arc::new(Writer { id, grants, enforcing: false, trusted: false, limits }), 0);
         for (path, value) in leaves {
-            let is_empty =
-                value.as_object().is_some_and(|it| it.is_empty()) || (value.is_array() && value[0].is_null());
             let written = match value {
-                _ if is_empty && !editor.draft().keys(&path).is_empty() => Ok(()),
+                _ if is_empty(&value) && !editor.draft().keys(&path).is_empty() => Ok(()),
                 _ if is_set(&path, &value) => {
                     items(&value).try_for_each(|item| editor.append(&path, item.clone()))
                 }

@@ -88,6 +88,31 @@ fn overreach(base: &Draft, pod: &Value, tenant: &EffectiveTenant) -> Option<(Str
     {
         return refuse("spec", format!("`runAsUser` comes from {author}, and a request can't change it"));
     }
+    let (account, author) =
+        (&before["serviceAccountName"], base.author(&Path::of(["spec", "serviceAccountName"])));
+    let is_changed = spec["serviceAccountName"] != *account
+        || spec.get("serviceAccount").is_some_and(|old| old != account);
+    if matches!(author, Author::Tenant(_)) && is_changed {
+        return refuse(
+            "spec.serviceAccountName",
+            format!("this comes from {author}, and a request can't change it"),
+        );
+    }
+    // The scheduler also keeps the pods that such a rule names away from this one.
+    let reaches_others = |term: &Value| {
+        let is_for_own = term["labelSelector"]["matchLabels"][names::TENANT] == name.as_str();
+        let is_for_here = term["namespaces"][0].is_null() && term["namespaceSelector"].is_null();
+        !(is_for_own || (is_for_here && tenant.owns_namespace))
+    };
+    if items(&spec["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"])
+        .any(reaches_others)
+    {
+        let fix = format!(
+            "this could keep other tenants' pods off a node: add `{}: {name}` to its `matchLabels`",
+            names::TENANT
+        );
+        return refuse("spec.affinity.podAntiAffinity", fix);
+    }
     let [deadline, grace] = ["activeDeadlineSeconds", "terminationGracePeriodSeconds"]
         .map(|field| spec[field].as_u64().unwrap_or(0));
     if tenant

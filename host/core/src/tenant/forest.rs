@@ -40,12 +40,30 @@ impl UnknownTenant {
 impl Forest {
     /// Checks `config`, its plugins aside. Any problem is an error.
     pub fn resolve(config: &Configuration) -> Result<Self, ConfigErrors> {
-        let forest = Self::resolve_each(config)?;
-        forest.problems.clone().check().map(|()| forest)
+        Self::resolve_each(config)?.checked()
     }
 
     /// As [`resolve`](Self::resolve), but a tenant's problem only puts it and its descendants in doubt.
     pub fn resolve_each(config: &Configuration) -> Result<Self, ConfigErrors> {
+        Self::resolve_again(config, None)
+    }
+
+    /// Fails if any tenant has a problem.
+    pub fn checked(self) -> Result<Self, ConfigErrors> {
+        self.problems.clone().check().map(|()| self)
+    }
+
+    /// As [`resolve_each`](Self::resolve_each), after an `earlier` configuration of the same provider and its forest.
+    ///
+    /// A tenant for which nothing has changed is the very same `Arc`, by which later steps know to skip it.
+    pub fn resolve_again(
+        config: &Configuration,
+        earlier: Option<(&Configuration, &Self)>,
+    ) -> Result<Self, ConfigErrors> {
+        let earlier = earlier.filter(|(before, _)| before.provider == config.provider);
+        let documents: HashMap<_, _> =
+            earlier.iter().flat_map(|(before, _)| &before.tenants).map(|it| (&it.name, it)).collect();
+
         let provider = &config.provider;
         let defaults = Defaults::of(provider);
         let invalid = defaults.validate(["baseLabels", "baseAnnotations", "defaultResources"]).err();
@@ -86,7 +104,14 @@ impl Forest {
                         tenant.problem("namespace: no worker runs in `controlNamespace`: name another"),
                     );
                 }
-                forest.add(tenant, &root, namespace.is_some_and(|namespace| owners.contains_key(namespace)));
+                let owns_namespace = namespace.is_some_and(|namespace| owners.contains_key(namespace));
+                let is_as_before = |_: &_| *documents.get(&tenant.name).unwrap_or(&&implicit) == tenant;
+                forest.add(
+                    tenant,
+                    &root,
+                    owns_namespace,
+                    earlier.map(|(_, forest)| forest).filter(is_as_before),
+                );
             }
         }
         Ok(forest)
@@ -99,8 +124,8 @@ impl Forest {
         }
     }
 
-    /// Its parent has been added or refused already.
-    fn add(&mut self, tenant: &Tenant, root: &EffectiveTenant, owns_namespace: bool) {
+    /// Its parent has been added or refused already. An `earlier` forest had the same document.
+    fn add(&mut self, tenant: &Tenant, root: &EffectiveTenant, owns_namespace: bool, earlier: Option<&Self>) {
         if self.tenants.contains_key(&tenant.name) || self.in_doubt.contains_key(&tenant.name) {
             return;
         }
@@ -110,7 +135,14 @@ impl Forest {
         let parent =
             tenant.parent.as_ref().map_or(Some(root), |name| self.tenants.get(name).map(|parent| &**parent));
         let mut problems = Vec::new();
-        let effective = parent.map(|parent| Arc::new(parent.child(tenant, owns_namespace, &mut problems)));
+        let has_same_parent = |earlier: &&Self| {
+            tenant.parent.as_ref().is_none_or(|name| {
+                self.find(name).zip(earlier.find(name)).is_some_and(|(now, before)| Arc::ptr_eq(now, before))
+            })
+        };
+        let same = earlier.filter(has_same_parent).and_then(|earlier| earlier.find(&tenant.name));
+        let same = same.filter(|before| before.owns_namespace == owns_namespace).cloned();
+        let effective = same.or_else(|| Some(Arc::new(parent?.child(tenant, owns_namespace, &mut problems))));
         match &tenant.doubt {
             Some(TenantProblem::Wrong(why)) => return self.refuse(tenant, tenant.problem(why)),
             _ if !problems.is_empty() => return self.refuse(tenant, problems.into_iter().collect()),

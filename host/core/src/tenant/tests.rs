@@ -257,3 +257,21 @@ fn only_a_tenant_that_waits_for_a_namespace_is_pending_and_so_are_its_descendant
     assert_eq!(pending(TenantProblem::Pending("it is being listed".into())), [true, true, false]);
     assert_eq!(pending(TenantProblem::Wrong("it is wrong".into())), [false; 3]);
 }
+
+#[test]
+fn only_a_changed_tenant_and_its_descendants_are_resolved_again() {
+    let mut before = crate::config::Configuration::default();
+    for (name, parent) in [("a", None), ("b", Some("a")), ("c", Some("b")), ("d", None)] {
+        let mut tenant = crate::config::Tenant::new(name.parse().unwrap());
+        tenant.parent = parent.map(|name| name.parse().unwrap());
+        before.tenants.push(tenant);
+    }
+    let (old, mut after) = (super::Forest::resolve(&before).unwrap(), before.clone());
+    after.tenants[1].quota.workers = Some(1);
+    let new = super::Forest::resolve_again(&after, Some((&before, &old))).unwrap();
+    let changed = new.iter().zip(old.iter()).filter(|(new, old)| !std::sync::Arc::ptr_eq(new, old));
+    assert_eq!(
+        changed.map(|(new, _)| (new.name.as_str(), new.has_quota())).collect::<Vec<_>>(),
+        [("b", true), ("c", true)]
+    );
+}

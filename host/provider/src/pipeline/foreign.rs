@@ -82,11 +82,12 @@ impl Pipeline {
         let (host, tenant, depth) =
             (self.policies.host(), policy.tenant.clone(), self.policies.runtime.settings.sandbox.depth);
         // It is held as it came, as plugins get it, and as the paths that its creator set.
-        let _memory = self.policies.hold(&tenant.name, 3 * object::footprint(&pod))?;
+        let bytes = object::footprint(&pod);
+        let _memory = self.policies.hold(&tenant.name, 3 * bytes)?;
         let read = async move {
             ForeignPod::read(pod, depth).map(|pod| (pod.request(WorkerId::random(), &tenant), Arc::new(pod)))
         };
-        let read = host.in_turn(policy.tenant.top(), read).await?;
+        let read = host.in_turn_for(policy.tenant.top(), bytes, read).await?;
         let (mut spec, source) = read.map_err(|error| ProviderError::InvalidRequest(error.to_string()))?;
         if let Some((attempt, outcome)) = previous {
             (spec.attempt, spec.previous_outcome) = (attempt.saturating_add(1), Some(outcome));
@@ -98,6 +99,7 @@ impl Pipeline {
             .tenant
             .could_ever_hold(prepared.usage)
             .map_err(|why| ProviderError::OverQuota(why.to_string()))?;
+        let bytes = object::footprint(&prepared.pod);
         let finish = async move {
             let filled =
                 (purpose == Purpose::Preview).then(|| source.filled_fields(&prepared.pod, &prepared.changes));
@@ -118,7 +120,7 @@ impl Pipeline {
             let rendered = Rendered { pod, changes: prepared.changes, skipped: prepared.skipped, warnings };
             Admitted { source, rendered, filled: filled.unwrap_or_default(), deferral, is_gated }
         };
-        host.in_turn(policy.tenant.top(), finish).await
+        host.in_turn_for(policy.tenant.top(), bytes, finish).await
     }
 
     /// The pod as the webhook would leave it on a first attempt. A `tenant` overrides its namespace and its label.

@@ -216,7 +216,7 @@ impl Pipeline {
             .await
     }
 
-    /// All of the work is done in the tenant's turn, and none on the embedder's threads.
+    /// All of the work is done in the tenant's turn.
     async fn attempt(
         self: &Arc<Self>,
         tenant: &Arc<EffectiveTenant>,
@@ -226,7 +226,11 @@ impl Pipeline {
         how: (Purpose, Wanted),
     ) -> Result<Prepared, ProviderError> {
         let work = self.clone().shape_and_guard(tenant.clone(), stages, input.clone(), view(tenant), how);
-        self.policies.host().in_turn(tenant.top(), work).await?
+        let bytes = input
+            .foreign
+            .as_ref()
+            .map_or_else(|| input.spec.footprint(), |pod| object::footprint(pod.original()));
+        self.policies.host().in_turn_for(tenant.top(), bytes, work).await?
     }
 
     async fn shape_and_guard(

@@ -11,6 +11,9 @@ use crate::{
     runtime::{Runtime, Tasks, blocking},
 };
 
+/// Reading and guarding this much takes well under a millisecond.
+const SMALL_INPUT: usize = 64 << 10;
+
 pub(crate) struct PluginHost {
     pub runtime: Arc<Runtime>,
     pub sandbox: Sandbox,
@@ -37,9 +40,20 @@ impl PluginHost {
         owner: &Name,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Result<T, ProviderError> {
-        self.sandbox
-            .run(owner, work.boxed())
-            .await
-            .map_err(|error| ProviderError::Overloaded(error.to_string()))
+        self.in_turn_for(owner, usize::MAX, work).await
+    }
+
+    /// The same for work on an input that takes these `bytes` of memory. With a small one it begins on this thread.
+    pub async fn in_turn_for<T: Send + 'static>(
+        &self,
+        owner: &Name,
+        bytes: usize,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T, ProviderError> {
+        let done = match bytes <= SMALL_INPUT {
+            true => self.sandbox.run_small(owner, work.boxed()).await,
+            false => self.sandbox.run(owner, work.boxed()).await,
+        };
+        done.map_err(|error| ProviderError::Overloaded(error.to_string()))
     }
 }

@@ -44,12 +44,17 @@ pub(crate) struct Loaded {
 
 impl DesiredState {
     /// With resources, many people write tenants, so one's mistake only puts that one in doubt.
-    pub(super) fn new(files: Configuration, listing: Option<Listing>) -> Result<Self, ConfigErrors> {
+    pub(super) fn new(
+        files: Configuration,
+        listing: Option<Listing>,
+        earlier: Option<&Self>,
+    ) -> Result<Self, ConfigErrors> {
         let alone = || Resolution { config: files.clone(), ..Resolution::default() };
         let Resolution { config, claims, source_namespaces } =
             listing.as_ref().map_or_else(alone, |listing| resource::resolve(&files, listing));
         let forest =
-            if listing.is_some() { Forest::resolve_each(&config) } else { Forest::resolve(&config) }?;
+            Forest::resolve_again(&config, earlier.map(|earlier| (&earlier.config, &earlier.forest)))?;
+        let forest = if listing.is_some() { forest } else { forest.checked()? };
         let flaws = forest.pool_flaws(&config.pools);
         if listing.is_none() {
             flaws.iter().map(|(_, flaw)| flaw.clone()).collect::<ConfigErrors>().check()?;
@@ -125,7 +130,7 @@ impl Policies {
                 "the provider's own settings change only at a restart".into(),
             ]));
         }
-        let mut desired = DesiredState::new(files, old.listing.clone())?;
+        let mut desired = DesiredState::new(files, old.listing.clone(), Some(&old))?;
         // A misspelt tenant must not take the plugin away from the right one.
         let known: HashSet<_> = desired
             .forest
@@ -158,7 +163,7 @@ impl Policies {
         let (_one_at_a_time, old) = (self.editing.lock(), self.desired());
         // Only the provider's own settings could make this fail, and they have passed.
         let new = (old.listing.as_ref() != Some(&listing))
-            .then(|| DesiredState::new(old.files.clone(), Some(listing)));
+            .then(|| DesiredState::new(old.files.clone(), Some(listing), Some(&old)));
         new.and_then(Result::ok).map(|desired| self.set_desired(&old, desired, histories)).is_some()
     }
 

@@ -79,7 +79,7 @@ impl Policies {
         leadership: &Leadership,
     ) -> Result<Arc<Self>, ProviderError> {
         let (listing, from_statuses) = resources.map(|it| (it.listing, it.histories)).unzip();
-        let desired = Arc::new(DesiredState::new(config, listing)?);
+        let desired = Arc::new(DesiredState::new(config, listing, None)?);
         if from_statuses.is_none() {
             let flaws = desired.forest.plugin_flaws(&desired.config.plugins);
             flaws.into_iter().map(|(_, flaw)| flaw).collect::<ConfigErrors>().check()?;

@@ -51,16 +51,24 @@ impl Policies {
             forest.plugin_flaws(&config.plugins).into_iter().map(|(p, flaw)| (p.id(), flaw)).collect();
         let load = SlotLoader { rollouts: &self.rollouts, forest, sources: Default::default(), pulls_again };
         let slots = async |documents: &[&Plugin]| {
-            let each = documents.iter().map(|document| {
+            let slot = async |document: &Plugin| {
                 let id = document.id();
-                load.slot(
-                    document,
-                    flaws.get(&id),
-                    old.get(&id).map(|old| &**old),
-                    histories.get(&id).cloned().unwrap_or_default(),
-                )
-            });
-            join_all(each.collect::<Vec<_>>()).await.into_iter().map(Arc::new).collect::<Vec<_>>()
+                let (flaw, old, history) = (flaws.get(&id), old.get(&id), histories.get(&id));
+                match old {
+                    Some(old) if flaw.is_none() && load.is_up_to_date(old, document, history).await => {
+                        old.clone()
+                    }
+                    _ => Box::pin(load.slot(
+                        document,
+                        flaw,
+                        old.map(|old| &**old),
+                        history.cloned().unwrap_or_default(),
+                    ))
+                    .await
+                    .into(),
+                }
+            };
+            join_all(documents.iter().map(|document| slot(document)).collect::<Vec<_>>()).await
         };
 
         let (mut trees, mut shared, mut declared) =
@@ -72,9 +80,16 @@ impl Policies {
                 None => shared.push(document),
             }
         }
-        let shared = slots(&shared).await;
+        let (shared, is_only_tenant) = (slots(&shared).await, forest.planned().nth(1).is_none());
         let each = trees.values().map(|tree| async {
-            self.swap(generation, &tree.tenants, &shared, &slots(&tree.documents).await).await
+            let own = slots(&tree.documents).await;
+            let is_in_force = |tenant: &&Arc<EffectiveTenant>| {
+                let policy = self.get(&tenant.name);
+                policy.is_some_and(|it| it.is_made_of(tenant, shared.iter().chain(&own), is_only_tenant))
+            };
+            if !tree.tenants.iter().all(is_in_force) {
+                Box::pin(self.swap(generation, &tree.tenants, &shared, &own)).await;
+            }
         });
         join_all(each.collect::<Vec<_>>()).await;
         self.swap(generation, &[], &[], &shared).await?;

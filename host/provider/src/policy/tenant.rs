@@ -49,6 +49,23 @@ impl TenantPolicy {
         Self { tenant, maps_states, slots, is_only_tenant }
     }
 
+    /// Whether it has this very `tenant`, and just those of `slots` that apply to that.
+    pub(super) fn is_made_of<'a>(
+        &self,
+        tenant: &Arc<EffectiveTenant>,
+        slots: impl Iterator<Item = &'a Arc<PluginSlot>>,
+        is_only_tenant: bool,
+    ) -> bool {
+        let applies = |slot: &&Arc<PluginSlot>| {
+            slot.document.tenant.as_ref().is_none_or(|owner| tenant.path().any(|name| name == owner))
+        };
+        let count_own =
+            |count, slot| self.slots.iter().any(|own| Arc::ptr_eq(own, slot)).then_some(count + 1);
+        Arc::ptr_eq(&self.tenant, tenant)
+            && self.is_only_tenant == is_only_tenant
+            && slots.filter(applies).try_fold(0, count_own) == Some(self.slots.len())
+    }
+
     pub fn trials(&self) -> impl Iterator<Item = &Arc<Trial>> {
         self.slots.iter().filter_map(|slot| slot.trial.as_ref())
     }

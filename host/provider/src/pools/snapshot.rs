@@ -54,7 +54,13 @@ pub(super) fn inputs(base: Digest, signature: &str) -> String {
 impl PoolSnapshot {
     /// What a worker that these plugins made would be rendered from today.
     pub fn inputs(&self, pool: &WorkerPool, made_by: &[String]) -> String {
-        inputs(self.base, &signature(&stages_for(&self.policy, &pool.template.labels, made_by)))
+        let lifted = pool
+            .template
+            .pod
+            .as_ref()
+            .map(|_| pool.template.request(WorkerId::random(), &pool.tenant).with_fragment_lifted());
+        let labels = lifted.as_ref().map_or(&pool.template.labels, |spec| &spec.labels);
+        inputs(self.base, &signature(&stages_for(&self.policy, labels, made_by)))
     }
 }
 

@@ -35,7 +35,7 @@ pub use self::{
     view::View,
 };
 use crate::{
-    Assessment, Exec, ExecOutput, LogEntry, LogOptions, OpenFiles, Outcome, ProviderCapabilities,
+    Assessment, Exec, ExecOutput, LogEntry, LogOptions, Name, OpenFiles, Outcome, ProviderCapabilities,
     ProviderError, QueuedWorker, Rendered, Secret, Worker, WorkerFilter, WorkerHandle, WorkerId, WorkerSpec,
     WorkerStatus,
     admission::Admitter,
@@ -84,9 +84,8 @@ impl KubernetesProvider {
         max_wait: Duration,
     ) -> Result<WorkerHandle, ProviderError> {
         let span = info_span!("create", worker = %spec.id, tenant = %spec.tenant);
-        let created = self.workers.creator.create_within(spec, max_wait).instrument(span).await;
-        AuditEntry { tenant: Some(&spec.tenant), ..self.audit_entry(spec.id) }
-            .log_result("create", created.as_ref().err());
+        let create = Box::pin(self.workers.creator.create_within(spec, max_wait).instrument(span));
+        let created = self.audit_entry(spec.id, Some(&spec.tenant)).around("create", create).await;
         created.inspect_err(|error| self.policies.count_refusal(&spec.tenant, error))?;
         Ok(self.handle(spec.id))
     }
@@ -106,22 +105,17 @@ impl KubernetesProvider {
         review["status"]["userInfo"]["username"].as_str().map(str::to_owned)
     }
 
-    fn audit_entry(&self, worker: WorkerId) -> AuditEntry<'_> {
-        AuditEntry { who: self.caller.as_deref(), worker: Some(worker), ..AuditEntry::default() }
-    }
-
-    /// Logs a call about a worker that may be known.
-    fn audit(&self, action: &str, id: WorkerId, scope: Option<&TenantScope>, error: Option<&ProviderError>) {
-        let facts = self.workers.tracker.facts(id);
-        let tenant = scope.map(|scope| &scope.name).or(facts.as_ref().map(|facts| &facts.tenant));
-        AuditEntry { tenant, ..self.audit_entry(id) }.log_result(action, error);
+    fn audit_entry<'a>(&'a self, worker: WorkerId, tenant: Option<&'a Name>) -> AuditEntry<'a> {
+        AuditEntry { who: self.caller.as_deref(), worker: Some(worker), tenant, ..AuditEntry::default() }
     }
 
     async fn destroy_in(&self, id: WorkerId, scope: Option<&TenantScope>) -> Result<(), ProviderError> {
+        let facts = self.workers.tracker.facts(id);
+        let tenant = scope.map(|scope| &scope.name).or(facts.as_ref().map(|facts| &facts.tenant));
         let destroy = self.workers.lifecycle.destroy(id, scope, self.caller.as_deref());
-        let result = destroy.instrument(info_span!("destroy", worker = %id)).await;
-        self.audit("destroy", id, scope, result.as_ref().err());
-        result
+        self.audit_entry(id, tenant)
+            .around("destroy", destroy.instrument(info_span!("destroy", worker = %id)))
+            .await
     }
 
     /// Whether this process runs the loops that act. One that runs alone always does.
@@ -289,9 +283,10 @@ impl KubernetesProvider {
         handle: &WorkerHandle,
         exec: Exec,
     ) -> Result<BoxStream<'static, Result<ExecOutput, ProviderError>>, ProviderError> {
-        let result = crate::exec::run(&self.workers, self.id(handle)?, exec).await;
-        self.audit("exec", handle.worker_id, None, result.as_ref().err());
-        result
+        let id = self.id(handle)?;
+        let facts = self.workers.tracker.facts(id);
+        let entry = self.audit_entry(id, facts.as_ref().map(|facts| &facts.tenant));
+        entry.around("exec", Box::pin(crate::exec::run(&self.workers, id, exec))).await
     }
 
     /// Destroys each worker that has a pod, or waits for one, and that `is_wanted` disowns. Returns their ids.

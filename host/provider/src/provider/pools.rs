@@ -28,32 +28,42 @@ impl Pools {
     ///
     /// If the future is dropped, a worker that it has won meanwhile is released.
     pub async fn claim(&self, pool: &PoolId) -> Result<Claim, ProviderError> {
-        self.audited(pool, self.0.claim(pool).await)
+        self.audited(pool, self.0.claim(pool)).await
     }
 
     /// As [`claim`](Self::claim), with an id of your own. Repeating it, in any process, gives the same worker.
     ///
     /// If you never hear the answer, the claim stands: repeat it, or [`withdraw`](Self::withdraw) it.
     pub async fn claim_as(&self, pool: &PoolId, id: Name) -> Result<Claim, ProviderError> {
-        self.audited(pool, self.0.claim_as(pool, id).await)
+        self.audited(pool, self.0.claim_as(pool, id)).await
     }
 
-    fn audited(&self, pool: &PoolId, result: Result<Claim, ProviderError>) -> Result<Claim, ProviderError> {
-        let (worker, claim) = result.as_ref().ok().map(|claim| (claim.worker.worker_id, &claim.id)).unzip();
+    async fn audited(
+        &self,
+        pool: &PoolId,
+        claim: impl Future<Output = Result<Claim, ProviderError>>,
+    ) -> Result<Claim, ProviderError> {
         let (who, tenant, pool) = (self.1.as_deref(), Some(&pool.tenant), Some(&pool.name));
-        AuditEntry { who, tenant, pool, worker, claim, ..AuditEntry::default() }
-            .log_result("claim", result.as_ref().err());
+        let pending = AuditEntry { who, tenant, pool, ..AuditEntry::default() }.pending("claim");
+        let result = claim.await;
+        let (worker, claim) = result.as_ref().ok().map(|claim| (claim.worker.worker_id, &claim.id)).unzip();
+        AuditEntry { worker, claim, ..pending.into_entry() }.log_result("claim", result.as_ref().err());
         result
     }
 
     async fn end_claim(&self, workers: Vec<WorkerId>, claim: &Name) -> Result<(), ProviderError> {
-        let result = self.0.release(workers.clone(), claim).await;
-        for facts in workers.into_iter().filter_map(|id| self.0.tracker.facts(id)) {
-            let (who, tenant, pool) = (self.1.as_deref(), Some(&facts.tenant), facts.marks.pool.as_ref());
-            AuditEntry { who, tenant, pool, worker: facts.id, claim: Some(claim), ..AuditEntry::default() }
-                .log_result("release", result.as_ref().err());
-        }
-        result
+        let facts = workers.first().and_then(|id| self.0.tracker.facts(*id));
+        let (tenant, pool) = facts.as_ref().map(|facts| (&facts.tenant, facts.marks.pool.as_ref())).unzip();
+        let (who, worker) = (self.1.as_deref(), workers.first().copied());
+        let entry = AuditEntry {
+            who,
+            tenant,
+            pool: pool.flatten(),
+            worker,
+            claim: Some(claim),
+            ..AuditEntry::default()
+        };
+        entry.around("release", self.0.release(workers, claim)).await
     }
 
     /// The pool's claims whose workers haven't ended, oldest first.

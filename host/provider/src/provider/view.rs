@@ -54,9 +54,11 @@ impl View {
         self.provider.workers.tracker.tenant_statuses(|name| self.shows(name))
     }
 
-    /// The `part` of the workers that match, newest first.
+    /// The `part` of the workers that match, newest first, without their last lines of log.
     pub fn workers(&self, filter: &WorkerFilter, part: Range<usize>) -> WorkerPage {
-        self.provider.workers.tracker.page(self.scopes.as_deref(), filter, part)
+        let mut page = self.provider.workers.tracker.page(self.scopes.as_deref(), filter, part);
+        page.items.iter_mut().for_each(|worker| worker.last_lines.clear());
+        page
     }
 
     /// The workers that are stuck, or have failed in the last hour, by reason.

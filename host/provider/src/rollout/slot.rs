@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hodei_k8s_core::{
     config::{ConfigErrors, Document},
     rollout::{Candidate, Failures, History, PinnedRevision, RevisionState},
-    tenant::Forest,
+    tenant::{EffectiveTenant, Forest},
     value::Digest,
 };
 
@@ -28,6 +28,8 @@ pub(crate) struct PluginSlot {
     pub warning: Option<ConfigErrors>,
     /// The last good revision should serve, and its code can't be had.
     pub lacks_code: bool,
+    /// The tenant under whose limits it was loaded.
+    tenant: Option<Arc<EffectiveTenant>>,
 }
 
 /// Why a revision of the past doesn't load.
@@ -75,6 +77,36 @@ impl PluginSlot {
 }
 
 impl SlotLoader<'_> {
+    fn owner(&self, document: &Plugin) -> Option<&Arc<EffectiveTenant>> {
+        self.forest.find(document.tenant.as_ref()?)
+    }
+
+    /// Whether `old` simply serves, and loading the sound `document` with this `history` could only give the same.
+    pub async fn is_up_to_date(
+        &self,
+        old: &PluginSlot,
+        document: &Plugin,
+        history: Option<&History>,
+    ) -> bool {
+        let (Ok(wanted), Some(current), None, None) = (&old.wanted, &old.current, &old.trial, &old.warning)
+        else {
+            return false;
+        };
+        let published = || self.rollouts.published_history(&document.id(), &old.candidate().ok()?);
+        let is_same_code = |Parts { fetched, .. }: Parts<'_>| {
+            fetched.warning.is_none()
+                && (fetched.code, &fetched.provenance) == (current.pin.code, &current.pin.provenance)
+        };
+        let is_same_tenant = old.tenant.as_ref().map(Arc::as_ptr) == self.owner(document).map(Arc::as_ptr);
+        !self.pulls_again
+            && Arc::ptr_eq(wanted, current)
+            && is_same_tenant
+            && (&old.document, Some(&old.history)) == (document, history)
+            && (self.rollouts.shared.is_none()
+                || published().is_none_or(|published| published == old.history))
+            && self.parts(document, Some(old)).await.is_ok_and(is_same_code)
+    }
+
     /// Loads `document` in place of `old`. If it has a `flaw`, the old document stays in force.
     pub async fn slot(
         &self,
@@ -157,6 +189,7 @@ impl SlotLoader<'_> {
             history,
             warning,
             lacks_code,
+            tenant: self.owner(document).cloned(),
         }
     }
 

@@ -23,7 +23,43 @@ pub(crate) struct AuditEntry<'a> {
     pub detail: Option<&'a str>,
 }
 
-impl AuditEntry<'_> {
+/// A call under way. If its caller gives up, its writes may go on all the same, so it is logged when it is dropped.
+pub(crate) struct PendingEntry<'a>(Option<AuditEntry<'a>>, &'static str);
+
+impl<'a> PendingEntry<'a> {
+    /// The entry, for a call that has returned.
+    pub fn into_entry(mut self) -> AuditEntry<'a> {
+        self.0.take().unwrap_or_default()
+    }
+}
+
+impl Drop for PendingEntry<'_> {
+    fn drop(&mut self) {
+        let detail = Some("its caller didn't wait for the answer, so it may or may not have happened");
+        self.0
+            .take()
+            .into_iter()
+            .for_each(|entry| AuditEntry { reason: Some("Abandoned"), detail, ..entry }.log(self.1));
+    }
+}
+
+impl<'a> AuditEntry<'a> {
+    pub fn pending(self, action: &'static str) -> PendingEntry<'a> {
+        PendingEntry(Some(self), action)
+    }
+
+    /// Makes `call`, and logs what came of it.
+    pub async fn around<T>(
+        self,
+        action: &'static str,
+        call: impl Future<Output = Result<T, ProviderError>>,
+    ) -> Result<T, ProviderError> {
+        let pending = self.pending(action);
+        let result = call.await;
+        pending.into_entry().log_result(action, result.as_ref().err());
+        result
+    }
+
     pub fn log(self, action: &str) {
         let Self { who, tenant, worker, pod, pool, claim, plugin, revision, reason, detail } = self;
         tracing::info!(

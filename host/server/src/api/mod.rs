@@ -13,7 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures::{FutureExt, future::BoxFuture};
-use hodei_k8s::{KubernetesProvider, TenantProvider, View, WorkerHandle, WorkerId};
+use hodei_k8s::{KubernetesProvider, TenantProvider, View, Worker, WorkerHandle, WorkerId};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio_util::sync::CancellationToken;
@@ -24,7 +24,7 @@ use self::payload::Recipient;
 pub(crate) use self::payload::{Input, Json, Lines, NoQuery, Output};
 pub(crate) use self::streamed::Streamed;
 use crate::{
-    access::{Authorizer, Caller},
+    access::{Access, Authorizer, Caller},
     problem::Problem,
 };
 
@@ -36,6 +36,7 @@ pub(crate) type Reply<T> = Result<T, Problem>;
 pub(crate) struct Call {
     pub provider: KubernetesProvider,
     pub tenant: TenantProvider,
+    pub access: Access,
     pub closing: CancellationToken,
     pub parameters: HashMap<String, String>,
 }
@@ -43,6 +44,15 @@ pub(crate) struct Call {
 impl Call {
     pub fn parameter<T: std::str::FromStr<Err: ToString>>(&self, name: &str) -> Reply<T> {
         self.parameters.get(name).map_or("", String::as_str).parse().map_err(Problem::malformed)
+    }
+
+    /// What its caller may see of a worker.
+    pub fn redaction(&self) -> impl Fn(Worker) -> Worker + use<> {
+        let may_see_log = self.access == Access::Direct;
+        move |mut worker| {
+            worker.last_lines.retain(|_| may_see_log);
+            worker
+        }
     }
 
     /// The id in the path, or that of the pod which it names.
@@ -86,7 +96,7 @@ fn query<Query: DeserializeOwned>(request: &Request) -> Reply<Query> {
 }
 
 pub(crate) struct Operation {
-    id: &'static str,
+    pub id: &'static str,
     pub method: Method,
     pub path: String,
     /// The verb, and the tenant's subresource.
@@ -130,6 +140,11 @@ impl Operation {
             describe,
             handler: Handler::OneTenant(Box::new(handler)),
         }
+    }
+
+    /// Whether the audit log has its calls.
+    pub fn is_audited(&self) -> bool {
+        matches!(self.id, "createWorker" | "destroyWorker" | "exec" | "claimWorker" | "releaseClaim")
     }
 
     /// A `GET` across the tenants whose workers the caller may list.

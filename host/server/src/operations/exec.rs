@@ -51,7 +51,12 @@ pub(super) async fn exec(
             "timeout: a stream lasts at most 1h: run a longer job as a worker's own command",
         ));
     }
-    let output = call.provider.exec(&call.handle().await?, exec).await?.try_filter_map(|output| {
+    let handle = call.handle().await.inspect_err(|problem| {
+        if !problem.is_malformed() {
+            call.tenant.log_refusal(problem.kind, &format!("exec: {}", problem.detail))
+        }
+    })?;
+    let output = call.provider.exec(&handle, exec).await?.try_filter_map(|output| {
         future::ok(match output {
             ExecOutput::Stdout(bytes) => Some(CommandOutput::Stdout(BASE64_STANDARD.encode(bytes))),
             ExecOutput::Stderr(bytes) => Some(CommandOutput::Stderr(BASE64_STANDARD.encode(bytes))),

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use futures::{StreamExt, TryStreamExt};
 use hodei_k8s::{
     AuditFinding, LogEntry, LogOptions, Name, QueuedWorker, Reason, Worker, WorkerFilter, WorkerHistory,
     WorkerState, config::Selector,
@@ -50,11 +51,14 @@ pub(super) async fn list(call: Call, query: Filter, (): ()) -> Reply<Json<List<W
     (filter.pool, filter.state) = (query.pool, query.state);
     (filter.reason, filter.node, filter.plugin) = (query.reason, query.node, query.plugin);
     filter.labels = parse_selector(query.label_selector.as_deref())?;
-    listing(&call, call.tenant.list(&filter).await)
+    listing(&call, call.tenant.list(&filter).await.into_iter().map(call.redaction()).collect())
 }
 
 pub(super) async fn history(call: Call, _: NoQuery, (): ()) -> Reply<Json<WorkerHistory>> {
-    Ok(Json(call.tenant.history(call.id()?).await?))
+    let mut history = call.tenant.history(call.id()?).await?;
+    history.worker = call.redaction()(history.worker);
+    history.earlier_attempts = history.earlier_attempts.into_iter().map(call.redaction()).collect();
+    Ok(Json(history))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -75,13 +79,13 @@ pub(super) async fn get(call: Call, query: Awaited, (): ()) -> Reply<Json<Worker
     let id = call.id()?;
     let worker = call.tenant.worker(id).await?;
     if query.until.is_none() && !query.stopped {
-        return Ok(Json(worker));
+        return Ok(Json(call.redaction()(worker)));
     }
     let wanted = query.until.filter(|_| !query.stopped);
     let reached =
         call.tenant.wait_until(id, |now| wanted.as_ref().is_some_and(|name| now.state.has_reached(name)));
     call.closing.run_until_cancelled(tokio::time::timeout(wait.min(LONGEST_WAIT), reached)).await;
-    Ok(Json(call.tenant.worker(id).await?))
+    Ok(Json(call.redaction()(call.tenant.worker(id).await?)))
 }
 
 pub(super) async fn queue(call: Call, _: NoQuery, (): ()) -> Reply<Json<List<QueuedWorker>>> {
@@ -93,7 +97,7 @@ pub(super) async fn audit(call: Call, _: NoQuery, (): ()) -> Reply<Json<List<Aud
 }
 
 pub(super) async fn changes(call: Call, _: NoQuery, (): ()) -> Reply<Lines<Worker>> {
-    Ok(Lines(call.tenant.changes()))
+    Ok(Lines(call.tenant.changes().map_ok(call.redaction()).boxed()))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -48,7 +48,10 @@ pub(super) struct WaitQuery {
 
 pub(super) async fn create(call: Call, query: WaitQuery, wanted: Wanted) -> Reply<Json<Worker>> {
     let time_limit = parse_duration("wait", query.wait.as_deref())?;
-    let worker = call.provider.create_worker_within(&wanted.of(call.tenant.name())?, time_limit).await?;
+    let spec = wanted.of(call.tenant.name()).inspect_err(|problem| {
+        call.tenant.log_refusal(problem.kind, &format!("create: {}", problem.detail))
+    })?;
+    let worker = call.provider.create_worker_within(&spec, time_limit).await?;
     // The tenant may have been loaded, or have moved, meanwhile.
     Ok(Json(call.provider.tenant(call.tenant.name()).worker(worker.worker_id).await?))
 }

@@ -20,7 +20,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    access::Authorizer,
+    access::{Access, Authorizer},
     api::{Bodies, Call, Handler, Operation, Reply, Viewer},
     operations,
     problem::Problem,
@@ -55,13 +55,18 @@ async fn answer(
         parameters.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     let tenant: Result<Name, InvalidValue> = parameters.get("tenant").map_or("", String::as_str).parse();
     let tenant = tenant.map_err(Problem::malformed)?;
-    let (provider, permit) = match let_in(service, request.headers(), &tenant, right).await {
+    let (provider, access, permit) = match let_in(service, request.headers(), &tenant, right).await {
         Err(problem) if problem.is_retryable() => return Err(service.bodies.refuse(request, problem).await),
         admitted => admitted?,
     };
-    let call =
-        Call { tenant: provider.tenant(&tenant), provider, closing: service.closing.clone(), parameters };
-    let response = handler(call, request, service.bodies.clone()).await?;
+    let (tenant, closing) = (provider.tenant(&tenant), service.closing.clone());
+    let call = Call { tenant: tenant.clone(), provider, access, closing, parameters };
+    let response = handler(call, request, service.bodies.clone()).await.inspect_err(|problem| {
+        // The library logs those that reach it. This one's message may quote the body.
+        if problem.is_malformed() && operation.is_audited() {
+            tenant.log_refusal(problem.kind, &format!("{}: the request is malformed", operation.id));
+        }
+    })?;
     // A stream stays open for as long as its body.
     Ok(response.map(|body| axum::body::Body::new(body.map_err(move |error| (error, &permit).0))))
 }
@@ -72,7 +77,7 @@ async fn let_in(
     headers: &HeaderMap,
     tenant: &Name,
     right: (&'static str, &'static str),
-) -> Reply<(KubernetesProvider, OwnedSemaphorePermit)> {
+) -> Reply<(KubernetesProvider, Access, OwnedSemaphorePermit)> {
     let (caller, permit) = service.authorizer.admit(headers, Some(tenant)).await?;
     let provider =
         caller.name().map_or_else(|| service.provider.clone(), |name| service.provider.on_behalf_of(name));
@@ -83,7 +88,7 @@ async fn let_in(
     {
         provider.tenant(tenant).log_refusal(problem.kind, &problem.detail);
     }
-    allowed.map(|()| (provider, permit))
+    allowed.map(|access| (provider, access, permit))
 }
 
 /// What a connection gets once there is no room for more: the probes, and a refusal of all else.

@@ -76,11 +76,25 @@ fn from_go_syntax(pattern: &str) -> String {
 }
 
 /// A rule over every container would otherwise compile its pattern for each.
-pub fn compile(pattern: &str) -> Result<Rc<Regex>, regex_lite::Error> {
+pub fn compile(pattern: &str) -> Result<Rc<Regex>, String> {
     thread_local!(static COMPILED: RefCell<BTreeMap<String, Rc<Regex>>> = const { RefCell::new(BTreeMap::new()) });
     COMPILED.with_borrow_mut(|compiled| {
         if !compiled.contains_key(pattern) {
-            compiled.insert(pattern.to_owned(), Regex::new(&from_go_syntax(pattern))?.into());
+            let ignores_case = pattern
+                .split("(?")
+                .skip(1)
+                .any(|rest| rest.chars().take_while(|c| "imsU".contains(*c)).any(|c| c == 'i'));
+            if ignores_case
+                && pattern.chars().any(|c| !c.is_ascii() && (c.is_lowercase() || c.is_uppercase()))
+            {
+                return Err(
+                    "(?i) works only with ASCII letters: list both cases of the others, as in [éÉ]".into()
+                );
+            }
+            compiled.insert(
+                pattern.to_owned(),
+                Regex::new(&from_go_syntax(pattern)).map_err(|why| why.to_string())?.into(),
+            );
         }
         Ok(compiled[pattern].clone())
     })

@@ -119,7 +119,9 @@ pub async fn cel() -> Vec<Row> {
     let policies =
         [&mutations, &validations].map(|spec| native.admission_policy("rules", spec.clone(), json!({})));
     native.apply(policies.as_flattened()).await;
-    let _served = own.webhook("enforce", &[stock("cel", "default", merged(mutations, validations))]).await;
+    let documents =
+        [many_tenants(TENANTS, json!({})), vec![stock("cel", "default", merged(mutations, validations))]];
+    let _served = own.webhook("enforce", &documents.concat()).await;
     idle_webhook(&idle, Value::Null).await;
     for world in [&own, &native] {
         let create = async |name| world.call("POST", "pods?dryRun=All", plain_pod(name, json!({}))).await;
@@ -150,7 +152,7 @@ pub async fn measure() -> Vec<Row> {
         stock("harden", "default", json!({})),
         stock("patch", "default", json!({"pod": {"metadata": {"annotations": {"owner": "platform"}}}})),
     ];
-    let served = own.webhook("enforce", &documents).await;
+    let served = own.webhook("enforce", &[&many_tenants(TENANTS, json!({})), &documents[..]].concat()).await;
     idle_webhook(&idle, Value::Null).await;
     // This one tells the API server's share of the cost from ours.
     let mut pod = none.call("POST", "pods?dryRun=All", plain_pod("a", json!({}))).await.unwrap();

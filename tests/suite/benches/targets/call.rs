@@ -115,7 +115,9 @@ async fn kubewarden(base: &Value, wanted: &Value) -> Vec<Duration> {
 pub async fn measure() -> Vec<Row> {
     let (config, mut rows) = (Configuration::default(), Vec::new());
     let (sandbox, code, call) = load(&config).await;
-    for (kilobytes, over_peer, over_native) in [(1, 10.0, 0.667), (20, 50.0, 5.0)] {
+    let (renderer, mut whole) = (renderer(json!({}), &three_plugins()).await, Vec::new());
+    for (kilobytes, over_peer, over_native) in [(1, AtLeast(10.0), Plain), (20, AtLeast(50.0), AtLeast(5.0))]
+    {
         let (base, (mut own, mut peer, mut plain)) =
             (base(&config, kilobytes * 1000), <(Vec<_>, Vec<_>, Vec<_>)>::default());
         let mut wanted = base.pod().clone();
@@ -129,6 +131,18 @@ pub async fn measure() -> Vec<Row> {
             );
             peer.extend(kubewarden(base.pod(), &wanted).await);
             plain.extend((0..CALLS).map(|_| native(base.pod())));
+            if kilobytes == 1 {
+                whole.extend(renders(&renderer, &request(json!({"tenant": "three"}))).await);
+            }
+        }
+        if kilobytes == 1 {
+            let (figure, detail) = times_faster(&mut whole, &mut peer);
+            rows.push(Row::new(
+                "a render with three plugins, to a Kubewarden call",
+                figure,
+                AtLeast(1.0),
+                detail,
+            ));
         }
         for (baseline, times, target) in
             [("Kubewarden's engine", &mut peer, over_peer), ("native code", &mut plain, over_native)]
@@ -137,7 +151,7 @@ pub async fn measure() -> Vec<Row> {
             rows.push(Row::new(
                 &format!("a call's speed at {kilobytes} KB, to {baseline}"),
                 figure,
-                AtLeast(target),
+                target,
                 detail,
             ));
         }

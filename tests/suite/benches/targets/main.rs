@@ -36,6 +36,8 @@ enum Place {
 enum Target {
     AtMost(f64),
     AtLeast(f64),
+    /// It is only reported.
+    Plain,
 }
 
 struct Row {
@@ -56,6 +58,7 @@ impl Row {
         let Self { name, figure, unit, target, detail } = self;
         let (is_met, target) = match target {
             Target::AtMost(most) => (figure <= most, format!("≤ {most}{unit}")),
+            Target::Plain => (true, "-".into()),
             Target::AtLeast(least) => (figure >= least, format!("≥ {least}{unit}")),
         };
         println!(

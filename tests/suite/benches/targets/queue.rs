@@ -18,7 +18,6 @@ use serde_json::{Value, json};
 
 use crate::{Row, Target::*, support::*, timing::*};
 
-const TENANTS: usize = 30;
 const JOBS: usize = 15_000;
 /// The two sides take turns, since the API server slows as pods start.
 const SPELLS: usize = 10;

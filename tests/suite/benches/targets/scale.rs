@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use crate::{Row, Target::*, support::*, timing::*};
 
-const TENANTS: usize = 1000;
 const CHANGES: usize = 4000;
 
 fn id(number: usize) -> String {
@@ -47,29 +46,48 @@ async fn change(served: &Served) -> Duration {
     (process.processor_time() - before) / CHANGES as u32
 }
 
+/// Has another tool's pods come through the webhook and the queue, until each is Ready.
+async fn admit(world: &World, served: &Served, count: usize) {
+    world.register(served, "enforce").await;
+    let start = async |number: usize| {
+        let tenant = format!("t{}", number % TENANTS);
+        let pod =
+            plain_pod(&format!("pod-{number}"), json!({"metadata": {"labels": {"hodei.io/tenant": tenant}}}));
+        world.call("POST", "pods", pod).await.unwrap();
+    };
+    stream::iter(0..count).for_each_concurrent(32, start).await;
+    while served.api.ok("GET /v1/workers?limit=0&state=Ready", Value::Null).await["total"] != 2 * count {
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
+}
+
 pub async fn measure() -> Vec<Row> {
-    let world = World::simulated(20).await;
-    let documents = (0..TENANTS).flat_map(|number| {
-        let (name, parent) =
-            (format!("t{number}"), (number % 10 > 0).then(|| format!("t{}", number / 10 * 10)));
-        let plugin =
-            json!({"tenant": name, "source": built("test-guests/relabel.wasm"), "grants": relabel_grants(), "settings": {"team": name}});
-        [
-            tenant(&name, json!({"parent": parent, "quota": {"workers": 100}})),
-            document("Plugin", "relabel", plugin),
-        ]
-    });
-    world.write_config(json!({"api": {"qps": 100_000}}), &documents.collect::<Vec<_>>());
-    let served = world.serve(&["--no-authentication", "--max-rate=100000"]).await;
+    let world = World::simulated(40).await;
+    let settings = json!({"api": {"qps": 100_000}, "admission": {}});
+    world.write_config(settings, &many_tenants(TENANTS, json!({"quota": {"workers": 1000}})));
+    let served = world.serve_webhook(&["--max-rate=100000"]).await;
     let size = || Process(served.pid()).megabytes();
     let (first, few, small) = (grow(&served.api, 0..1000).await, change(&served).await, size());
     let (all, many, large) = (first + grow(&served.api, 1000..10_000).await, change(&served).await, size());
+    let (mut pages, listed) = (Vec::new(), "GET /v1/workers?limit=50&search=READY");
+    for _ in 0..ROUNDS {
+        pages.push(
+            timed(async { assert_eq!(served.api.ok(listed, Value::Null).await["total"], 10_000) }).await,
+        );
+    }
+    admit(&world, &served, 10_000).await;
     vec![
         Row::new(
-            "memory with 10,000 workers in 1,000 tenants",
-            (large, " MB"),
-            AtMost(300.0),
-            format!("{small:.0} MB with 1,000"),
+            "memory with 10,000 workers and 10,000 admitted pods",
+            (size(), " MB"),
+            AtMost(250.0),
+            format!("{small:.0} MB with 1,000 workers, {large:.0} MB with 10,000"),
+        ),
+        Row::new(
+            "the web page's search among 10,000 workers",
+            (percentile(&mut pages, 50).as_secs_f64() * 1e3, " ms"),
+            Plain,
+            String::new(),
         ),
         Row::new(
             "a change among 10,000 workers, to among 1,000",

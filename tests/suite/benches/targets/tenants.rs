@@ -33,14 +33,7 @@ async fn change(renderer: &Renderer, workers: u32) -> Duration {
 
 /// The same tenants as a file, through `check`.
 async fn check(count: usize, folder: &Path) -> Duration {
-    let documents = (0..count).flat_map(|number| {
-        let (name, parent) =
-            (format!("t{number}"), (number % 10 > 0).then(|| format!("t{}", number / 10 * 10)));
-        let plugin =
-            json!({"tenant": name, "source": built("test-guests/relabel.wasm"), "grants": relabel_grants(), "settings": {"team": name}});
-        [tenant(&name, json!({"parent": parent})), document("Plugin", "relabel", plugin)]
-    });
-    write_config(folder, json!({}), &documents.collect::<Vec<_>>());
+    write_config(folder, json!({}), &many_tenants(count, json!({})));
     let began = Instant::now();
     hodei_in(folder, &["check", "-c", "hodei.yaml"]).await.ok();
     began.elapsed()

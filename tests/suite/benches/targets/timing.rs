@@ -6,7 +6,9 @@ use std::{
 };
 
 use hodei_k8s::{Plugin, PluginSource, Renderer, WorkerSpec};
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use crate::support::*;
 
 /// Quiet and loaded spells alternate, so that a drift of the machine hits both.
 pub const ROUNDS: usize = 10;
@@ -15,8 +17,8 @@ pub const TENANTS: usize = 1000;
 const RENDERS: usize = 5000;
 
 /// What the guest `relabel` needs beside its label.
-pub fn relabel_grants() -> Value {
-    serde_json::json!({"write": ["spec.containers[worker].image"]})
+fn relabel_grants() -> Value {
+    json!({"write": ["spec.containers[worker].image"]})
 }
 
 /// A tenant's plugin, from a test guest that `./x bench` has built.
@@ -74,4 +76,35 @@ pub async fn timed<T>(work: impl Future<Output = T>) -> Duration {
 pub fn times_faster(fast: &mut [Duration], slow: &mut [Duration]) -> ((f64, &'static str), String) {
     let (fast, slow) = (percentile(fast, 50), percentile(slow, 50));
     ((slow.div_duration_f64(fast), "×"), format!("{fast:.1?} against {slow:.1?}"))
+}
+
+/// The guest `relabel`, as a document.
+pub fn relabel(tenant: &str, team: &str) -> Value {
+    let source = built("test-guests/relabel.wasm");
+    document(
+        "Plugin",
+        "relabel",
+        json!({"tenant": tenant, "source": source, "grants": relabel_grants(), "settings": {"team": team}}),
+    )
+}
+
+/// The tenant `three`, with its plugins.
+pub fn three_plugins() -> [Value; 4] {
+    let owner = json!({"pod": {"metadata": {"annotations": {"owner": "platform"}}}});
+    [
+        tenant("three", json!({})),
+        relabel("three", "platform"),
+        stock("harden", "three", json!({})),
+        stock("patch", "three", owner),
+    ]
+}
+
+/// Tenants `t0` and on, in trees of ten. Each has these `fields`, and a plugin with settings of its own.
+pub fn many_tenants(count: usize, fields: Value) -> Vec<Value> {
+    let each = |number: usize| {
+        let (name, parent) =
+            (format!("t{number}"), (!number.is_multiple_of(10)).then(|| format!("t{}", number / 10 * 10)));
+        [tenant(&name, merged(json!({"parent": parent}), fields.clone())), relabel(&name, &name)]
+    };
+    (0..count).flat_map(each).collect()
 }

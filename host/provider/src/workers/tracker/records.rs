@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::{RETRY_FOR, Tracker};
 use crate::{
-    Name, Outcome, PoolId, WorkerId,
+    Name, Outcome, PoolId, Reason, WorkerId,
     runtime::{AuditEntry, Role},
     workers::TenantScope,
 };
@@ -35,6 +35,10 @@ enum Written {
 }
 
 fn audit_ending(facts: &PodFacts, outcome: &Outcome) {
+    // The runtime's words about a container that didn't start quote its command.
+    let detail = Some(&*outcome.message).filter(|_| {
+        !matches!(outcome.reason, Reason::StartError | Reason::InitFailed | Reason::SidecarFailed)
+    });
     let pod = facts.is_foreign().then(|| format!("{}/{}", facts.namespace, facts.name()));
     AuditEntry {
         who: Some("the provider"),
@@ -43,7 +47,7 @@ fn audit_ending(facts: &PodFacts, outcome: &Outcome) {
         pod: pod.as_deref(),
         pool: facts.marks.pool.as_ref(),
         reason: Some(outcome.reason.as_str()),
-        detail: Some(&outcome.message),
+        detail,
         ..AuditEntry::default()
     }
     .log("ending");

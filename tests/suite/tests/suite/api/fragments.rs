@@ -118,3 +118,32 @@ async fn a_mistake_in_a_fragment_or_a_file_has_its_line() {
         [&b"12"[..], b"true", b"1.10", b""]
     );
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_fragment_takes_no_siblings_account_repels_no_strangers_and_turns_no_patch_off() {
+    let pinned =
+        json!({"pod": {"spec": {"nodeSelector": {"pool": "jobs"}, "securityContext": {"fsGroup": 7}}}});
+    let own = json!({"limits": {"serviceAccounts": ["a", "b"]}, "defaults": {"serviceAccount": "a"}});
+    let renderer = renderer(json!({}), &[tenant("default", own), stock("patch", "default", pinned)]).await;
+    let apart = |labels| {
+        let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": labels}});
+        json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
+    };
+    for (spec, why) in [
+        (json!({"serviceAccountName": "b"}), "a request can't change it"),
+        (json!({"serviceAccount": "b"}), "a request can't change it"),
+        (apart(json!({"app": "hodei-worker"})), "add `hodei.io/tenant: default`"),
+    ] {
+        assert_has(renderer.render(&with_spec(spec)).await.unwrap_err(), &[why]);
+    }
+    let pasted = merged(
+        apart(json!({"hodei.io/tenant": "default"})),
+        json!({"nodeSelector": null, "securityContext": {}}),
+    );
+    let spec = renderer.render(&with_spec(pasted)).await.unwrap().pod["spec"].take();
+    assert_eq!(
+        (&spec["nodeSelector"]["pool"], &spec["securityContext"]["fsGroup"]),
+        (&json!("jobs"), &json!(7))
+    );
+}

@@ -26,6 +26,7 @@ async fn the_audit_log_says_who_asked_for_what_and_holds_no_secret() {
     api.refusal(&format!("POST {}/exec", path("acme", &first)), json!({"command": ["s3cret"]})).await;
     api.ok(&format!("DELETE {}", path("acme", &first)), NONE).await;
     run(&mut world.hodei(&["destroy", &second["id"].as_str().unwrap()[..13]]), "").await.ok();
+    api.refusal("POST acme/workers", json!({"s3cret": 1})).await;
     api.ok("POST acme/pools/p/claims?id=c", NONE).await;
     api.ok("DELETE acme/pools/p/claims/c", NONE).await;
     documents.push(stock("patch", "acme", json!({"pod": {}})));
@@ -44,6 +45,7 @@ async fn the_audit_log_says_who_asked_for_what_and_holds_no_secret() {
         json!({"action": "create", "who": ana, "tenant": "acme", "worker": first["id"]}),
         json!({"action": "refusal", "who": ana, "reason": "Violations"}),
         json!({"action": "refusal", "who": ana, "reason": "Forbidden"}),
+        json!({"action": "refusal", "who": ana, "reason": "InvalidRequest"}),
         json!({"action": "destroy", "who": ana, "worker": first["id"]}),
         json!({"action": "ending", "worker": first["id"], "reason": "Destroyed", "detail": destroyed_by(&ana)}),
         json!({"action": "ending", "worker": second["id"], "detail": destroyed_by("system:serviceaccount:hodei-system:hodei-control-plane")}),

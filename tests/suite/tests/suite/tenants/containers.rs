@@ -61,3 +61,22 @@ async fn a_delegates_worker_runs_under_both_levels_and_can_be_rendered_offline()
         pod["metadata"]["annotations"]["hodei.io/plugins"]
     );
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_delegate_isnt_shown_the_last_lines_of_a_job() {
+    let (department, provider) = super::delegation::acme(World::new().await).await;
+    let spec = request(json!({"tenant": "acme", "command": ["sh", "-c", "echo private; exit 1"]}));
+    outcome(&provider, &spec).await;
+    let served = department.world.serve_with_authentication(&[]).await;
+    let (caller, path) = (
+        served.caller((&department.control, "caller"), "acme", USUAL_RIGHTS).await,
+        format!("GET acme/workers/{}", spec.id),
+    );
+    until("the lines", async || caller.ok(&path, Value::Null).await.to_string().contains("private")).await;
+    let token = kubectl(&["-n", &department.home, "create", "token", "lead", "--audience=hodei"], "").await;
+    let delegate = Api { token: Some(token.trim().into()), ..caller };
+    for line in [&path, &format!("{path}/history"), "GET acme/workers", "GET /v1/workers"] {
+        assert_has(delegate.ok(line, Value::Null).await, &[&spec.id.to_string(), r#""lastLines":[]"#]);
+    }
+}
