@@ -48,6 +48,7 @@ cd "$root"
 . scripts/package.sh
 . scripts/registry.sh
 . scripts/ui.sh
+. scripts/first-release.sh
 . tests/cluster/lib/setup.sh
 
 # prepare [cluster]: stops, before anything is compiled, if the build or the cluster would lack something.
@@ -215,6 +216,9 @@ task_bench() {
 task_soak() {
   [ $# -le 1 ] || misused
   case ${1:-20} in *[!0-9]* | 0*) misused ;; esac
+  prepare
+  fill_cache "release-$first_release" "the first release" build_first_release
+  export HODEI_FIRST_RELEASE=$cache/release-$first_release/hodei-k8s
   build_benches soak
   exec tests/cluster/with-cluster "${run_bench[@]}" soak -- "${1:-20}"
 }

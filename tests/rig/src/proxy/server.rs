@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{Request, Response, header};
+use http::{HeaderValue, Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
+use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use kube::client::Body;
 use tokio::net::TcpListener;
@@ -27,7 +28,9 @@ pub(super) async fn serve(listener: TcpListener, shared: Arc<Shared>) {
                 let _ = socket.set_nodelay(true);
                 let shared = shared.clone();
                 let service = service_fn(move |request| answer(shared.clone(), request));
-                connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+                connections.spawn(
+                    http1::Builder::new().serve_connection(TokioIo::new(socket), service).with_upgrades(),
+                );
             }
             Err(error) => {
                 eprintln!("fault proxy: accepting a connection: {error}");
@@ -38,9 +41,13 @@ pub(super) async fn serve(listener: TcpListener, shared: Arc<Shared>) {
     }
 }
 
-async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Reply, Broken> {
+async fn answer(shared: Arc<Shared>, mut request: Request<Incoming>) -> Result<Reply, Broken> {
     let mut cuts = shared.cuts.subscribe();
-    let request = read_whole(request).await?;
+    let near = request.headers().contains_key(header::UPGRADE).then(|| hyper::upgrade::on(&mut request));
+    let mut request = read_whole(request).await?;
+    if near.is_some() {
+        request.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
+    }
     let seen = SeenRequest {
         method: request.method().to_string(),
         path: request.uri().path().into(),
@@ -69,7 +76,11 @@ async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Reply
         Some(Fault::DropReply | Fault::DelayReply(_) | Fault::CutReply) | None => None,
     };
 
-    let (mut head, body) = forward(&shared, request, delay).await?.into_parts();
+    let mut response = forward(&shared, request, delay).await?;
+    if let Some(near) = near.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS) {
+        tokio::spawn(tunnel(near, hyper::upgrade::on(&mut response), shared.cuts.subscribe()));
+    }
+    let (mut head, body) = response.into_parts();
     head.headers.remove(header::TRANSFER_ENCODING);
     let mut fuse = None;
     match fault {
@@ -80,6 +91,16 @@ async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Reply
         _ => {}
     }
     Ok(Response::from_parts(head, Relay { body, request: seen, shared, cuts, fuse }.into_body()))
+}
+
+/// Passes an exec's connection on, until streams are cut.
+async fn tunnel<T>(near: OnUpgrade, far: OnUpgrade, mut cuts: tokio::sync::watch::Receiver<T>) {
+    let Ok((near, far)) = tokio::try_join!(near, far) else { return };
+    let (mut near, mut far) = (TokioIo::new(near), TokioIo::new(far));
+    tokio::select! {
+        _ = tokio::io::copy_bidirectional(&mut near, &mut far) => {}
+        _ = cuts.changed() => {}
+    }
 }
 
 /// Also takes off the headers that belong to this hop, so that the upstream client sets its own.

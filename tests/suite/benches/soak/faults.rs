@@ -23,15 +23,23 @@ pub struct Faults<'a> {
     turns: Vec<&'static str>,
 }
 
-fn documents(version: usize) -> [Value; 3] {
+/// The workers that the tenant `queued` may have at once.
+pub const QUOTA: usize = 3;
+
+/// Only the tenant `real` has real containers.
+fn documents(world: &World, version: usize) -> [Value; 5] {
+    let simulated =
+        json!({"nodeSelector": world.nodes().node_selector(), "tolerations": [world.nodes().toleration()]});
     let patch = stock(
         "patch",
         "default",
         json!({"pod": {"metadata": {"labels": {"version": format!("v{version}")}}}}),
     );
     [
-        tenant("default", json!({"quota": {"workers": 500}})),
+        tenant("default", json!({"quota": {"workers": 500}, "defaults": simulated})),
         patch,
+        tenant("queued", json!({"quota": {"workers": QUOTA}, "defaults": simulated})),
+        tenant("real", json!({})),
         pool(json!({"warm": 6, "disruption": {"budgets": [{"workers": "50%"}]}})),
     ]
 }
@@ -42,10 +50,33 @@ impl<'a> Faults<'a> {
         let brief = json!({"ttlSecondsAfterFinished": 10, "retention": {"time": "90s"}, "timeouts": {"nodeLost": "5s"}});
         let settings =
             merged(merged(merged(world.with_standbys("6s").await, through), brief), world.empty_store());
-        world.write_config(settings.clone(), &documents(0));
-        let (victim, steady) = (world.serve(OPTIONS).await, world.serve(OPTIONS).await);
+        let settings = merged(settings, json!({"nodeSelector": null, "tolerations": null}));
+        world.write_config(settings.clone(), &documents(world, 0));
+        let first = format!(
+            "exec '{}' \"$@\" -c hodei.yaml",
+            std::env::var("HODEI_FIRST_RELEASE").expect("run this through ./x soak")
+        );
+        let (victim, steady) =
+            (world.serve_under(&first, OPTIONS).await, world.serve_under(&first, OPTIONS).await);
         let apis = Rc::new([victim.api.clone(), steady.api.clone()].into());
         Self { world, proxy, settings, steady, victim, apis, counts: BTreeMap::new(), turns: Vec::new() }
+    }
+
+    /// Replaces the first release's replicas one after the other. The second also serves the webhook.
+    pub async fn upgrade(&mut self) {
+        sleep(SPELL * 2).await;
+        self.settings["admission"] = json!({});
+        self.world.write_config(self.settings.clone(), &documents(self.world, 0));
+        for (at, old) in [&mut self.victim, &mut self.steady].into_iter().enumerate() {
+            let new =
+                if at == 0 { self.world.serve(OPTIONS).await } else { self.world.serve_webhook(&[]).await };
+            self.apis.borrow_mut()[at] = new.api.clone();
+            old.signal(Signal::TERM);
+            assert_eq!(old.exit_code().await, Some(0));
+            *old = new;
+            sleep(SPELL).await;
+        }
+        self.world.register(&self.steady, "enforce").await;
     }
 
     /// Each kind has its turn in every round, in random order.
@@ -65,7 +96,9 @@ impl<'a> Faults<'a> {
         let fault = self.turns.pop().unwrap();
         *self.counts.entry(fault).or_default() += 1;
         match fault {
-            "swap" => _ = self.world.write_config(self.settings.clone(), &documents(self.counts[fault])),
+            "swap" => {
+                _ = self.world.write_config(self.settings.clone(), &documents(self.world, self.counts[fault]))
+            }
             "cut watches" => self.proxy.cut_streams(),
             "lossy network" => {
                 self.proxy.set_rates(Rates {
@@ -108,7 +141,7 @@ impl<'a> Faults<'a> {
     /// Also has the plugin's document go wrong until the next swap, so that only its history can serve.
     fn wipe_store(&mut self) {
         *self.counts.entry("wipe the store").or_default() += 1;
-        let mut documents = documents(0);
+        let mut documents = documents(self.world, 0);
         documents[1]["spec"]["settings"]["typo"] = true.into();
         self.world.write_config(self.settings.clone(), &documents);
         for shelf in std::fs::read_dir(self.settings["storeDir"].as_str().unwrap()).unwrap().flatten() {
@@ -120,6 +153,6 @@ impl<'a> Faults<'a> {
     }
 
     pub fn remove_pool(&self) {
-        self.world.write_config(self.settings.clone(), &documents(0)[..2]);
+        self.world.write_config(self.settings.clone(), &documents(self.world, 0)[..4]);
     }
 }

@@ -17,9 +17,17 @@ const NONE: &Value = &Value::Null;
 /// How many workers end before a request is repeated: enough for a restart, and for memory to have dropped some.
 const REPEAT_AFTER: usize = 400;
 
+fn brief() -> Value {
+    json!({"sim.test/run-for-ms": "2500", "sim.test/exit-code": "0"})
+}
+
 pub struct Load {
     apis: Rc<RefCell<[Api; 2]>>,
     end: Instant,
+    /// Until then callers ask only for what the first release promised.
+    pub is_upgraded: Cell<bool>,
+    /// How often each of the rarer things happened.
+    tally: RefCell<BTreeMap<&'static str, usize>>,
     /// The reason for which each worker ended.
     ends: RefCell<HashMap<String, String>>,
     unanswered_claims: Cell<usize>,
@@ -35,6 +43,8 @@ impl Load {
         Self {
             apis,
             end,
+            is_upgraded: Cell::new(false),
+            tally: RefCell::default(),
             ends: RefCell::default(),
             unanswered_claims: Cell::new(0),
             finished: RefCell::default(),
@@ -76,13 +86,35 @@ impl Load {
     pub async fn run(&self, world: &World) {
         while !self.is_over() {
             self.repeat().await;
-            let id = match fastrand::u8(..5) {
-                0 => self.claim().await,
-                1 => Some(self.race(world).await),
-                _ => Some(self.create().await),
+            let is_upgraded = self.is_upgraded.get();
+            let (tenant, id) = match fastrand::u8(..16) {
+                _ if !is_upgraded => ("default", Some(self.create(false).await)),
+                0..3 => ("default", self.claim().await),
+                3..6 => ("default", Some(self.race(world).await)),
+                6 => ("queued", Some(self.queue().await)),
+                7 => ("queued", Some(self.admit(world).await)),
+                _ => ("default", Some(self.create(true).await)),
             };
             let Some(id) = id else { continue };
-            let reason = self.ending(&id).await;
+            let reason = self.ending(tenant, &id, is_upgraded).await;
+            if tenant == "queued" {
+                assert!(
+                    matches!(&*reason, "Completed" | "NodeLost" | "Disrupted"),
+                    "queued job {id} ended as {reason}"
+                );
+                // Another tool removes its own pods.
+                until("a deletion", async || {
+                    world
+                        .call(
+                            "DELETE",
+                            &format!("pods?labelSelector=hodei.io/admitted,hodei.io/worker-id%3D{id}"),
+                            Value::Null,
+                        )
+                        .await
+                        .is_ok()
+                })
+                .await;
+            }
             assert_eq!(
                 self.ends.borrow_mut().insert(id.clone(), reason),
                 None,
@@ -92,12 +124,93 @@ impl Load {
         }
     }
 
-    async fn create(&self) -> String {
+    fn count(&self, what: &'static str) {
+        *self.tally.borrow_mut().entry(what).or_default() += 1;
+    }
+
+    async fn queue(&self) -> String {
+        let request =
+            json!({"id": WorkerId::random(), "image": "busybox", "queue": true, "annotations": brief()});
+        let worker = self.must("POST queued/workers", &request).await;
+        self.count(if worker["reason"] == "Queued" {
+            "jobs that waited in the queue"
+        } else {
+            "jobs that might have"
+        });
+        worker["id"].as_str().unwrap().to_owned()
+    }
+
+    /// A pod of another tool's, which comes through the webhook and the queue.
+    async fn admit(&self, world: &World) -> String {
+        let name = format!("other-{}", WorkerId::random());
+        let pod = plain_pod(
+            &name,
+            json!({"metadata": {"labels": {"hodei.io/tenant": "queued"}, "annotations": brief()}}),
+        );
+        let mut made = Value::Null;
+        until("a pod to be admitted", async || {
+            let _ = world.call("POST", "pods", pod.clone()).await;
+            made = world.call("GET", &format!("pods/{name}"), Value::Null).await.unwrap_or_default();
+            made.is_object()
+        })
+        .await;
+        self.count("admitted pods");
+        let id = made["metadata"]["labels"]["hodei.io/worker-id"]
+            .as_str()
+            .expect("it skipped the webhook")
+            .to_owned();
+        // Only a watch tells a replica of such a pod.
+        for replica in 0..2 {
+            until("a replica to hear of it", async || {
+                self.ask(replica, &format!("GET queued/workers/{id}"), NONE)
+                    .await
+                    .is_some_and(|it| it["kind"].is_null())
+            })
+            .await;
+        }
+        id
+    }
+
+    /// Runs commands in one real container, which the first release made. Each gives all of its output, or no exit code.
+    pub async fn run_commands(&self) {
+        let id = WorkerId::random();
+        let path = format!("real/workers/{id}");
+        self.must(
+            "POST real/workers",
+            &json!({"id": id, "image": "busybox:1.35", "command": ["sleep", "86400"]}),
+        )
+        .await;
+        let command = json!({"command": ["sh", "-c", "head -c 30000 /dev/zero; sleep 1; head -c 30000 /dev/zero; exit 7"]});
+        while !self.is_over() {
+            sleep(Duration::from_millis(200)).await;
+            if !self.is_upgraded.get() {
+                continue;
+            }
+            let request =
+                self.apis.borrow()[fastrand::usize(..2)].request(&format!("POST {path}/exec"), &command);
+            let text = async { request.timeout(Duration::from_mins(1)).send().await?.text().await }.await;
+            let lines: Vec<Value> =
+                text.unwrap_or_default().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+            let Some(code) = lines.last().and_then(|last| last["exitCode"].as_i64()) else {
+                self.count("commands that were cut");
+                continue;
+            };
+            let bytes = lines
+                .iter()
+                .filter_map(|line| line["stdout"].as_str())
+                .map(|text| text.trim_end_matches('=').len() * 3 / 4);
+            assert_eq!((code, bytes.sum::<usize>()), (7, 60_000));
+            self.count("commands");
+        }
+        self.must(&format!("DELETE {path}"), NONE).await;
+    }
+
+    async fn create(&self, is_repeated: bool) -> String {
         let (id, is_destroyed) = (WorkerId::random(), fastrand::bool());
         let script = json!({"sim.test/run-for-ms": if is_destroyed { "600000" } else { "500" }, "sim.test/exit-code": fastrand::u8(..2).to_string()});
         let request = json!({"id": id, "image": "busybox", "token": "t", "annotations": script});
         self.must("POST default/workers", &request).await;
-        self.finished.borrow_mut().push_back(request);
+        self.finished.borrow_mut().extend(is_repeated.then_some(request));
         if is_destroyed {
             sleep(Duration::from_millis(fastrand::u64(..500))).await;
             self.must(&format!("DELETE default/workers/{id}"), NONE).await;
@@ -164,18 +277,19 @@ impl Load {
             .map(|claim| claim["worker"]["workerId"].as_str().unwrap_or_else(|| panic!("{claim}")).to_owned())
     }
 
-    /// On which both replicas agree.
-    async fn ending(&self, id: &str) -> String {
+    /// On which both replicas agree. The first release didn't record every ending, so a replica that is newer may not know it.
+    async fn ending(&self, tenant: &str, id: &str, is_recorded: bool) -> String {
         let (line, mut reasons) =
-            (format!("GET default/workers/{id}?until=Terminated&wait=5s"), HashSet::new());
+            (format!("GET {tenant}/workers/{id}?until=Terminated&wait=5s"), HashSet::new());
         for replica in 0..2 {
             until(&line, async || {
                 let reply = self.ask(replica, &line, NONE).await.unwrap_or_default();
                 reasons.extend(
                     (reply["state"] == "Terminated").then(|| reply["reason"].as_str().unwrap().to_owned()),
                 );
-                assert_ne!(reply["kind"], "NotFound", "replica {replica} doesn't know worker {id}");
-                reply["state"] == "Terminated"
+                let is_unknown = reply["kind"] == "NotFound";
+                assert!(!(is_unknown && is_recorded), "replica {replica} doesn't know worker {id}");
+                is_unknown || reply["state"] == "Terminated"
             })
             .await;
         }
@@ -188,6 +302,13 @@ impl Load {
         ends.values().for_each(|reason| *counts.entry(reason.as_str()).or_default() += 1);
         println!("workers: {}; {} requests were repeated later", json!(counts), self.repeats.get());
         println!("{} claims got no answer, and were released by id", self.unanswered_claims.get());
+        let tally = self.tally.borrow();
+        println!("{}", json!(*tally));
+        assert!(
+            ["commands", "admitted pods", "jobs that waited in the queue"]
+                .iter()
+                .all(|what| tally.contains_key(what))
+        );
         let doubled: Vec<_> = pods.iter().filter(|(_, pods)| pods.values().flatten().count() > 1).collect();
         assert!(doubled.is_empty(), "these ran twice: {doubled:?}");
         let cancels = self.cancels.borrow();

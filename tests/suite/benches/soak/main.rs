@@ -1,4 +1,4 @@
-//! Creates, claims, destroys and swaps through two replicas, while things break. The nodes are simulated.
+//! Upgrades two replicas under load, and then uses all that they offer while things break. All nodes but one are simulated.
 
 mod faults;
 mod load;
@@ -8,7 +8,7 @@ mod support;
 
 use std::{
     cell::RefCell,
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     time::{Duration, Instant},
 };
 
@@ -48,6 +48,30 @@ async fn note_pods(world: &World, seen: &RefCell<HashMap<String, Pods>>) {
         Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
     };
     pods.touched_objects().for_each(note).await;
+}
+
+/// At no moment has the tenant `queued` more pods under way than its quota allows.
+async fn check_quota(world: &World) {
+    let config = watcher::Config::default().labels("hodei.io/tenant=queued");
+    let mut events =
+        watcher(kube::Api::<Pod>::namespaced(world.admin.clone(), &world.namespace), config).boxed();
+    let mut under_way = HashSet::new();
+    while let Some(event) = events.next().await {
+        match event {
+            Ok(watcher::Event::Init) => under_way.clear(),
+            Ok(watcher::Event::Apply(pod) | watcher::Event::InitApply(pod)) => {
+                let (name, pod) = (pod.name_any(), json!(pod));
+                let is_under_way = pod["spec"]["schedulingGates"][0].is_null()
+                    && pod["metadata"]["deletionTimestamp"].is_null()
+                    && matches!(pod["status"]["phase"].as_str(), Some("Pending" | "Running"));
+                _ = if is_under_way { under_way.insert(name) } else { under_way.remove(&name) };
+            }
+            Ok(watcher::Event::Delete(pod)) => _ = under_way.remove(&pod.name_any()),
+            Ok(watcher::Event::InitDone) => {}
+            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+        }
+        assert!(under_way.len() <= faults::QUOTA, "over the quota: {under_way:?}");
+    }
 }
 
 /// If something stays, says what it is and what the provider makes of it.
@@ -99,20 +123,23 @@ async fn main() {
     let soak = async {
         let breaking = async {
             let mut gauges = Vec::new();
+            faults.upgrade().await;
+            load.is_upgraded.set(true);
             while !load.is_over() {
                 faults.next().await;
                 gauges.push(gauge(&faults.steady).await);
             }
             gauges
         };
-        let (_, gauges) = tokio::join!(join_all((0..CALLERS).map(|_| load.run(&world))), breaking);
+        let (_, (), gauges) =
+            tokio::join!(join_all((0..CALLERS).map(|_| load.run(&world))), load.run_commands(), breaking);
         faults.remove_pool();
         await_nothing_left(&world, &faults.steady).await;
         gauges
     };
     let gauges = tokio::select! {
         gauges = soak => gauges,
-        () = note_pods(&world, &seen) => panic!("the watch ended"),
+        () = note_pods(&world, &seen) => panic!("the watch ended"), () = check_quota(&world) => panic!("the watch ended"),
     };
     println!("faults: {}", json!(faults.counts));
     load.assert_accounted_for(&seen.into_inner());

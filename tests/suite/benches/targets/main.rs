@@ -63,7 +63,13 @@ impl Row {
         };
         println!(
             "{name:52} {figure:8.2}{unit:3} {target:9} {:7} {detail}",
-            if is_met { "met" } else { "MISSED" }
+            if target == "-" {
+                ""
+            } else if is_met {
+                "met"
+            } else {
+                "MISSED"
+            }
         );
         is_met
     }

@@ -49,14 +49,24 @@ async fn change(served: &Served) -> Duration {
 /// Has another tool's pods come through the webhook and the queue, until each is Ready.
 async fn admit(world: &World, served: &Served, count: usize) {
     world.register(served, "enforce").await;
+    let simulated =
+        json!({"nodeSelector": world.nodes().node_selector(), "tolerations": [world.nodes().toleration()]});
     let start = async |number: usize| {
         let tenant = format!("t{}", number % TENANTS);
-        let pod =
-            plain_pod(&format!("pod-{number}"), json!({"metadata": {"labels": {"hodei.io/tenant": tenant}}}));
+        let pod = plain_pod(
+            &format!("pod-{number}"),
+            json!({"metadata": {"labels": {"hodei.io/tenant": tenant}}, "spec": simulated}),
+        );
         world.call("POST", "pods", pod).await.unwrap();
     };
     stream::iter(0..count).for_each_concurrent(32, start).await;
+    let deadline = std::time::Instant::now() + 4 * PATIENCE;
     while served.api.ok("GET /v1/workers?limit=0&state=Ready", Value::Null).await["total"] != 2 * count {
+        assert!(
+            std::time::Instant::now() < deadline,
+            "{}",
+            served.api.ok("GET /v1/overview", Value::Null).await["failing"]
+        );
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
 }

@@ -1,14 +1,17 @@
-//! What the first release stored or promised still holds.
+//! What each release stored or promised still holds.
 
 use std::fs;
 
 use hodei_k8s::{Outcome, Plugins, RolloutPhase};
 use hodei_k8s_core::{
+    marks::QueuedDraft,
     object::{fields, items},
     pod::request_hash,
     replicas::Reservations,
     rollout::History,
-    status::{Activity, PodFacts},
+    spec::read_request,
+    status::{Activity, PodFacts, record::Recorded},
+    tenant::metering::Totals,
     value::Digest,
 };
 use hodei_k8s_sandbox::{Compiler, Hook, Sandbox, Store};
@@ -19,6 +22,7 @@ use wit_parser::{ManglingAndAbi, Resolve};
 use crate::support::*;
 
 const RELEASE: &str = "tests/cases/stored/0.1.0";
+const SECOND: &str = "../0.2.0";
 
 fn text(file: &str) -> String {
     fs::read_to_string(source(RELEASE).join(file)).unwrap()
@@ -106,9 +110,57 @@ async fn a_rollout_goes_on_from_the_store_and_its_recording_is_replayed() {
 }
 
 #[tokio::test]
+#[ignore = "needs ./x test"]
+async fn the_queue_the_webhook_records_and_totals_of_use_are_read_whole() {
+    let (folder, read) = (source(RELEASE).join(SECOND), |file: &str| read(&format!("{SECOND}/{file}")));
+    let pod = read("admitted.pod.json");
+    let (facts, notes) = (PodFacts::read(&pod), &pod["metadata"]["annotations"]);
+    assert_eq!(json!(facts.marks.foreign), parsed(&notes["hodei.io/admitted"]));
+    for pod in [facts, PodFacts::read(&read("queued.pod.json"))] {
+        serde_json::from_str::<QueuedDraft>(pod.queued().unwrap().draft.as_ref().unwrap()).unwrap();
+    }
+
+    let record = |file| Recorded::read(&read(file), &"main".parse().unwrap()).unwrap().1;
+    assert!(matches!(record("cancelled.event.json"), Recorded::Cancellation(_)));
+    let (Recorded::Ending(ending), failed) =
+        (record("failed.event.json"), PodFacts::read(&read("failed.pod.json")))
+    else {
+        panic!()
+    };
+    let again =
+        hodei_k8s_core::yaml::read_with(&fs::read(folder.join("request.yaml")).unwrap(), read_request)
+            .unwrap();
+    for facts in [&ending.pod, &failed] {
+        assert_eq!(
+            (&facts.request_hash, facts.previous_worker),
+            (&request_hash(&again), again.previous_worker)
+        );
+        assert_eq!(facts.outcome.as_ref().unwrap().result.as_deref(), Some("42\n"));
+        assert_eq!(facts.usage.thousandths()[1], 250);
+        assert!(facts.process_started.unwrap() < facts.stopped_at().unwrap());
+    }
+    let totals = parsed(&read("config-maps.json")["hodei-k8s.main.usage"]["usage"]);
+    assert_eq!(json!(serde_json::from_value::<Totals>(totals.clone()).unwrap()), totals);
+
+    let (store, mut config) = (TempDir::new().unwrap(), hodei_k8s::load(folder.join("hodei.yaml")).unwrap());
+    (config.provider.store_dir, config.provider.stock_dir) =
+        (Some(store.path().into()), Some(built("plugins")));
+    let (plugins, calls) =
+        (Plugins::attach(config).await.unwrap(), fs::read(folder.join("recording.jsonl")).unwrap());
+    let replayed = plugins.replay(&"acme/rules".parse().unwrap(), &calls[..]).await.unwrap();
+    assert!(replayed.is_same() && replayed.left_out == 0 && !replayed.calls.is_empty(), "{replayed}");
+}
+
+#[tokio::test]
 async fn a_plugin_that_uses_the_whole_contract_still_links() {
+    for release in [".", SECOND] {
+        assert_links(&text(&format!("{release}/wit/plugin.wit"))).await;
+    }
+}
+
+async fn assert_links(wit: &str) {
     let mut resolve = Resolve::default();
-    let package = resolve.push_str("plugin.wit", &text("wit/plugin.wit")).unwrap();
+    let package = resolve.push_str("plugin.wit", wit).unwrap();
     let world = resolve.select_world(&[package], Some("plugin")).unwrap();
     let mut wasm = wit_component::dummy_module(&resolve, world, ManglingAndAbi::Standard32);
     wit_component::embed_component_metadata(&mut wasm, &resolve, world, wit_component::StringEncoding::UTF8)
@@ -125,7 +177,13 @@ async fn a_plugin_that_uses_the_whole_contract_still_links() {
 #[tokio::test]
 #[ignore = "needs ./x test"]
 async fn every_route_parameter_and_field_is_still_there() {
-    let (then, now) = (read("openapi.json"), hodei_in(&source(""), &["schema", "openapi"]).await.json());
+    let now = hodei_in(&source(""), &["schema", "openapi"]).await.json();
+    for release in [".", SECOND] {
+        assert_covers(&now, &read(&format!("{release}/openapi.json")));
+    }
+}
+
+fn assert_covers(now: &Value, then: &Value) {
     for (path, operations) in fields(&then["paths"]) {
         for (method, operation) in fields(operations).filter(|(key, _)| *key != "parameters") {
             let today = &now["paths"][path][method];

@@ -27,6 +27,7 @@ async fn each_mistake_is_named_with_its_fix() {
         (validating("startsWith('a', 'b')"), "as in `x.startsWith()`"),
         (validating("object.kind.startsWith()"), "doesn't take 0 arguments"),
         (validating("object.kind.matches('(')"), "regular expression isn't valid"),
+        (validating("object.kind.matches('(?i)é')"), "only with ASCII letters"),
         (validating("duration('5 days') > duration('1s')"), "duration"),
         (validating("1 + 'a' == 2"), "can't add"),
         (validating("size(object.kind)"), "has to give true or false"),
