@@ -3,7 +3,7 @@
 
 first_release=0db4c9a
 
-# build_first_release FOLDER: it shares the checkout's builds of their dependencies.
+# build_first_release FOLDER: the command shares the checkout's builds of its dependencies.
 build_first_release() (
   local work
   work=$(mktemp -d)
@@ -12,8 +12,8 @@ build_first_release() (
   # Under the checkout's version, Cargo would take one's crates for the other's.
   sed -i.old -E '/^(version|hodei)/s/0\.1\.0/0.0.1/' Cargo.toml
   cargo build --workspace --bins --examples &&
-    guest_cargo build --profile guest --target "${guest_target:?}" --target-dir "$CARGO_TARGET_DIR/guests" -p patch || exit
+    guest_cargo build --profile guest --target "${guest_target:?}" --target-dir guests -p patch || exit
   mkdir -p "$1/plugins"
   cp "$CARGO_TARGET_DIR/debug/hodei-k8s" "$1/"
-  cp "$CARGO_TARGET_DIR/guests/$guest_target/guest/patch.wasm" "$1/plugins/"
+  cp "guests/$guest_target/guest/patch.wasm" "$1/plugins/"
 )

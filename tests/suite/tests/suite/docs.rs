@@ -9,7 +9,10 @@ use crate::support::*;
 
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
     let paths = fs::read_dir(source("docs")).unwrap().map(|entry| entry.unwrap().path());
-    paths.chain([source("README.md")]).map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
+    paths
+        .filter(|path| path.extension().is_some_and(|it| it == "md"))
+        .chain([source("README.md")])
+        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
 }
 
 /// Each fenced block's language and text.
