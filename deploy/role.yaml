@@ -24,7 +24,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/exec]
     verbs: [get, create]
-  # Tokens. The provider writes Secrets, and never reads one.
+  # Tokens and files. The provider touches no Secret but its workers' own.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, patch]

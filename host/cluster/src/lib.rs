@@ -4,6 +4,7 @@
 //! crate is internal, and only what `hodei-k8s` re-exports is stable.
 
 mod collection;
+mod concurrency;
 mod connect;
 mod credential_helper;
 mod error;

@@ -26,6 +26,7 @@ use tokio::{
 
 use crate::{
     ClusterError, ClusterErrorKind, Collection,
+    concurrency::Concurrency,
     error::{describe, is_of_credentials},
 };
 
@@ -47,6 +48,7 @@ pub struct Cluster {
     client: Client,
     /// The lock makes waiting requests go in order of arrival.
     limiter: Arc<Mutex<DefaultDirectRateLimiter>>,
+    concurrency: Arc<Concurrency>,
     observer: Observer,
     pub(crate) timeout: Duration,
     retry_for: Duration,
@@ -142,6 +144,7 @@ impl Cluster {
         Self {
             client,
             limiter,
+            concurrency: Concurrency::new(settings).into(),
             observer,
             timeout,
             retry_for,
@@ -201,6 +204,7 @@ impl Cluster {
         let deadline = Instant::now() + self.retry_for;
         let doubt = AtomicBool::new(false);
         let once = || async {
+            let _under_way = self.concurrency.enter(request.collection, request.verb).await;
             if request.verb != "watch" {
                 self.limiter.lock().await.until_ready().await;
             }

@@ -88,6 +88,11 @@ pub struct Change {
 }
 
 impl Change {
+    /// Whether it is to the pod's `spec`, and not to a label or an annotation.
+    pub fn is_in_spec(&self) -> bool {
+        self.path.0.first().is_some_and(|step| step == "spec")
+    }
+
     /// The name of the container that it added, if it did.
     pub fn added_container(&self) -> Option<&str> {
         let [_, list, name, field] = &self.path.0[..] else { return None };

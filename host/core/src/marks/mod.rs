@@ -3,6 +3,7 @@
 mod fingerprint;
 mod foreign;
 mod queue;
+mod queued_draft;
 
 use std::time::Duration;
 
@@ -14,7 +15,8 @@ pub(crate) use self::queue::has_gate;
 pub use self::{
     fingerprint::{Fingerprint, inputs},
     foreign::{ForeignMark, Owner},
-    queue::{LatePlacement, QueueMark, QueuedDraft, other_gates, priority, ungate_patch},
+    queue::{LatePlacement, QueueMark, other_gates, priority, ungate_patch},
+    queued_draft::QueuedDraft,
 };
 use crate::{
     config::Cause,

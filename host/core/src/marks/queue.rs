@@ -7,20 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    draft::{Draft, Origin, SavedDraft},
     object::{items, names, timestamp},
-    spec::WorkerSpec,
     text::message,
-    value::PluginId,
 };
 
-/// The largest [`QueuedDraft`] in bytes: half of what Kubernetes allows for all annotations.
-const MAX_DRAFT: usize = 128 << 10;
-/// One that is larger isn't kept in memory, but read from its pod.
+/// A saved draft that is larger isn't kept in memory, but read from its pod.
 const MAX_CACHED: usize = 4 << 10;
-/// In one that is larger, variables, arguments and annotations are cut short. No tenant's limit is about their values.
-const MAX_UNCUT: usize = 32 << 10;
-const MAX_TEXT: usize = 256;
 
 /// A pod's time in the queue.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -43,24 +35,9 @@ pub struct QueueMark {
     /// See [`names::PRIORITY`].
     #[serde(skip)]
     pub priority: i32,
-    /// Its [`QueuedDraft`] as JSON, if that is small.
+    /// Its [`QueuedDraft`](super::QueuedDraft) as JSON, if that is small.
     #[serde(skip)]
     pub draft: Option<Arc<str>>,
-}
-
-/// What the guard and `place` plugins are given when a queued pod's turn has come.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct QueuedDraft {
-    /// The draft.
-    pub draft: SavedDraft,
-    /// The request, as plugins see it.
-    pub request: Value,
-    /// Where the pod came from.
-    #[serde(default, skip_serializing_if = "Origin::is_default")]
-    pub origin: Origin,
-    /// The plugins that deferred it when it was made, and so have yet to place it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unplaced: Vec<PluginId>,
 }
 
 /// What the plugins that had deferred a pod ask for, now that it exists.
@@ -130,49 +107,6 @@ pub fn ungate_patch(pod: &Value, now: Timestamp) -> Option<Value> {
     Some(patch)
 }
 
-fn cut_texts(value: &mut Value, is_bulk: bool) {
-    match value {
-        Value::String(text) if is_bulk => text.truncate(text.floor_char_boundary(MAX_TEXT)),
-        Value::Array(items) => items.iter_mut().for_each(|item| cut_texts(item, is_bulk)),
-        Value::Object(fields) => {
-            for (name, value) in fields {
-                cut_texts(
-                    value,
-                    is_bulk || ["env", "command", "args", "annotations"].contains(&name.as_str()),
-                );
-            }
-        }
-        _ => {}
-    }
-}
-
-impl QueuedDraft {
-    /// The text of its annotation, or why it can't have one.
-    pub fn save(
-        draft: &Draft,
-        spec: &WorkerSpec,
-        origin: Origin,
-        unplaced: Vec<PluginId>,
-    ) -> Result<String, String> {
-        let mut saved = Self { draft: draft.into(), request: json!(spec), origin, unplaced };
-
-        saved
-            .request
-            .as_object_mut()
-            .into_iter()
-            .for_each(|fields| fields.retain(|_, value| !value.is_null()));
-        let mut text = json!(saved).to_string();
-        if text.len() > MAX_UNCUT {
-            [&mut saved.draft.pod, &mut saved.request].into_iter().for_each(|value| cut_texts(value, false));
-            text = json!(saved).to_string();
-        }
-        let text = Some(text).filter(|text| text.len() <= MAX_DRAFT);
-        text.ok_or_else(|| {
-            "queue: the pod has too many fields to be queued: use fewer variables, volumes and labels".into()
-        })
-    }
-}
-
 impl QueueMark {
     pub(super) fn read(pod: &Value) -> Option<Box<Self>> {
         let notes = &pod["metadata"]["annotations"];
@@ -193,7 +127,7 @@ impl QueueMark {
         }))
     }
 
-    /// Puts a pod that has yet to be written in the queue. `draft` is from [`QueuedDraft::save`].
+    /// Puts a pod that has yet to be written in the queue. `draft` is from [`QueuedDraft::save`](super::QueuedDraft::save).
     pub fn gate(&self, pod: &mut Value, draft: String) {
         pod["spec"]["schedulingGates"] =
             gates_of_others(pod).cloned().chain([json!({"name": names::QUEUE_GATE})]).collect();

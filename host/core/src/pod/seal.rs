@@ -137,7 +137,8 @@ pub fn file_data(spec: &WorkerSpec) -> Value {
     keyed_files(spec).map(|(key, _, file)| (key, BASE64_STANDARD.encode(&file.content))).collect()
 }
 
-/// Identifies a request, the values of its secrets and the content of its files aside.
+/// Identifies a request. Whoever reads the pod can try guesses against it, so it has nothing of its secrets' values, and
+/// only the sizes of its files.
 pub fn request_hash(spec: &WorkerSpec) -> String {
     /// Leaves out what is unset, so that a later version's new fields don't change the hash.
     fn prune(object: &mut Value) {
@@ -150,6 +151,8 @@ pub fn request_hash(spec: &WorkerSpec) -> String {
     let mut secrets: Vec<&str> = spec.secrets().into_iter().map(|(name, _)| name).collect();
     secrets.sort_unstable();
     request["secretEnv"] = secrets.into();
+    request["files"] =
+        keyed_files(spec).map(|(_, path, file)| json!([path, file.content.len(), file.executable])).collect();
     let fragment = object::take(&mut request, &["pod"]);
     prune(&mut request);
     // In a fragment, a null or an empty object means something.

@@ -81,6 +81,8 @@ impl PodEvent {
             return;
         }
         events.retain(|other| !is_same(other));
+        // Most pods keep one or two, and a vector would take room for four.
+        events.reserve_exact(1);
         events.insert(events.partition_point(|other| other.time <= self.time), self);
         if events.len() > MAX_EVENTS {
             events.remove(0);

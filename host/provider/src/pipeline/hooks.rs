@@ -125,7 +125,8 @@ impl Customized {
         Ok(self)
     }
 
-    /// Runs each of these once more if a later one has changed the pod, and it asks for that or speaks for every container.
+    /// Runs each of these once more if it asks for that and a later one has changed the pod, or if it speaks for every
+    /// container and a later one has changed the `spec`.
     async fn run_again_after_others(
         &mut self,
         stages: &[Stage],
@@ -136,7 +137,9 @@ impl Customized {
         for (rank, stage, revision) in asking.chain(covering_all_containers(stages, serving)) {
             let is_by_another = |change: &Change| {
                 revision.reinvoke().is_some()
-                    || covering_all_containers(stages, serving).all(|(.., it)| it.writer.id != change.plugin)
+                    || (change.is_in_spec()
+                        && covering_all_containers(stages, serving)
+                            .all(|(.., it)| it.writer.id != change.plugin))
             };
             if self.draft.changes()[marks[rank]..].iter().any(is_by_another) {
                 let context = (caller.context.clone(), rank);

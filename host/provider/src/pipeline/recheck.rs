@@ -28,7 +28,7 @@ impl Pipeline {
         &self,
         policy: &TenantPolicy,
         (id, facts): (WorkerId, &PodFacts),
-        QueuedDraft { draft, request, origin, unplaced }: QueuedDraft,
+        QueuedDraft { draft, request, origin, unplaced, .. }: QueuedDraft,
         cluster: Arc<dyn ClusterView>,
     ) -> Result<LatePlacement, ProviderError> {
         let (tenant, mut draft) = (&policy.tenant, Draft::from(draft));

@@ -71,16 +71,11 @@ impl Releaser {
         let Some((mark, policy)) = facts.queued().zip(tracker.policies.get(&facts.tenant)) else {
             return Ok(None);
         };
-        let text = match mark.draft.clone() {
-            Some(text) => text,
-            None => tracker.read_pod(&facts).await?["metadata"]["annotations"][names::QUEUED_DRAFT]
-                .as_str()
-                .unwrap_or_default()
-                .into(),
-        };
+        let cached = mark.draft.as_deref().and_then(QueuedDraft::whole);
+        let pod = if cached.is_none() { Some(tracker.read_pod(&facts).await?) } else { None };
         let (tenant, own) = (policy.tenant.clone(), facts.clone());
         let recheck = async move {
-            let saved: QueuedDraft = serde_json::from_str(&text).ok()?;
+            let saved = cached.or_else(|| QueuedDraft::read(pod?))?;
             Some(creator.pipeline.recheck(&policy, (id, &own), saved, creator.view(&policy.tenant)).await)
         };
         let verdict =

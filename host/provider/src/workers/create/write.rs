@@ -180,7 +180,7 @@ impl Creator {
             return if has_pod { self.lifecycle.end(held, destroyed()).await } else { Ok(()) };
         }
         let facts = self.tracker.facts(spec.id).ok_or(ProviderError::NotFound(spec.id))?;
-        if effects.is_none() && facts.request_hash != pod::request_hash(spec) {
+        if effects.is_none() && !self.is_same_request(&facts, spec).await? {
             return Err(ProviderError::Conflict(format!(
                 "worker {} exists with a different request: use a new id",
                 spec.id
@@ -213,6 +213,23 @@ impl Creator {
             }
         }
         Ok(())
+    }
+
+    /// Only the worker's Secret knows the content of its files, and only for as long as its pod exists.
+    async fn is_same_request(&self, facts: &PodFacts, spec: &WorkerSpec) -> Result<bool, ProviderError> {
+        let has_same_hash = facts.request_hash == pod::request_hash(spec);
+        if !has_same_hash || spec.files.is_empty() || facts.gone {
+            return Ok(has_same_hash);
+        }
+        let (secrets, name) =
+            (Collection::core("secrets", &facts.namespace), names::secret(spec.id, &facts.creation));
+        // The provider has no right to `get` Secrets. A patch that changes nothing is answered with this one.
+        match self.tracker.cluster.patch(&secrets, &name, &json!({}), &[]).await {
+            Ok(secret) => Ok(object::fields(&pod::file_data(spec))
+                .all(|(key, file)| *file == secret["data"][key].as_str().unwrap_or_default())),
+            Err(error) if error.kind() == Kind::NotFound => Ok(true),
+            Err(error) => Err(error.into()),
+        }
     }
 
     async fn write_companions(

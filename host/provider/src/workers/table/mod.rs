@@ -49,7 +49,8 @@ pub(crate) type Staleness = Option<(ClusterError, Instant)>;
 /// It does no I/O. The [`Tracker`](super::Tracker) owns it, and others can only read it.
 #[derive(Default)]
 pub(crate) struct Table {
-    records: HashMap<WorkerId, Record>,
+    /// Boxed, since up to half of a map's room is unused.
+    records: HashMap<WorkerId, Box<Record>>,
     by_tenant: HashMap<Name, HashSet<WorkerId>>,
     foreign: ForeignIndex,
     podless: HashMap<WorkerId, Vec<Podless>>,
@@ -101,7 +102,7 @@ impl Table {
     }
 
     pub fn get(&self, id: WorkerId) -> Option<&Record> {
-        self.records.get(&id)
+        self.records.get(&id).map(Box::as_ref)
     }
 
     /// The same, if `scope` may see it.
@@ -115,11 +116,11 @@ impl Table {
     }
 
     pub fn get_mut(&mut self, id: WorkerId) -> Option<&mut Record> {
-        self.records.get_mut(&id)
+        self.records.get_mut(&id).map(Box::as_mut)
     }
 
     pub fn records(&self) -> impl Iterator<Item = &Record> {
-        self.records.values()
+        self.records.values().map(Box::as_ref)
     }
 
     /// Takes in a pod. `whole` is the redacted pod, if plugins will want it.
@@ -181,7 +182,7 @@ impl Table {
         self.notify_podless(record.id);
         self.foreign.add(&record);
         self.by_tenant.entry(record.facts.tenant.clone()).or_default().insert(record.id);
-        self.records.insert(record.id, record);
+        self.records.insert(record.id, record.into());
     }
 
     /// Takes in the record of an ending, and says whether that made a new worker. One that isn't `wanted` doesn't.
@@ -271,7 +272,7 @@ impl Table {
 
     /// The workers that are labelled as the tenant's, wherever they are.
     pub fn labelled_as<'a>(&'a self, tenant: &Name) -> impl Iterator<Item = &'a Record> + use<'a> {
-        self.by_tenant.get(tenant).into_iter().flatten().filter_map(|id| self.records.get(id))
+        self.by_tenant.get(tenant).into_iter().flatten().filter_map(|id| self.get(*id))
     }
 
     /// Those of them that are in its namespace.

@@ -1,5 +1,6 @@
 //! A request's own fragment of a pod, and its files, as far as no container is needed.
 
+use hodei_k8s::{WorkerId, WorkerProvider};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -86,6 +87,21 @@ async fn plugins_take_a_fragment_for_the_requests_and_see_only_the_paths_of_file
     assert_eq!(json!(spec)["files"], json!(["/job/key"]));
     let shown = format!("{spec:?} {}", json!(rendered));
     assert!(!shown.contains("hunter2") && !shown.contains("aHVudGVyMg"), "{shown}");
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_repeated_create_with_other_files_is_a_conflict() {
+    let world = World::simulated(1).await;
+    let (provider, id) = (world.provider(json!({}), &[]).await, WorkerId::random());
+    let with = |script: &str| request(json!({"id": id, "files": {"/run.sh": script, "/empty": ""}}));
+    let conflicts = async |script| {
+        assert_has(provider.create_worker(&with(script)).await.unwrap_err(), &["a different request"])
+    };
+    ready(&provider, &with("echo 1")).await;
+    provider.create_worker(&with("echo 1")).await.unwrap();
+    conflicts("echo 2").await;
+    conflicts("echo 10").await;
 }
 
 #[tokio::test]

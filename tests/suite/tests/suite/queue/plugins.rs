@@ -24,6 +24,19 @@ async fn a_plugin_overrides_the_priority_that_a_request_asks_for() {
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
+async fn a_large_job_is_whole_when_it_is_placed_again() {
+    let world = World::simulated(1).await;
+    let rule = "object.spec.containers[0].env.exists(e, e.name == 'LARGE' && !e.value.endsWith('end'))";
+    let rules = stock("cel", "a", json!({"placement": [{"when": rule, "defer": "it is cut"}]}));
+    let provider = world.provider(json!({}), &[with_quota(json!({"workers": 1})), rules]).await;
+    let holder = ready(&provider, &job(json!({}))).await;
+    let large = queued(&provider, json!({"env": {"LARGE": format!("{}end", "x".repeat(60_000))}})).await;
+    remove(&provider, &holder).await;
+    reach(&provider, &large, "Ready").await;
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
 async fn a_deferred_job_stays_gated_and_is_asked_about_again() {
     let world = World::simulated(1).await;
     let spread = stock("spread", "a", json!({"maxWorkers": 1, "retryAfterSeconds": 1, "by": []}));
