@@ -12,8 +12,8 @@ pub fn is_control(c: char) -> bool {
 pub fn one_line(text: &str, max: usize) -> String {
     let text = text.trim();
     let kept = &text[..text.floor_char_boundary(max)];
-    let mut line: String =
-        kept.chars().map(|c| if c.is_whitespace() { ' ' } else { c }).filter(|c| !is_control(*c)).collect();
+    let mut line = String::with_capacity(kept.len());
+    line.extend(kept.chars().map(|c| if c.is_whitespace() { ' ' } else { c }).filter(|c| !is_control(*c)));
     if kept.len() < text.len() {
         line.push('…');
     }

@@ -88,9 +88,18 @@ pub struct Change {
 }
 
 impl Change {
-    /// Whether it is to the pod's `spec`, and not to a label or an annotation.
-    pub fn is_in_spec(&self) -> bool {
-        self.path.0.first().is_some_and(|step| step == "spec")
+    /// Whether it can matter to a plugin that speaks for every container, and has these `grants`.
+    ///
+    /// The pod's metadata can't, and what a container runs can only if the plugin may write that.
+    pub fn concerns_containers(&self, grants: &Grants) -> bool {
+        let steps: Vec<_> = self.path.0.iter().take(4).map(String::as_str).collect();
+        match steps[..] {
+            ["metadata", ..] => false,
+            [_, "containers" | "initContainers", _, "image" | "command" | "args" | "resources"] => {
+                grants.may_write(&self.path)
+            }
+            _ => true,
+        }
     }
 
     /// The name of the container that it added, if it did.

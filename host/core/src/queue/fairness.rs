@@ -1,18 +1,18 @@
 //! Whose turn it is, from the top of a tree of tenants down.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BinaryHeap},
-};
+use std::{cmp::Reverse, collections::BinaryHeap};
 
 use jiff::Timestamp;
 
 use super::{Job, QuotaQueue, TenantJobs};
-use crate::tenant::{Ledger, Usage};
+use crate::{
+    tenant::{Ledger, Usage},
+    value::Name,
+};
 
 /// One child of a tenant with its descendants, or else that tenant's own jobs, which count as a child of weight 1.
-struct Branch<'a> {
-    members: Vec<&'a TenantJobs>,
+struct Branch<'a, 'q> {
+    members: &'a [&'q TenantJobs],
     is_own: bool,
     used: Usage,
     /// The parent's quota.
@@ -22,7 +22,7 @@ struct Branch<'a> {
     oldest: Option<Timestamp>,
 }
 
-impl Branch<'_> {
+impl Branch<'_, '_> {
     /// The smallest goes first: its weighted share of the resource that it uses most of, then its last turn, then its age.
     fn rank(&self) -> (u64, u64, Option<Timestamp>) {
         // Floats that aren't negative compare as their bits do.
@@ -30,61 +30,76 @@ impl Branch<'_> {
     }
 }
 
+impl TenantJobs {
+    /// The child of the tenant at `depth` that it lies under. `None` for that tenant itself.
+    fn branch_at(&self, depth: usize) -> Option<&Name> {
+        self.tenant.lineage.get(depth + 1).map(|(name, _)| name)
+    }
+}
+
 impl QuotaQueue {
-    /// Groups the `members` that lie under one tenant at `depth`.
-    fn branches<'a>(&self, members: Vec<&'a TenantJobs>, depth: usize, ledger: &Ledger) -> Vec<Branch<'a>> {
-        let (mut groups, room) =
-            (BTreeMap::<_, Vec<_>>::new(), members.first().map(|own| own.tenant.room_at(depth)));
-        for own in members {
-            let child = own.tenant.lineage.get(depth + 1).map(|(name, _)| name);
-            groups.entry((child.unwrap_or(&own.tenant.name), child.is_none())).or_default().push(own);
-        }
-        let branch = |((name, is_own), members): ((&crate::value::Name, bool), Vec<&'a TenantJobs>)| Branch {
-            is_own,
-            used: if is_own { ledger.used_by_own(name) } else { ledger.used(name) },
-            room: room.unwrap_or_default(),
-            weight: members[0].tenant.weights.get(depth + 1).copied().unwrap_or(1),
-            last_turn: self.turns.get(&(name.clone(), is_own)).copied().unwrap_or_default(),
-            oldest: members
-                .iter()
-                .flat_map(|own| own.by_size.values())
-                .filter_map(|jobs| Some(jobs.first()?.since))
-                .min(),
-            members,
+    /// Groups the `members` that lie under one tenant at `depth`. They are in the order of their paths.
+    fn branches<'a, 'q>(
+        &self,
+        members: &'a [&'q TenantJobs],
+        depth: usize,
+        ledger: &Ledger,
+    ) -> Vec<Branch<'a, 'q>> {
+        let room = members.first().map(|own| own.tenant.room_at(depth)).unwrap_or_default();
+        let branch = |members: &'a [&'q TenantJobs]| {
+            let (tenant, child) = (&members[0].tenant, members[0].branch_at(depth));
+            let turns = self.turns.get(child.unwrap_or(&tenant.name)).copied().unwrap_or_default();
+            Branch {
+                members,
+                is_own: child.is_none(),
+                used: child.map_or_else(|| ledger.used_by_own(&tenant.name), |child| ledger.used(child)),
+                room,
+                weight: tenant.weights.get(depth + 1).copied().unwrap_or(1),
+                last_turn: child.map_or(turns.own, |_| turns.branch),
+                oldest: members.iter().filter_map(|own| own.oldest).min(),
+            }
         };
-        groups.into_iter().map(branch).collect()
+        members.chunk_by(|one, next| one.branch_at(depth) == next.branch_at(depth)).map(branch).collect()
     }
 
     pub(super) fn tenants_in_order(&self, ledger: &Ledger) -> Vec<&TenantJobs> {
-        let mut order = self.sort(self.tenants.values().collect(), 0, ledger);
-        let holder = self.holder.and_then(|key| Some(&self.jobs.get(&key)?.0));
-        order.sort_by_key(|own| Some(&own.tenant.name) != holder);
+        let mut order = Vec::with_capacity(self.tenants.len());
+        self.sort_into(&mut order, &Vec::from_iter(self.tenants.values()), 0, ledger);
+        if let Some((holder, ..)) = self.holder.and_then(|key| self.jobs.get(&key)) {
+            order.sort_by_key(|own| Some(&own.tenant.name) != holder.last());
+        }
         order
     }
 
-    fn sort<'a>(&self, members: Vec<&'a TenantJobs>, depth: usize, ledger: &Ledger) -> Vec<&'a TenantJobs> {
+    fn sort_into<'q>(
+        &self,
+        order: &mut Vec<&'q TenantJobs>,
+        members: &[&'q TenantJobs],
+        depth: usize,
+        ledger: &Ledger,
+    ) {
         if members.len() < 2 {
-            return members;
+            return order.extend(members);
         }
         let mut branches = self.branches(members, depth, ledger);
         branches.sort_by_cached_key(Branch::rank);
-        branches.into_iter().flat_map(|branch| self.sort(branch.members, depth + 1, ledger)).collect()
+        branches.iter().for_each(|branch| self.sort_into(order, branch.members, depth + 1, ledger));
     }
 
     /// The order in which the jobs would start, if there were room for all of them and no running job ended.
     ///
     /// At each tenant, the child that uses the smallest share of that tenant's quota, divided by its weight, goes first.
     pub fn order(&self, ledger: &Ledger) -> Vec<Job> {
-        let mut order = self.merge(self.tenants.values().collect(), 0, ledger);
+        let mut order = self.merge(&Vec::from_iter(self.tenants.values()), 0, ledger);
         order.sort_by_key(|(job, _)| Some(job.key) != self.holder);
         order.into_iter().map(|(job, _)| job).collect()
     }
 
-    fn merge(&self, members: Vec<&TenantJobs>, depth: usize, ledger: &Ledger) -> Vec<(Job, Usage)> {
+    fn merge(&self, members: &[&TenantJobs], depth: usize, ledger: &Ledger) -> Vec<(Job, Usage)> {
         let mut branches = self.branches(members, depth, ledger);
-        let jobs_of = |branch: &Branch<'_>| {
+        let jobs_of = |branch: &Branch<'_, '_>| {
             if !branch.is_own {
-                return self.merge(branch.members.clone(), depth + 1, ledger).into_iter();
+                return self.merge(branch.members, depth + 1, ledger).into_iter();
             }
             let sizes = branch.members.iter().flat_map(|own| &own.by_size);
             let mut jobs: Vec<_> =

@@ -1,17 +1,19 @@
 //! The order of the jobs that wait for quota, whether as gated pods or as creates in memory.
 
+mod demand;
 mod fairness;
 #[cfg(test)]
 mod tests;
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
 use jiff::Timestamp;
 
+use self::demand::Demand;
 use crate::{
     tenant::{EffectiveTenant, Ledger, OverQuota, Usage},
     value::{Name, WorkerId},
@@ -53,18 +55,28 @@ struct TenantJobs {
     tenant: Arc<EffectiveTenant>,
     /// If the first of a size doesn't fit, none of that size does. So a decision doesn't grow with their number.
     by_size: HashMap<Usage, BTreeSet<Job>>,
+    /// When the oldest of those first jobs joined.
+    oldest: Option<Timestamp>,
 }
 
 /// The jobs under one top-level tenant.
 #[derive(Default)]
 pub struct QuotaQueue {
-    tenants: HashMap<Name, TenantJobs>,
-    jobs: HashMap<JobKey, (Name, Usage, Job)>,
+    /// By each tenant's path, so that those under one parent lie together.
+    tenants: BTreeMap<Vec<Name>, TenantJobs>,
+    jobs: HashMap<JobKey, (Vec<Name>, Usage, Job)>,
+    demand: Demand,
     /// When each tenant, and each tenant's own jobs, last had a turn. It settles ties.
-    turns: HashMap<(Name, bool), u64>,
+    turns: HashMap<Name, Turns>,
     last_turn: u64,
     /// The job for which others have been held back. Its tenant stays first, however the shares change.
     holder: Option<JobKey>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Turns {
+    branch: u64,
+    own: u64,
 }
 
 /// The room that is kept at each tenant for jobs that may no longer be overtaken.
@@ -93,6 +105,10 @@ impl TenantJobs {
         heads
     }
 
+    fn note_oldest(&mut self) {
+        self.oldest = self.by_size.values().filter_map(|jobs| Some(jobs.first()?.since)).min();
+    }
+
     fn is_overdue(&self, job: &Job, now: Timestamp) -> bool {
         let end = job.since.checked_add(self.tenant.timeouts.overtake).ok();
         end.into_iter().chain(job.urgent_from).any(|end| now >= end)
@@ -105,21 +121,34 @@ impl QuotaQueue {
         let holder = self.holder;
         self.leave(job.key);
         self.holder = holder;
-        let new = || TenantJobs { tenant: tenant.clone(), by_size: HashMap::new() };
-        let own = self.tenants.entry(tenant.name.clone()).or_insert_with(new);
-        own.tenant = tenant.clone();
+        let path: Vec<_> = tenant.path().cloned().collect();
+        let new = || TenantJobs { tenant: tenant.clone(), by_size: HashMap::new(), oldest: None };
+        let own = self.tenants.entry(path.clone()).or_insert_with(new);
+        if !Arc::ptr_eq(&own.tenant, tenant) {
+            for (size, job) in
+                own.by_size.iter().flat_map(|(size, jobs)| jobs.iter().map(move |job| (*size, job)))
+            {
+                self.demand.remove(&own.tenant, size, job.key);
+                self.demand.add(tenant, size, job.key);
+            }
+            own.tenant = tenant.clone();
+        }
         own.by_size.entry(usage).or_default().insert(job);
-        self.jobs.insert(job.key, (tenant.name.clone(), usage, job));
+        own.note_oldest();
+        self.demand.add(tenant, usage, job.key);
+        self.jobs.insert(job.key, (path, usage, job));
     }
 
     /// Takes a job out, and returns its tenant and its size.
     pub fn leave(&mut self, key: JobKey) -> Option<(Arc<EffectiveTenant>, Usage)> {
-        let (name, usage, job) = self.jobs.remove(&key)?;
-        let own = self.tenants.get_mut(&name)?;
+        let (path, usage, job) = self.jobs.remove(&key)?;
+        let own = self.tenants.get_mut(&path)?;
         let (tenant, same_size) = (own.tenant.clone(), own.by_size.get_mut(&usage)?);
         same_size.remove(&job);
         same_size.is_empty().then(|| own.by_size.remove(&usage));
-        own.by_size.is_empty().then(|| self.tenants.remove(&name));
+        own.note_oldest();
+        own.by_size.is_empty().then(|| self.tenants.remove(&path));
+        self.demand.remove(&tenant, usage, key);
         self.holder.take_if(|holder| *holder == key);
         Some((tenant, usage))
     }
@@ -129,8 +158,10 @@ impl QuotaQueue {
         let Some((tenant, usage)) = self.leave(key) else { return };
         ledger.charge(key.id, tenant.path().cloned().collect(), usage);
         self.last_turn += 1;
-        let branches = tenant.path().map(|name| (name.clone(), false)).chain([(tenant.name.clone(), true)]);
-        self.turns.extend(branches.map(|branch| (branch, self.last_turn)));
+        for name in tenant.path() {
+            self.turns.entry(name.clone()).or_default().branch = self.last_turn;
+        }
+        self.turns.entry(tenant.name.clone()).or_default().own = self.last_turn;
     }
 
     /// How many jobs wait.
@@ -144,8 +175,8 @@ impl QuotaQueue {
     }
 
     /// Every job with its tenant and its size, in no order.
-    pub fn jobs(&self) -> impl Iterator<Item = &(Name, Usage, Job)> {
-        self.jobs.values()
+    pub fn jobs(&self) -> impl Iterator<Item = (Name, Usage, Job)> {
+        self.jobs.values().filter_map(|(path, usage, job)| Some((path.last()?.clone(), *usage, *job)))
     }
 
     /// What to do next, if anything can be done at `now`.
@@ -153,6 +184,9 @@ impl QuotaQueue {
     /// Jobs are looked at in the [fair order](Self::order), and the first that fits starts. One that doesn't fit is overtaken
     /// until it has waited for `timeouts.overtake`. After that, room is kept for it.
     pub fn decide(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Decision> {
+        if self.demand.is_held_at(self.tenants().next()?.top(), ledger) {
+            return None;
+        }
         let (decision, holder) = self.find_next(ledger, now);
         self.holder = self.holder.or(holder);
         decision

@@ -221,3 +221,18 @@ fn a_simulation_never_exceeds_a_quota_idles_or_starves() {
         }
     }
 }
+
+#[test]
+fn a_full_quota_holds_back_no_create_whose_id_is_charged_already() {
+    let mut site = Site::new(&[("a", "quota: {cpu: 2}")]);
+    let running = site.submit("a", 2, 0);
+    assert_eq!(site.serve(), [running]);
+    site.submit("a", 2, 0);
+    assert_eq!(site.serve(), []);
+
+    let key = JobKey { id: running, ticket: Some(1) };
+    let repeat =
+        Job { priority: Reverse(0), since: site.now - Duration::from_secs(1), key, urgent_from: None };
+    site.queue.join(site.forest.find(&name("a")).unwrap(), cores(2), repeat);
+    assert_eq!(site.serve(), [running]);
+}

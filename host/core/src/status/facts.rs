@@ -286,6 +286,9 @@ impl PodFacts {
                 .collect(),
             ..Self::default()
         };
+        // These are kept for every worker, and a vector takes room for four.
+        [&mut facts.plugins, &mut facts.secret_keys].into_iter().for_each(Vec::shrink_to_fit);
+        [&mut facts.inits, &mut facts.others].into_iter().for_each(Vec::shrink_to_fit);
         facts.note_restarts(pod);
         let follows = facts.marks.foreign.as_ref().and_then(|mark| mark.follows);
         facts.previous_worker = follows.or(note(names::PREVIOUS_WORKER).parse().ok());

@@ -51,6 +51,11 @@ impl Usage {
         bounded.map(|(used, room)| used as f64 / room.max(1) as f64).fold(0.0, f64::max)
     }
 
+    /// Whether, on top of what is `used`, it takes a bounded resource past the `room`.
+    pub(crate) fn overflows(self, used: Self, room: Self) -> bool {
+        (0..4).any(|i| self.0[i] > 0 && room.0[i] < Self::VAST.0[i] && used.0[i] + self.0[i] > room.0[i])
+    }
+
     /// Whether there is no more of anything than `room` has.
     pub(crate) fn fits_in(self, room: Self) -> bool {
         self.0.iter().zip(room.0).all(|(used, room)| *used <= room)

@@ -130,7 +130,7 @@ fn pasting_slip(text: &str, line: usize) -> Option<&'static str> {
 
 /// Pairs up keys and values. A key written out wins over a merged one.
 fn map(children: &[Node], slips: &mut Vec<ReadError>) -> Result<Kind, ReadError> {
-    let mut fields = IndexMap::new();
+    let mut fields = IndexMap::with_capacity(children.len() / 2);
     let mut written = HashMap::new();
     for [key, value] in children.as_chunks().0 {
         let Kind::Scalar { text: name, bare } = &*key.kind else {

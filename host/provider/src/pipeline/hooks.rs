@@ -126,7 +126,7 @@ impl Customized {
     }
 
     /// Runs each of these once more if it asks for that and a later one has changed the pod, or if it speaks for every
-    /// container and a later one has changed the `spec`.
+    /// container and a later one has changed what concerns it.
     async fn run_again_after_others(
         &mut self,
         stages: &[Stage],
@@ -137,7 +137,7 @@ impl Customized {
         for (rank, stage, revision) in asking.chain(covering_all_containers(stages, serving)) {
             let is_by_another = |change: &Change| {
                 revision.reinvoke().is_some()
-                    || (change.is_in_spec()
+                    || (change.concerns_containers(&revision.writer.grants)
                         && covering_all_containers(stages, serving)
                             .all(|(.., it)| it.writer.id != change.plugin))
             };

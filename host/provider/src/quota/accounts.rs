@@ -139,7 +139,7 @@ impl Accounts {
         let is_outdated =
             |old: &Arc<EffectiveTenant>| tenants(&old.name).is_none_or(|now| !Arc::ptr_eq(old, &now));
         let outdated = self.queues.values().filter(|queue| queue.tenants().any(is_outdated));
-        for (name, usage, job) in outdated.flat_map(QuotaQueue::jobs).cloned().collect::<Vec<_>>() {
+        for (name, usage, job) in outdated.flat_map(QuotaQueue::jobs).collect::<Vec<_>>() {
             match tenants(&name) {
                 Some(tenant) => self.join(&tenant, usage, job),
                 None => _ = (self.leave(job.key), self.callers.remove(&job.key)),

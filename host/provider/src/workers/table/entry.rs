@@ -28,7 +28,8 @@ pub(crate) struct Record {
     pub last_lines: Option<Vec<LogEntry>>,
     /// Tells the worker's task that there is news.
     pub wake: Arc<Notify>,
-    pub published: watch::Sender<Option<WorkerStatus>>,
+    /// It exists only while somebody waits, since it takes half a kilobyte.
+    followers: Option<watch::Sender<Option<WorkerStatus>>>,
     /// How often its last lines have been asked for.
     pub log_reads: u8,
     /// What rollouts have been told of it.
@@ -60,6 +61,7 @@ pub(crate) struct Flags {
     pub is_leaving_queue: bool,
     /// That record has been looked for since its pod went.
     pub has_sought_record: bool,
+    is_published: bool,
     is_retired: bool,
 }
 
@@ -82,7 +84,7 @@ impl Record {
         if status.state.outcome().is_some() {
             status.state = WorkerState::Terminating;
         }
-        let (events, last_lines, wake, published, flags, log_reads, job, ended_at, emitted) =
+        let (events, last_lines, wake, followers, flags, log_reads, job, ended_at, emitted) =
             Default::default();
         Self {
             id,
@@ -94,7 +96,7 @@ impl Record {
             events,
             last_lines,
             wake,
-            published,
+            followers,
             flags,
             log_reads,
             job,
@@ -157,15 +159,26 @@ impl Record {
     }
 
     pub fn is_published(&self) -> bool {
-        self.published.borrow().is_some()
+        self.flags.is_published
+    }
+
+    /// Its status as it changes, which is `None` until the first is published.
+    pub fn follow(&mut self) -> watch::Receiver<Option<WorkerStatus>> {
+        let current = self.flags.is_published.then(|| self.status.clone());
+        self.followers.get_or_insert_with(|| watch::Sender::new(current)).subscribe()
+    }
+
+    pub fn drop_unused_channel(&mut self) {
+        self.followers.take_if(|followers| followers.is_closed());
     }
 
     /// Whether `status` is news.
     pub(super) fn publish(&mut self, status: WorkerStatus) -> bool {
         let is_news = !self.is_published() || self.status != status;
         if is_news {
-            self.status = status.clone();
-            self.published.send_replace(Some(status));
+            self.drop_unused_channel();
+            self.followers.iter().for_each(|followers| _ = followers.send_replace(Some(status.clone())));
+            (self.status, self.flags.is_published) = (status, true);
         }
         is_news
     }

@@ -8,11 +8,12 @@ use hodei_k8s_core::{object::names, status::PodFacts};
 use tokio::time::{Instant, sleep};
 
 use super::{Tracker, pods};
+
 use crate::{
     Name, ProviderError, Worker, WorkerFilter, WorkerId, WorkerState, WorkerStatus,
     workers::{
         TenantScope,
-        table::{HEARTBEAT, PROPAGATION},
+        table::{HEARTBEAT, PROPAGATION, Record},
     },
 };
 
@@ -177,10 +178,14 @@ impl Tracker {
         id: WorkerId,
         mut is_wanted: impl FnMut(&WorkerStatus) -> bool + Send,
     ) -> Result<WorkerStatus, ProviderError> {
-        let statuses = self.table().get(id).map(|record| record.published.subscribe());
+        let statuses = self.update(id, Record::follow);
         let mut statuses = statuses.ok_or(ProviderError::NotFound(id))?;
         let wanted = async {
-            statuses.wait_for(|status| status.as_ref().is_some_and(&mut is_wanted)).await.ok()?.clone()
+            let status =
+                statuses.wait_for(|status| status.as_ref().is_some_and(&mut is_wanted)).await.ok()?.clone();
+            drop(statuses);
+            self.update(id, Record::drop_unused_channel);
+            status
         };
         self.runtime
             .tasks
