@@ -165,6 +165,9 @@ impl Customized {
     ) -> Result<(), ProviderError> {
         for (rank, stage, revision) in covering_all_containers(stages, serving) {
             let (own, grants) = (stage.document(), &revision.writer.grants);
+            if !self.draft.changes()[marks[rank]..].iter().any(|change| change.concerns_containers(grants)) {
+                continue;
+            }
             let depth = |plugin: &Plugin| {
                 caller.context.tenant_path.iter().position(|it| Some(it) == plugin.tenant.as_ref())
             };

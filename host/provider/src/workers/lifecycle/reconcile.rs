@@ -127,7 +127,9 @@ impl Lifecycle {
                 Action::NoteRemovedGate => self.note_removed_gate(facts).await?,
                 Action::KeepLastLines => then = then.no_later_than(tracker.keep_last_lines(id, facts).await),
                 Action::Publish(status) => self.publish(id, &worker, status),
-                Action::Explain(reason, message) => tracker.explain(id, facts, &reason, message).await,
+                Action::Explain(reason, message) => {
+                    then = then.no_later_than(tracker.explain(id, facts, &reason, message).await)
+                }
                 Action::Commit(outcome) => {
                     self.commit(held, facts, &outcome, !(facts.has_ended_itself() || facts.is_foreign()))
                         .await?

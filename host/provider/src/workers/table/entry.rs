@@ -16,6 +16,9 @@ use crate::{LogEntry, Outcome, Requested, Worker, WorkerId, WorkerState, WorkerS
 /// About what a record takes besides its texts.
 pub(super) const OVERHEAD: usize = 2048;
 
+/// The most Events that `map-state` plugins and explanations may attach to one pod.
+const MAX_EMITTED: usize = 16;
+
 pub(crate) struct Record {
     pub id: WorkerId,
     pub facts: Arc<PodFacts>,
@@ -156,6 +159,12 @@ impl Record {
             && facts.outcome.is_none()
             && facts.marks.other_gates.is_empty()
             && self.deferred_until.is_none()
+    }
+
+    /// Whether such an Event is new, and not one too many.
+    pub fn has_yet_to_say(&self, reason: &str, message: &str) -> bool {
+        self.emitted.len() < MAX_EMITTED
+            && !self.emitted.iter().any(|said| said.0 == reason && said.1 == message)
     }
 
     pub fn is_published(&self) -> bool {

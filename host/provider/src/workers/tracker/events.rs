@@ -11,8 +11,10 @@ use super::Tracker;
 use crate::{Name, Reason, WorkerId};
 
 pub(crate) const RETRY_FOR: Duration = Duration::from_secs(2);
-/// The most Events that `map-state` plugins and explanations may attach to one pod.
-const MAX_EMITTED: usize = 16;
+/// Explanations that are written at once. Others are put off, so that they hold neither memory nor their workers' locks.
+pub(super) const EXPLANATIONS: usize = 16;
+/// For how long one is put off at most. By then it may be out of date, and is never written.
+const EXPLANATION_PAUSE: Duration = Duration::from_secs(5);
 
 impl Tracker {
     pub async fn emit_event(&self, facts: &PodFacts, kind: &str, reason: &str, message: &str) {
@@ -29,10 +31,9 @@ impl Tracker {
 
     /// Notes what is about to be said of a worker, unless it has been said, or enough has.
     fn is_news(&self, id: WorkerId, reason: &str, message: &str) -> bool {
-        let said = (reason.to_owned(), message.to_owned());
         self.table.lock().get_mut(id).is_some_and(|record| {
-            let is_new = record.emitted.len() < MAX_EMITTED && !record.emitted.contains(&said);
-            record.emitted.extend(is_new.then_some(said));
+            let is_new = record.has_yet_to_say(reason, message);
+            record.emitted.extend(is_new.then(|| (reason.to_owned(), message.to_owned())));
             is_new
         })
     }
@@ -50,16 +51,23 @@ impl Tracker {
         }
     }
 
-    /// Says why another tool's pod is stuck, where its creator looks.
+    /// Says why another tool's pod is stuck, where its creator looks. Returns when to ask again, if this was put off.
     pub(in crate::workers) async fn explain(
         &self,
         id: WorkerId,
         facts: &PodFacts,
         reason: &Reason,
         message: String,
-    ) {
+    ) -> Option<Timestamp> {
+        let Ok(_writing) = self.explanations.try_acquire() else {
+            let is_due = self.table().get(id)?.has_yet_to_say(reason.as_str(), &message);
+            return Timestamp::now()
+                .checked_add(EXPLANATION_PAUSE.mul_f64(fastrand::f64()))
+                .ok()
+                .filter(|_| is_due);
+        };
         if !self.is_news(id, reason.as_str(), &message) {
-            return;
+            return None;
         }
         let standing = || Some(self.explainer(false).worker(self.table().get(id)?).status.message);
         let (kind, message) = match reason {
@@ -68,6 +76,7 @@ impl Tracker {
         };
         self.emit_event(facts, kind, reason.as_str(), &message).await;
         self.tell_owner(facts, kind, reason, &message).await;
+        None
     }
 
     /// Repeats news of another tool's pod on its Job, or whatever else controls it.

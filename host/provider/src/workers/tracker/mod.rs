@@ -18,7 +18,7 @@ use hodei_k8s_cluster::Cluster;
 use hodei_k8s_core::{status::PodFacts, tenant::EffectiveTenant};
 use parking_lot::Mutex;
 use tokio::{
-    sync::{Notify, OwnedSemaphorePermit, mpsc},
+    sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc},
     time::{Instant, sleep},
 };
 use tokio_util::sync::CancellationToken;
@@ -55,6 +55,7 @@ pub(crate) struct Tracker {
     table: Mutex<Table>,
     namespaces: Namespaces,
     turns: ApiTurns,
+    explanations: Semaphore,
     new_workers: mpsc::UnboundedSender<NewWorker>,
 }
 
@@ -81,6 +82,7 @@ impl Tracker {
             table,
             namespaces,
             turns,
+            explanations: Semaphore::new(events::EXPLANATIONS),
             new_workers,
         })
     }

@@ -148,6 +148,19 @@ async fn what_kubernetes_filled_in_passes_and_follows_a_plugins_choice() {
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
+async fn each_pod_of_a_burst_is_told_why_it_waits() {
+    let world = World::simulated(1).await;
+    let _served = world.webhook("enforce", &[team(&world, json!({"quota": {"workers": 1}}))]).await;
+    create(&world, "holder", json!({})).await;
+    let names: Vec<_> = (0..60).map(|number| format!("pod-{number}")).collect();
+    futures::future::join_all(names.iter().map(|name| create(&world, name, json!({})))).await;
+    for name in &names {
+        assert_has(world.await_event(name, "Queued").await, &["waits in the queue"]);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
 async fn a_pod_that_is_ruled_out_in_the_queue_stays_and_runs_once_it_is_allowed_again() {
     let world = World::simulated(1).await;
     let documents = |images: &str| {
