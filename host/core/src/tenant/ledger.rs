@@ -223,6 +223,11 @@ impl Ledger {
         self.charges.insert(id, (path, usage));
     }
 
+    /// How many workers are charged in all.
+    pub fn workers(&self) -> usize {
+        self.charges.len()
+    }
+
     /// Whether the worker is charged.
     pub fn has(&self, id: WorkerId) -> bool {
         self.charges.contains_key(&id)

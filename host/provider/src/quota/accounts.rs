@@ -18,6 +18,8 @@ use crate::{Name, WorkerId};
 /// The most pods of one top-level tenant that are being released at once. More are taken once half are done, so that their
 /// shared reservations are written together.
 const RELEASES: u128 = 512;
+/// The most for each, while that many are being released in all. A release under way takes far more memory than a pod that waits.
+const RELEASES_WHEN_BUSY: u128 = 4;
 /// The order of a queue that is longer than this is worked out at most once in [`FORECAST_TIME`].
 const SHORT_QUEUE: usize = 1000;
 const FORECAST_TIME: Duration = Duration::from_secs(1);
@@ -95,13 +97,13 @@ impl Accounts {
     /// Serves a queue in order. Gated pods are added to `released` if that is given, and else the first of them ends the serving.
     pub fn serve(&mut self, top: &Name, mut released: Option<&mut Vec<WorkerId>>, now: Timestamp) {
         let Some(queue) = self.queues.get_mut(top) else { return };
-        released.take_if(|_| self.releasing.count(top) > RELEASES / 2);
+        let most = if (self.releasing.workers() as u128) < RELEASES { RELEASES } else { RELEASES_WHEN_BUSY };
+        released.take_if(|_| self.releasing.count(top) > most / 2);
         while let Some(decision @ (Decision::Start(key) | Decision::Refuse(key))) =
             queue.decide(&self.ledger, now)
         {
             if key.ticket.is_none() {
-                let Some(released) = released.as_mut().filter(|_| self.releasing.count(top) < RELEASES)
-                else {
+                let Some(released) = released.as_mut().filter(|_| self.releasing.count(top) < most) else {
                     self.ready.insert(top.clone());
                     return;
                 };

@@ -129,3 +129,27 @@ fn room_is_kept_for_a_caller_once_half_of_its_wait_is_over() {
         assert_eq!(quota.admits(WorkerId::random(), tenant, cores("1")).is_ok(), is_overtaken);
     }
 }
+
+#[test]
+fn once_many_releases_are_under_way_each_tenant_still_gets_a_few() {
+    let (forest, quota) =
+        (forest(&[("a", "quota: {workers: 9000}"), ("b", "quota: {workers: 9000}")]), Quota::default());
+    let released = ["a", "b"].map(|own| {
+        let tenant = forest.find(&name(own)).unwrap();
+        for id in [(); 600].map(|()| WorkerId::random()) {
+            let job = Job {
+                priority: Reverse(0),
+                since: Timestamp::now(),
+                key: JobKey { id, ticket: None },
+                urgent_from: None,
+            };
+            quota.set_charge(
+                id,
+                Some(Charge::Queued(vec![name(own)], Some((tenant.clone(), Usage::WORKER, job)))),
+            );
+        }
+        let batches = quota.take_ready(|_| false);
+        batches.into_iter().map(|(top, ids)| (top, ids.len())).collect::<Vec<_>>()
+    });
+    assert_eq!(released, [[(name("a"), 512)], [(name("b"), 4)]]);
+}
