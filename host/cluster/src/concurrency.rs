@@ -8,12 +8,12 @@ use std::{
 use hodei_k8s_core::{config::ApiSettings, value::Name};
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 
-use crate::Collection;
+use crate::transport::Request;
 
 /// Calls of one kind at once, unless `api.concurrentCreates` is higher.
 const AT_ONCE: usize = 64;
 
-/// A namespace, a resource and a verb. Calls that hang, as behind a broken webhook, hold up only those like them.
+/// A namespace, a resource with its subresource, and a verb. Calls that hang, as behind a broken webhook, hold up only those like them.
 type Kind = (Option<Name>, String, &'static str);
 
 pub(crate) struct Concurrency {
@@ -27,8 +27,8 @@ impl Concurrency {
     }
 
     /// Waits until such a call may begin. It counts until the answer is dropped.
-    pub async fn enter(&self, collection: &Collection, verb: &'static str) -> Option<OwnedSemaphorePermit> {
-        let kind = (collection.namespace.clone(), collection.plural.clone(), verb);
+    pub async fn enter(&self, request: &Request<'_>) -> Option<OwnedSemaphorePermit> {
+        let kind = (request.collection.namespace.clone(), request.resource(), request.verb);
         let mut kinds = self.kinds.lock().await;
         let places = kinds.get(&kind).and_then(Weak::upgrade).unwrap_or_else(|| {
             let places = Arc::new(Semaphore::new(self.limit));
@@ -50,9 +50,9 @@ mod tests {
     use tokio::sync::watch;
 
     use super::*;
-    use crate::Cluster;
+    use crate::{Cluster, ClusterErrorKind, Collection};
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn calls_that_hang_are_bounded_and_hold_up_no_other_kind() {
         let hanging = watch::Sender::new(0);
         let count = hanging.clone();
@@ -66,7 +66,8 @@ mod tests {
                 Ok::<_, Infallible>(http::Response::new(Body::from(b"{}".to_vec())))
             }
         });
-        let settings = ApiSettings::default();
+        let mut settings = ApiSettings::default();
+        settings.retry_for = std::time::Duration::ZERO;
         let cluster = Cluster::new(kube::Client::new(server, "default"), &settings, Arc::new(|_, _, _| {}));
         let create = async move |plural| {
             cluster.create(&Collection::core(plural, &Name::default()), &json!({}), &[]).await
@@ -77,6 +78,8 @@ mod tests {
         }
         hanging.subscribe().wait_for(|count| *count >= AT_ONCE).await.unwrap();
         create("pods").await.unwrap();
+        let late = create("events").await.unwrap_err();
+        assert_eq!((late.kind(), late.is_in_doubt()), (ClusterErrorKind::Throttled, false));
         assert_eq!(*hanging.borrow(), AT_ONCE);
     }
 }

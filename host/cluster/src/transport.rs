@@ -90,7 +90,7 @@ impl Collection {
 }
 
 impl Request<'_> {
-    fn resource(&self) -> String {
+    pub fn resource(&self) -> String {
         let plural = &self.collection.plural;
         self.subresource.map_or_else(|| plural.clone(), |part| format!("{plural}/{part}"))
     }
@@ -204,15 +204,23 @@ impl Cluster {
         let deadline = Instant::now() + self.retry_for;
         let doubt = AtomicBool::new(false);
         let once = || async {
-            let _under_way = self.concurrency.enter(request.collection, request.verb).await;
             if request.verb != "watch" {
                 self.limiter.lock().await.until_ready().await;
             }
+            // Waiting for a place is part of the call's time, since reservations of quota rely on how long a write can take.
+            let end = Instant::now() + self.timeout;
+            let Ok(_under_way) =
+                tokio::time::timeout(self.timeout / 2, self.concurrency.enter(request)).await
+            else {
+                let why =
+                    format!("can't {}: too many such calls are waiting for the API server", request.action());
+                return Err(ClusterError::new(ClusterErrorKind::Throttled, why));
+            };
             if self.is_cancelled.as_ref().is_some_and(|is_cancelled| is_cancelled()) {
                 let why = format!("the request to {} was cancelled", request.action());
                 return Err(ClusterError::new(ClusterErrorKind::Expired, why));
             }
-            let result = tokio::time::timeout(self.timeout, attempt()).await.unwrap_or_else(|_| {
+            let result = tokio::time::timeout_at(end, attempt()).await.unwrap_or_else(|_| {
                 Err(request.broken(format_args!("no answer within {}", duration::print(self.timeout))))
             });
             (self.observer)(request.verb, &request.resource(), result.as_ref().err().map(ClusterError::kind));

@@ -87,7 +87,7 @@ impl QueuedDraft {
         }
         let text = Some(text).filter(|text| text.len() <= MAX_DRAFT);
         text.ok_or_else(|| {
-            "queue: the pod has too many fields to be queued: use fewer variables, volumes and labels".into()
+            "queue: the pod is too large to be queued: use fewer variables, volumes and labels, or shorter values".into()
         })
     }
 

@@ -65,9 +65,7 @@ async fn a_burst_of_creates_holds_up_neither_a_lookup_nor_another_tenant() {
     assert!(turns.wait(&api, a, Calls::Creates).await.unwrap_err().is_retryable());
 }
 
-fn gated(quota: &Quota, tenant: &Arc<EffectiveTenant>) -> WorkerId {
-    let id = WorkerId::random();
-    assert_eq!(quota.admit(id, tenant, Usage::WORKER, Gating::IfNeeded), Ok(true));
+fn join_as_pod(quota: &Quota, tenant: &Arc<EffectiveTenant>, id: WorkerId) {
     let job = Job {
         priority: Reverse(0),
         since: Timestamp::now(),
@@ -78,6 +76,12 @@ fn gated(quota: &Quota, tenant: &Arc<EffectiveTenant>) -> WorkerId {
         id,
         Some(Charge::Queued(vec![tenant.name.clone()], Some((tenant.clone(), Usage::WORKER, job)))),
     );
+}
+
+fn gated(quota: &Quota, tenant: &Arc<EffectiveTenant>) -> WorkerId {
+    let id = WorkerId::random();
+    assert_eq!(quota.admit(id, tenant, Usage::WORKER, Gating::IfNeeded), Ok(true));
+    join_as_pod(quota, tenant, id);
     id
 }
 
@@ -136,18 +140,7 @@ fn once_many_releases_are_under_way_each_tenant_still_gets_a_few() {
         (forest(&[("a", "quota: {workers: 9000}"), ("b", "quota: {workers: 9000}")]), Quota::default());
     let released = ["a", "b"].map(|own| {
         let tenant = forest.find(&name(own)).unwrap();
-        for id in [(); 600].map(|()| WorkerId::random()) {
-            let job = Job {
-                priority: Reverse(0),
-                since: Timestamp::now(),
-                key: JobKey { id, ticket: None },
-                urgent_from: None,
-            };
-            quota.set_charge(
-                id,
-                Some(Charge::Queued(vec![name(own)], Some((tenant.clone(), Usage::WORKER, job)))),
-            );
-        }
+        (0..600).for_each(|_| join_as_pod(&quota, tenant, WorkerId::random()));
         let batches = quota.take_ready(|_| false);
         batches.into_iter().map(|(top, ids)| (top, ids.len())).collect::<Vec<_>>()
     });

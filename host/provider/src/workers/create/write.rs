@@ -1,6 +1,6 @@
 //! Creates a worker: its pod, then its ConfigMaps, then the Secret without which it can't start.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use hodei_k8s_cluster::{ClusterErrorKind as Kind, Collection};
 use hodei_k8s_core::{
@@ -224,11 +224,16 @@ impl Creator {
         let (secrets, name) =
             (Collection::core("secrets", &facts.namespace), names::secret(spec.id, &facts.creation));
         // The provider has no right to `get` Secrets. A patch that changes nothing is answered with this one.
-        match self.tracker.cluster.patch(&secrets, &name, &json!({}), &[]).await {
+        match self.tracker.cluster.retrying_for(Duration::ZERO).patch(&secrets, &name, &json!({}), &[]).await
+        {
             Ok(secret) => Ok(object::fields(&pod::file_data(spec))
                 .all(|(key, file)| *file == secret["data"][key].as_str().unwrap_or_default())),
-            Err(error) if error.kind() == Kind::NotFound => Ok(true),
-            Err(error) => Err(error.into()),
+            // A webhook's words may quote the stored Secret, so they are neither logged by a retry nor passed on.
+            Err(error) if error.kind().is_transient() => Err(ProviderError::Overloaded(format!(
+                "the files of worker {} can't be compared just now: try again",
+                spec.id
+            ))),
+            Err(_) => Ok(true),
         }
     }
 
