@@ -8,13 +8,11 @@ use std::{
 use hodei_k8s_core::{config::ApiSettings, value::Name};
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 
-use crate::transport::Request;
-
 /// Calls of one kind at once, unless `api.concurrentCreates` is higher.
 const AT_ONCE: usize = 64;
 
 /// A namespace, a resource with its subresource, and a verb. Calls that hang, as behind a broken webhook, hold up only those like them.
-type Kind = (Option<Name>, String, &'static str);
+pub(crate) type Kind = (Option<Name>, String, &'static str);
 
 pub(crate) struct Concurrency {
     limit: usize,
@@ -27,8 +25,7 @@ impl Concurrency {
     }
 
     /// Waits until such a call may begin. It counts until the answer is dropped.
-    pub async fn enter(&self, request: &Request<'_>) -> Option<OwnedSemaphorePermit> {
-        let kind = (request.collection.namespace.clone(), request.resource(), request.verb);
+    pub async fn enter(&self, kind: Kind) -> Option<OwnedSemaphorePermit> {
         let mut kinds = self.kinds.lock().await;
         let places = kinds.get(&kind).and_then(Weak::upgrade).unwrap_or_else(|| {
             let places = Arc::new(Semaphore::new(self.limit));

@@ -90,7 +90,7 @@ impl Collection {
 }
 
 impl Request<'_> {
-    pub fn resource(&self) -> String {
+    fn resource(&self) -> String {
         let plural = &self.collection.plural;
         self.subresource.map_or_else(|| plural.clone(), |part| format!("{plural}/{part}"))
     }
@@ -209,8 +209,8 @@ impl Cluster {
             }
             // Waiting for a place is part of the call's time, since reservations of quota rely on how long a write can take.
             let end = Instant::now() + self.timeout;
-            let Ok(_under_way) =
-                tokio::time::timeout(self.timeout / 2, self.concurrency.enter(request)).await
+            let kind = (request.collection.namespace.clone(), request.resource(), request.verb);
+            let Ok(_under_way) = tokio::time::timeout(self.timeout / 2, self.concurrency.enter(kind)).await
             else {
                 let why =
                     format!("can't {}: too many such calls are waiting for the API server", request.action());

@@ -197,9 +197,14 @@ impl Policies {
         let tenants: HashSet<_> =
             desired.forest.iter().map(|tenant| tenant.name.clone()).filter(is_current).collect();
         let is_whole = *self.changed.borrow() >= generation;
-        let slots = self.slots().into_iter().filter(|slot| {
-            is_whole || slot.document.tenant.as_ref().is_some_and(|name| tenants.contains(name))
-        });
+        // A tenant that hasn't changed is current before its changed plugins have loaded. Of two with one id, the first counts.
+        let wanted: HashMap<_, _> =
+            desired.config.plugins.iter().rev().map(|plugin| (plugin.id(), plugin)).collect();
+        let is_loaded = |plugin: &Plugin| {
+            plugin.tenant.as_ref().is_some_and(|name| tenants.contains(name))
+                && wanted.get(&plugin.id()) == Some(&plugin)
+        };
+        let slots = self.slots().into_iter().filter(|slot| is_whole || is_loaded(&slot.document));
         let plugins = slots
             .map(|slot| (slot.document.id(), (self.rollouts.status(&slot), slot.history.clone())))
             .collect();
