@@ -21,6 +21,10 @@ use crate::{
     failure::Failure,
 };
 
+/// It is faster than the system's, and gives memory back after a burst.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const EXIT_CODES: &str =
     "Exit codes: 0 success, 1 failure or refusal, 2 wrong usage, 130 interrupted, 141 output closed.";
 

@@ -11,6 +11,7 @@ mod error;
 mod exec;
 mod logs;
 mod objects;
+mod reply;
 mod transport;
 mod watch;
 

@@ -4,12 +4,12 @@ use bytes::Bytes;
 use hodei_k8s_core::value::Name;
 use serde_json::{Value, json};
 
-use crate::{Cluster, ClusterError, ClusterErrorKind, Collection, transport::Request};
+use crate::{Cluster, ClusterError, ClusterErrorKind, Collection, reply::List, transport::Request};
 
 const PAGE: &str = "500";
 
 fn body(value: &Value) -> Bytes {
-    value.to_string().into()
+    serde_json::to_vec(value).unwrap_or_default().into()
 }
 
 impl Cluster {
@@ -55,11 +55,10 @@ impl Cluster {
         collection: &Collection,
         parameters: &[(&str, &str)],
     ) -> Result<Page, ClusterError> {
-        let (mut list, _) = self.json(&collection.request("list", "", parameters)).await?;
-        let text = |field: &str| list["metadata"][field].as_str().unwrap_or_default().to_owned();
-        let (version, next) = (text("resourceVersion"), text("continue"));
-        let items = list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take);
-        Ok(Page { items: items.unwrap_or_default(), version, next })
+        let (List { metadata, items }, _) = self.parsed(&collection.request("list", "", parameters)).await?;
+        let text = |field: &str| metadata[field].as_str().unwrap_or_default().to_owned();
+        let items = items.into_iter().flatten().map(Value::from).collect();
+        Ok(Page { items, version: text("resourceVersion"), next: text("continue") })
     }
 
     /// Creates `object`, refusing unknown fields. No error repeats any of `secrets`.

@@ -18,6 +18,7 @@ use kube::{
     Client,
     client::{Body, Connection},
 };
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::{
     sync::{Mutex, mpsc, oneshot},
@@ -28,6 +29,7 @@ use crate::{
     ClusterError, ClusterErrorKind, Collection,
     concurrency::Concurrency,
     error::{describe, is_of_credentials},
+    reply::Object,
 };
 
 /// The largest reply that is read whole: a page of large objects.
@@ -168,6 +170,14 @@ impl Cluster {
 
     /// The JSON reply to `request`, and whether an earlier try may have taken effect too.
     pub(crate) async fn json(&self, request: &Request<'_>) -> Result<(Value, bool), ClusterError> {
+        self.parsed::<Object>(request).await.map(|(object, in_doubt)| (object.into(), in_doubt))
+    }
+
+    /// The same for a reply that is no single object.
+    pub(crate) async fn parsed<T: DeserializeOwned>(
+        &self,
+        request: &Request<'_>,
+    ) -> Result<(T, bool), ClusterError> {
         self.repeat(request, || async {
             let body = Limited::new(self.send(request).await?, MAX_REPLY).collect().await;
             let bytes = body.map_err(|_| request.broken("the reply broke off"))?.to_bytes();

@@ -11,6 +11,7 @@ use tokio::{
 
 use crate::{
     Cluster, ClusterError, ClusterErrorKind, Collection,
+    reply::Event,
     transport::{MAX_REPLY, Request, backoff, next_chunk},
 };
 
@@ -177,9 +178,10 @@ fn read_event(
     line: &[u8],
     version: &mut String,
 ) -> Result<Option<Change>, ClusterError> {
-    let mut event: Value = serde_json::from_slice(line).map_err(|_| request.broken("an event isn't JSON"))?;
-    let object = event.get_mut("object").map(Value::take).unwrap_or_default();
-    if event["type"] == "ERROR" {
+    let Event { kind, object } =
+        serde_json::from_slice(line).map_err(|_| request.broken("an event isn't JSON"))?;
+    let object = Value::from(object);
+    if kind == "ERROR" {
         // A server whose history is shorter than ours, as after a restore, answers 504.
         let is_lost =
             object["message"].as_str().is_some_and(|text| text.contains("Too large resource version"));
@@ -189,9 +191,9 @@ fn read_event(
     if let Some(latest) = object["metadata"]["resourceVersion"].as_str() {
         latest.clone_into(version);
     }
-    Ok(match event["type"].as_str() {
-        Some("ADDED" | "MODIFIED") => Some(Change::Applied(object)),
-        Some("DELETED") => Some(Change::Deleted(object)),
+    Ok(match kind.as_str() {
+        "ADDED" | "MODIFIED" => Some(Change::Applied(object)),
+        "DELETED" => Some(Change::Deleted(object)),
         _ => None,
     })
 }

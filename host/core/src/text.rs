@@ -11,6 +11,9 @@ pub fn is_control(c: char) -> bool {
 /// `text` as one line of at most about `max` bytes, with no control characters.
 pub fn one_line(text: &str, max: usize) -> String {
     let text = text.trim();
+    if text.len() <= max && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.to_owned();
+    }
     let kept = &text[..text.floor_char_boundary(max)];
     let mut line = String::with_capacity(kept.len());
     line.extend(kept.chars().map(|c| if c.is_whitespace() { ' ' } else { c }).filter(|c| !is_control(*c)));

@@ -73,7 +73,7 @@ pub struct Configuration {
 }
 
 /// Settings, such as a command's flags, that hold wherever the provider's others come from.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Overrides {
     /// The namespace of workers whose tenant names none.

@@ -120,7 +120,7 @@ impl Plugin {
 
     /// A digest of all that its document says.
     pub fn digest(&self) -> Digest {
-        Digest::of_json(&self.said())
+        Digest::of_json(self.said())
     }
 
     /// What is at its default is left out, so that later fields won't change the digest.

@@ -14,12 +14,13 @@ use crate::{
 ///
 /// What the job asked for stands, unless the plugin enforces or has just overwritten it. Otherwise the later write does.
 pub(super) fn amounts(draft: &Draft, changes: &[Change], is_enforcing: bool) -> Vec<(Path, Value)> {
-    let written: BTreeSet<&Path> = changes.iter().map(|change| &change.path).collect();
+    let is_amount = |path: &&Path| matches!(&path.0[..], [.., list, side, _] if list == "resources" && (side == "requests" || side == "limits"));
+    let written: BTreeSet<&Path> = changes.iter().map(|change| &change.path).filter(is_amount).collect();
     let settle = |own: &Path| {
         let [parent @ .., side, name] = &own.0[..] else { return None };
-        let (is_request, parent) = (side == "requests", Path(parent.to_vec()));
-        let other = parent.join([if is_request { "limits" } else { "requests" }, name]);
-        if parent.0.last()? != "resources" || !(is_request || side == "limits") || written.contains(&other) {
+        let is_request = side == "requests";
+        let other = Path(parent.to_vec()).join([if is_request { "limits" } else { "requests" }, name]);
+        if written.contains(&other) {
             return None;
         }
         let amount = |path| draft.get(path)?.as_str()?.parse::<Quantity>().ok().map(|amount| amount.milli());

@@ -52,9 +52,9 @@ fn extract(value: &mut Value, at: &mut Path, cleared: &mut Vec<Path>) -> Result<
                 ));
             }
             for (name, mut child) in std::mem::take(fields) {
-                at.0.push(name);
+                at.0.push(name.into());
                 let is_left = extract(&mut child, at, cleared)?;
-                fields.extend(at.0.pop().filter(|_| is_left).map(|name| (name, child)));
+                fields.extend(at.0.pop().filter(|_| is_left).map(|name| (name.into(), child)));
             }
             // An item's key says only which item is meant.
             fields.keys().all(|name| matches!(Shape::along(&at.0).last(), Some((Shape::Keyed { key, .. }, _)) if key == name))
@@ -72,7 +72,7 @@ fn extract(value: &mut Value, at: &mut Path, cleared: &mut Vec<Path>) -> Result<
                     items.reverse();
                 }
                 for mut item in std::mem::take(items) {
-                    at.0.push(item[key].as_str().unwrap_or_default().to_owned());
+                    at.0.push(item[key].as_str().unwrap_or_default().into());
                     let is_left = !item[key].is_string() || extract(&mut item, at, cleared)?;
                     items.extend(at.0.pop().filter(|_| is_left).map(|_| item));
                 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Draft, Path};
+use super::{Draft, Path, Step};
 
 const ACTIONS: &[&str] = &["exec", "httpGet", "tcpSocket", "grpc", "sleep"];
 
@@ -28,7 +28,7 @@ fn are_rivals(parent: &[&str], written: &str, other: &str) -> bool {
 
 /// The fields of `draft` that can't stay beside the leaf that was just written at `leaf`.
 pub(super) fn rivals(draft: &Draft, leaf: &Path, value: &Value) -> Vec<Path> {
-    let steps: Vec<&str> = leaf.0.iter().map(String::as_str).collect();
+    let steps: Vec<&str> = leaf.0.iter().map(Step::as_str).collect();
     let mut found = Vec::new();
     for depth in 1..steps.len() {
         let (parent, written) = (&steps[..depth], steps[depth]);
@@ -67,7 +67,7 @@ pub(super) fn is_same_item(path: &Path, one: &Value, other: &Value) -> bool {
         let of = |item: &Value| item.get(field).cloned().unwrap_or_else(|| usual.into());
         of(one) == of(other)
     };
-    match path.0.last().map(String::as_str) {
+    match path.0.last().map(Step::as_str) {
         Some("ports") => agree("containerPort", "") && agree("protocol", "TCP"),
         Some("topologySpreadConstraints") => agree("topologyKey", "") && agree("whenUnsatisfiable", ""),
         _ => one == other,

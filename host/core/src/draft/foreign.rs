@@ -35,7 +35,7 @@ fn check(value: &mut Value, (at, shape): (&mut Path, &Shape), depth_left: usize)
         (Value::Array(items), Shape::Keyed { key, item: shape }) => {
             for item in items {
                 let name = item.as_object().ok_or("each item of this list is an object")?.get(*key);
-                at.0.push(name.and_then(Value::as_str).unwrap_or_default().to_owned());
+                at.0.push(name.and_then(Value::as_str).unwrap_or_default().into());
                 check(item, (at, shape), below?)?;
                 at.0.pop();
             }
@@ -48,7 +48,7 @@ fn check(value: &mut Value, (at, shape): (&mut Path, &Shape), depth_left: usize)
         (Value::Object(fields), _) => {
             fields.retain(|_, value| !value.is_null());
             for (name, value) in fields {
-                at.0.push(name.clone());
+                at.0.push(name.into());
                 check(value, (at, shape.child(name)), below?)?;
                 at.0.pop();
             }

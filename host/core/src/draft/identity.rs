@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
+use super::Step;
 use crate::object::names::{self, WORKER};
 
 /// Whether changing the leaf at `path` from `old` to `new` would touch the pod's identity.
-pub(super) fn is_touched(path: &[String], old: Option<&Value>, new: Option<&Value>) -> bool {
-    let step = |index: usize| path.get(index).map(String::as_str);
+pub(super) fn is_touched(path: &[Step], old: Option<&Value>, new: Option<&Value>) -> bool {
+    let step = |index: usize| path.get(index).map(Step::as_str);
     match [0, 1, 2, 3, 4].map(step) {
         [Some("metadata"), Some("labels" | "annotations"), key, ..] => {
             key.is_some_and(names::is_reserved_key)

@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeMap, ops::Bound};
 
-use super::Path;
+use super::{Path, Step};
 
 /// Entries in the order in which they were added.
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct PathIndex<T>(BTreeMap<Vec<String>, Vec<(usize, T)>>, usize);
+pub(super) struct PathIndex<T>(BTreeMap<Vec<Step>, Vec<(usize, T)>>, usize);
 
 /// An entry's place in that order, its path's steps, and itself.
-pub(super) type Entry<'a, T> = (usize, &'a [String], &'a T);
+pub(super) type Entry<'a, T> = (usize, &'a [Step], &'a T);
 
 impl<T> Default for PathIndex<T> {
     fn default() -> Self {
@@ -34,9 +34,7 @@ impl<T> FromIterator<(Path, T)> for PathIndex<T> {
     }
 }
 
-fn entries<'a, T>(
-    (steps, all): (&'a Vec<String>, &'a Vec<(usize, T)>),
-) -> impl Iterator<Item = Entry<'a, T>> {
+fn entries<'a, T>((steps, all): (&'a Vec<Step>, &'a Vec<(usize, T)>)) -> impl Iterator<Item = Entry<'a, T>> {
     all.iter().map(move |(order, value)| (*order, &steps[..], value))
 }
 
@@ -61,7 +59,7 @@ impl<T> PathIndex<T> {
 
     /// Those at `path` or below it.
     pub fn within<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = Entry<'a, T>> {
-        let from = self.0.range::<[String], _>((Bound::Included(&path.0[..]), Bound::Unbounded));
+        let from = self.0.range::<[Step], _>((Bound::Included(&path.0[..]), Bound::Unbounded));
         from.take_while(|(steps, _)| steps.starts_with(&path.0)).flat_map(entries)
     }
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::{Change, Draft, EditError, Path, Writer, shape::CONTAINER_LISTS};
+use super::{Change, Draft, EditError, Path, Step, Writer, shape::CONTAINER_LISTS};
 use crate::{
     object::{items, names::WORKER},
     value::PluginId,
@@ -15,7 +15,7 @@ use crate::{
 pub struct LateParts(BTreeMap<Path, bool>);
 
 fn part(change: &Change) -> Option<Path> {
-    let steps: Vec<&str> = change.path.0.iter().map(String::as_str).collect();
+    let steps: Vec<&str> = change.path.0.iter().map(Step::as_str).collect();
     let len = match steps[..] {
         _ if change.added_container().is_some() => 3,
         ["spec", list, _, "image"] if CONTAINER_LISTS.contains(&list) => 4,

@@ -33,6 +33,7 @@ pub(crate) use foreign::{ClusterChoices, check_shape};
 pub use grants::{ClusterGrant, Grants};
 pub use late::LateParts;
 pub use origin::Origin;
+pub(crate) use path::Step;
 pub use path::{Path, WriteGrant};
 pub use recorded::{RecordedDraft, differences};
 pub use saved::SavedDraft;
@@ -92,7 +93,7 @@ impl Change {
     ///
     /// The pod's metadata can't, and what a container runs can only if the plugin may write that.
     pub fn concerns_containers(&self, grants: &Grants) -> bool {
-        let steps: Vec<_> = self.path.0.iter().take(4).map(String::as_str).collect();
+        let steps: Vec<_> = self.path.0.iter().take(4).map(Step::as_str).collect();
         match steps[..] {
             ["metadata", ..] => false,
             [_, "containers" | "initContainers", _, "image" | "command" | "args" | "resources"] => {
@@ -190,7 +191,7 @@ impl Draft {
     /// Who is responsible for `path` as it stands: the last to write it, or anything in it.
     pub fn author(&self, path: &Path) -> Author {
         // To reorder a keyed list is not to write its items.
-        let wrote = |steps: &[String]| steps.len() >= path.0.len() || !shape::Shape::at(steps).takes_keys();
+        let wrote = |steps: &[Step]| steps.len() >= path.0.len() || !shape::Shape::at(steps).takes_keys();
         let last =
             self.changed.overlapping(path).filter(|(_, steps, ())| wrote(steps)).map(|(at, ..)| at).max();
         let origin = || self.origins.overlapping(path).max_by_key(|(order, ..)| *order);
@@ -217,6 +218,9 @@ impl Draft {
 
     /// The trusted plugin that alone wrote everything at `path`, if there is one.
     pub(crate) fn sole_trusted_author(&self, path: &Path) -> Option<&PluginId> {
+        if self.trusted.is_empty() {
+            return None;
+        }
         let mut inside = self.changed.within(path).map(|(at, ..)| &self.changes[at]);
         let plugin = Some(&inside.next()?.plugin).filter(|first| self.trusted.contains(first))?;
         let in_base = self.origins.within(path).next().is_some();

@@ -2,6 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
+use compact_str::CompactString;
+
 use super::{identity, shape::Shape};
 use crate::{
     text::{glob, nearest, quoted},
@@ -12,19 +14,22 @@ use crate::{
 pub(super) const MAX_STEP: usize = 512;
 const MAX_STEPS: usize = 64;
 
+/// A field's name or a key. Nearly all are short enough to need no allocation.
+pub(crate) type Step = CompactString;
+
 /// A place in a pod. The empty path is the whole pod.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Path(pub(crate) Vec<String>);
+pub struct Path(pub(crate) Vec<Step>);
 
 impl Path {
     /// The path with these steps: field names and keys alike.
     pub(crate) fn of<const N: usize>(steps: [&str; N]) -> Self {
-        Self(steps.map(str::to_owned).into())
+        Self(steps.map(Step::new).into())
     }
 
     /// This path, continued by `steps`.
     pub(crate) fn join<const N: usize>(&self, steps: [&str; N]) -> Self {
-        Self(self.0.iter().cloned().chain(steps.map(str::to_owned)).collect())
+        Self(self.0.iter().cloned().chain(steps.map(Step::new)).collect())
     }
 
     /// Stands for `item` of the unkeyed list here, in the record of origins.
@@ -59,8 +64,8 @@ fn is_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
-fn split(text: &str) -> Result<Vec<String>, &'static str> {
-    let mut steps = Vec::new();
+fn split(text: &str) -> Result<Vec<Step>, &'static str> {
+    let mut steps = Vec::with_capacity(6);
     let mut rest = text;
     while !rest.is_empty() {
         let step;
@@ -70,8 +75,9 @@ fn split(text: &str) -> Result<Vec<String>, &'static str> {
                 let field = if steps.is_empty() { Some(rest) } else { rest.strip_prefix('.') };
                 let field = field
                     .ok_or("put a key that has other characters than letters and digits in [brackets]")?;
-                let (name, rest) = field.split_at(field.find(|c| !is_word(c)).unwrap_or(field.len()));
-                (name.to_owned(), rest)
+                let (name, rest) = field
+                    .split_at(field.bytes().position(|byte| !is_word(byte.into())).unwrap_or(field.len()));
+                (Step::new(name), rest)
             }
         };
         if step.is_empty() {
@@ -91,9 +97,10 @@ fn split(text: &str) -> Result<Vec<String>, &'static str> {
 }
 
 /// Reads up to the closing bracket. A backslash takes the next character as it is.
-fn key(text: &str) -> Result<(String, &str), &'static str> {
-    let mut key = String::with_capacity(text.find(']').unwrap_or_default());
-    let mut chars = text.chars();
+fn key(text: &str) -> Result<(Step, &str), &'static str> {
+    let (plain, rest) =
+        text.split_at(text.bytes().position(|byte| byte == b']' || byte == b'\\').unwrap_or(0));
+    let (mut key, mut chars) = (Step::new(plain), rest.chars());
     loop {
         match chars.next() {
             Some(']') => return Ok((key, chars.as_str())),
@@ -120,7 +127,7 @@ impl FromStr for Path {
 }
 
 /// Writes `steps`, with `star` for each `*`.
-fn print(steps: &[String], star: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+fn print(steps: &[Step], star: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     for (index, (shape, step)) in Shape::along(steps).enumerate() {
         if shape.takes_keys() || !step.chars().all(is_word) {
             write!(f, "[{}]", step.replace('\\', r"\\").replace(']', r"\]").replace('*', star))?;
@@ -191,24 +198,24 @@ impl FromStr for WriteGrant {
                 && shape.takes_keys()
                 && text.contains(&format!(".{step}"))
         });
-        let fix =
-            match (&path.0.iter().map(String::as_str).collect::<Vec<_>>()[..], path.unknown_field(), list) {
-                (.., Some((_, field))) => {
-                    format!("name the item before `{field}`, as in spec.containers[*].image")
+        let fix = match (&path.0.iter().map(Step::as_str).collect::<Vec<_>>()[..], path.unknown_field(), list)
+        {
+            (.., Some((_, field))) => {
+                format!("name the item before `{field}`, as in spec.containers[*].image")
+            }
+            // A field that is far from every known one may be of a newer Kubernetes.
+            (_, Some((field, Some(meant))), _) => {
+                format!("a pod has no {}; did you mean `{meant}`?", quoted(field))
+            }
+            (["metadata"], ..) => return Ok(Self(path)),
+            (["spec", ..] | ["metadata", "labels" | "annotations", ..], ..) => {
+                match identity::is_touched(&path.0, None, None) {
+                    true => "it is part of the worker's identity, which no plugin may change".into(),
+                    false => return Ok(Self(path)),
                 }
-                // A field that is far from every known one may be of a newer Kubernetes.
-                (_, Some((field, Some(meant))), _) => {
-                    format!("a pod has no {}; did you mean `{meant}`?", quoted(field))
-                }
-                (["metadata"], ..) => return Ok(Self(path)),
-                (["spec", ..] | ["metadata", "labels" | "annotations", ..], ..) => {
-                    match identity::is_touched(&path.0, None, None) {
-                        true => "it is part of the worker's identity, which no plugin may change".into(),
-                        false => return Ok(Self(path)),
-                    }
-                }
-                _ => "only metadata.labels, metadata.annotations and spec can be written".into(),
-            };
+            }
+            _ => "only metadata.labels, metadata.annotations and spec can be written".into(),
+        };
         Err(invalid(text, &fix))
     }
 }

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Author, Draft, Path, tree};
+use super::{Author, Draft, Path, Step, tree};
 
 /// All of a draft that a plugin's call depends on. It is a stored format.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -13,9 +13,9 @@ pub struct RecordedDraft {
     /// The pod.
     pub pod: Value,
     /// The steps of each path that the request set.
-    requested: Vec<Vec<String>>,
+    requested: Vec<Vec<Step>>,
     /// Those of each path that an enforcing plugin set, with its rank.
-    enforced: Vec<(Vec<String>, usize)>,
+    enforced: Vec<(Vec<Step>, usize)>,
 }
 
 impl From<&Draft> for RecordedDraft {

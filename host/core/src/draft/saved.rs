@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Author, Change, ClusterChoices, Draft, Path};
+use super::{Author, Change, ClusterChoices, Draft, Path, Step};
 use crate::value::PluginId;
 
 /// The pod as the guard saw it, before Kubernetes and webhooks added to it. It is a stored format.
@@ -20,7 +20,7 @@ pub struct SavedDraft {
     trusted: Vec<PluginId>,
     /// The steps of each path that was written, with the plugin unless it is of the base pod.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    written: Vec<(Vec<String>, Option<PluginId>)>,
+    written: Vec<(Vec<Step>, Option<PluginId>)>,
 }
 
 impl From<&Draft> for SavedDraft {

@@ -19,6 +19,7 @@ pub(crate) enum Shape {
     Object { shaped: &'static [(&'static str, Shape)], plain: &'static [&'static str] },
 }
 
+use super::Step;
 use Shape::{Any, Keyed, List, Map, Object, Text, Unknown};
 
 const ITEMS: Shape = List(&Any);
@@ -147,12 +148,12 @@ impl Shape {
     }
 
     /// The shape at the end of `steps`.
-    pub(crate) fn at(steps: &[String]) -> &'static Self {
+    pub(crate) fn at(steps: &[Step]) -> &'static Self {
         steps.iter().fold(&POD, |shape, step| shape.child(step))
     }
 
     /// The shape that each of `steps` is taken from, paired with that step.
-    pub(crate) fn along(steps: &[String]) -> impl Iterator<Item = (&'static Self, &str)> {
+    pub(crate) fn along(steps: &[Step]) -> impl Iterator<Item = (&'static Self, &str)> {
         steps
             .iter()
             .scan(&POD, |shape, step| Some((std::mem::replace(shape, shape.child(step)), step.as_str())))

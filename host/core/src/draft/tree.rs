@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::{
     Path,
-    path::MAX_STEP,
+    path::{MAX_STEP, Step},
     shape::{CONTAINER_LISTS, Shape},
 };
 use crate::text::quoted;
@@ -25,7 +25,7 @@ pub(super) fn child<'a>(value: &'a Value, shape: &Shape, step: &str) -> Option<&
 }
 
 /// The value at the end of `steps`.
-pub(super) fn get<'a>(root: &'a Value, steps: &[String]) -> Option<&'a Value> {
+pub(super) fn get<'a>(root: &'a Value, steps: &[Step]) -> Option<&'a Value> {
     Shape::along(steps).try_fold(root, |value, (shape, step)| child(value, shape, step))
 }
 
@@ -48,7 +48,7 @@ pub(super) struct Slot {
 }
 
 /// Puts `new` at `steps`, whose parent exists, and returns what undoes that.
-pub(super) fn swap(root: &mut Value, steps: &[String], new: Slot) -> Slot {
+pub(super) fn swap(root: &mut Value, steps: &[Step], new: Slot) -> Slot {
     let Some((last, parents)) = steps.split_last() else {
         return Slot { value: Some(std::mem::replace(root, new.value.unwrap_or_default())), index: None };
     };
@@ -69,8 +69,8 @@ pub(super) fn swap(root: &mut Value, steps: &[String], new: Slot) -> Slot {
         }
         (Some(Value::Object(fields)), _) => {
             let old = match new.value {
-                Some(value) => fields.insert(last.clone(), value),
-                None => fields.remove(last),
+                Some(value) => fields.insert(last.to_string(), value),
+                None => fields.remove(last.as_str()),
             };
             Slot { value: old, index: None }
         }
@@ -159,7 +159,7 @@ pub(super) fn size(value: &Value) -> usize {
 }
 
 /// What `value` adds to the [`size`] of a pod at `steps`, its field's name included.
-pub(super) fn size_at(steps: &[String], value: &Value) -> usize {
+pub(super) fn size_at(steps: &[Step], value: &Value) -> usize {
     match Shape::along(steps).last() {
         None | Some((Shape::Keyed { .. }, _)) => size(value),
         Some((_, name)) => name.len() + 3 + size(value),
@@ -198,6 +198,19 @@ pub(super) fn diff<E>(
         steps.retain(|(step, _)| Some(*step) != implied);
         steps
     });
+    // What is new as a whole, or gone as a whole, needs no matching up.
+    if old.is_none() || new.is_none() {
+        if before.is_empty() && after.is_empty() {
+            return changed(at, old, new);
+        }
+        let sides = before.into_iter().map(|(step, old)| (step, Some(old), None));
+        for (step, old, new) in sides.chain(after.into_iter().map(|(step, new)| (step, None, Some(new)))) {
+            at.0.push(step.into());
+            diff(at, old, new, changed)?;
+            at.0.pop();
+        }
+        return Ok(());
+    }
     let is_scalar = |value: Option<&Value>| value.is_some_and(|value| !is_branch(value));
     let was: HashMap<&str, &Value> = before.iter().copied().collect();
     let stays: HashSet<&str> =
@@ -210,7 +223,7 @@ pub(super) fn diff<E>(
     }
     let removed = before.iter().filter(|(step, _)| !stays.contains(step)).map(|(step, _)| (*step, None));
     for (step, new) in removed.chain(after.iter().map(|(step, value)| (*step, Some(*value)))) {
-        at.0.push(step.to_owned());
+        at.0.push(step.into());
         diff(at, was.get(step).copied(), new, changed)?;
         at.0.pop();
     }

@@ -33,7 +33,7 @@ impl Guard<'_> {
             self.report(Path::of(["spec", "dnsPolicy"]), "`None` needs `dnsConfig.nameservers`: add one");
         }
         for (what, key) in Resource::IMPLICIT.into_iter().filter_map(|what| Some((what, what.key()?))) {
-            let Ok(shared) = quantity(&spec["resources"]["limits"][key]) else { continue };
+            let Some(Ok(shared)) = spec["resources"]["limits"].get(key).map(quantity) else { continue };
             let largest = containers(pod)
                 .map(|container| what.amount(&container.value["resources"], Side::Limit))
                 .max();

@@ -16,7 +16,7 @@ const ROOM: usize = 2;
 impl Guard<'_> {
     pub(super) fn counts(&mut self) {
         let pod = self.draft.pod();
-        self.count(Path::of(["spec", "containers"]), containers(pod).count(), CONTAINERS);
+        self.count(|| Path::of(["spec", "containers"]), containers(pod).count(), CONTAINERS);
         let len = |value: &Value| items(value).count() + fields(value).count();
         for (parent, field, most) in [
             ("metadata", "labels", KEYS),
@@ -26,16 +26,16 @@ impl Guard<'_> {
             ("spec", "tolerations", ITEMS),
             ("spec", "imagePullSecrets", ITEMS),
         ] {
-            self.count(Path::of([parent, field]), len(&pod[parent][field]), most * ROOM);
+            self.count(|| Path::of([parent, field]), len(&pod[parent][field]), most * ROOM);
         }
         for container in containers(pod).take(CONTAINERS) {
             for (field, most) in [("env", VARIABLES), ("envFrom", ITEMS), ("volumeMounts", VOLUMES)] {
-                self.count(container.path().join([field]), len(&container.value[field]), most * ROOM);
+                self.count(|| container.path().join([field]), len(&container.value[field]), most * ROOM);
             }
         }
     }
 
-    fn count(&mut self, path: Path, count: usize, most: usize) {
-        counts::excess(count, most).into_iter().for_each(|problem| self.report(path.clone(), problem));
+    fn count(&mut self, path: impl Fn() -> Path, count: usize, most: usize) {
+        counts::excess(count, most).into_iter().for_each(|problem| self.report(path(), problem));
     }
 }

@@ -36,7 +36,7 @@ impl Guard<'_> {
 
         for what in Resource::IMPLICIT.into_iter().chain([Resource::Gpus(gpu)]) {
             let (name, Some(bound)) = what.bound(&tenant.policy.ceiling) else { continue };
-            let limit = format!("`limits.resources.{name}` of tenant {} ({bound})", tenant.name);
+            let limit = || format!("`limits.resources.{name}` of tenant {} ({bound})", tenant.name);
             if total(pod, what, Side::Limit, |container| !self.is_exempt(container)) > bound.milli() {
                 // The largest amount that somebody chose is the likeliest to be the mistake.
                 let counted = amounts.iter().filter(|(_, name, _, exempt)| what.is_named(name) && !exempt);
@@ -47,7 +47,7 @@ impl Guard<'_> {
                     )
                 });
                 if let Some((path, ..)) = largest {
-                    self.report(path.clone(), format!("the containers together exceed the {limit}"));
+                    self.report(path.clone(), format!("the containers together exceed the {}", limit()));
                 }
                 continue;
             }
@@ -59,7 +59,7 @@ impl Guard<'_> {
                 // To the kubelet, a limit of zero is none.
                 let stated = container.value["resources"]["limits"][key].as_str().map(str::parse::<Quantity>);
                 if stated.is_none_or(|amount| amount.is_ok_and(|amount| amount.milli() == 0)) {
-                    let problem = format!("it needs a {key} limit above 0 that fits within the {limit}");
+                    let problem = format!("it needs a {key} limit above 0 that fits within the {}", limit());
                     self.report(container.path(), problem);
                 }
             }
@@ -68,7 +68,9 @@ impl Guard<'_> {
 
     fn requests_within_limits(&mut self, path: &Path, resources: &Value) {
         for (name, request) in fields(&resources["requests"]) {
-            let (Ok(request), Ok(limit)) = (quantity(request), quantity(&resources["limits"][name])) else {
+            let Some((Ok(request), Ok(limit))) =
+                resources["limits"].get(name).map(|limit| (quantity(request), quantity(limit)))
+            else {
                 continue;
             };
             if request > limit {

@@ -42,7 +42,7 @@ impl Fingerprint {
     }
 
     fn set(&mut self, name: String, value: &Value) {
-        self.0.insert(name, Digest::of_json(value).short());
+        self.0.insert(name, Digest::of_json(value.clone()).short());
     }
 
     fn add_each(&mut self, draft: &Draft, parent: &Path, keys: &[String]) {
@@ -73,7 +73,7 @@ pub fn inputs(config: &Configuration, pool: &WorkerPool, tenant: &EffectiveTenan
     let request = pool.template.request(WorkerId::NIL, &pool.tenant);
     let base = pod::base(&config.id, &config.provider, tenant, &request).ok();
     let path: Vec<_> = tenant.path().collect();
-    Digest::of_json(&json!([
+    Digest::of_json(json!([
         pod::request_hash(&request),
         path,
         base.map(|base| Fingerprint::of(base, tenant, &[]))

@@ -99,9 +99,10 @@ fn skeleton(
             "restartPolicy": "Never",
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
-            "containers": [{"name": WORKER, "env": env.collect::<Value>()}],
+            "containers": [{"name": WORKER}],
         },
     });
+    pod["spec"]["containers"][0]["env"] = env.collect();
     mark(&mut pod, provider_id, tenant, spec);
     pod
 }

@@ -1,6 +1,6 @@
 //! Writes layers of defaults into a pod, the nearest on top, and notes who wrote what.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::{Value, json};
 
@@ -30,7 +30,7 @@ pub(super) struct Base<'a> {
     /// The nearest comes last.
     layers: Vec<&'a (Author, Defaults)>,
     /// The fields that the pod came with, which stay as they are.
-    given: HashSet<Path>,
+    given: BTreeSet<Path>,
     /// Takes what would be written to those.
     discarded: Value,
 }

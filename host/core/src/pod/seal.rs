@@ -145,7 +145,11 @@ pub fn request_hash(spec: &WorkerSpec) -> String {
         object.as_array_mut().into_iter().flatten().for_each(prune);
         let Value::Object(fields) = object else { return };
         fields.values_mut().for_each(prune);
-        fields.retain(|_, value| ![Value::Null, json!([]), json!({})].contains(value));
+        fields.retain(|_, value| match value {
+            Value::Array(items) => !items.is_empty(),
+            Value::Object(fields) => !fields.is_empty(),
+            scalar => !scalar.is_null(),
+        });
     }
     let mut request = json!(spec);
     let mut secrets: Vec<&str> = spec.secrets().into_iter().map(|(name, _)| name).collect();
@@ -157,7 +161,7 @@ pub fn request_hash(spec: &WorkerSpec) -> String {
     prune(&mut request);
     // In a fragment, a null or an empty object means something.
     fragment.into_iter().for_each(|fragment| request["pod"] = fragment);
-    Digest::of_json(&request).to_string()
+    Digest::of_json(request).to_string()
 }
 
 /// Removes the token and secret environment from a pod, in any container that a webhook copied them to.

@@ -32,7 +32,7 @@ trait Grant: Sized + Clone + PartialEq {
 
 impl Grant for WriteGrant {
     fn basic() -> Vec<Self> {
-        WRITE.map(|steps| Self(Path(steps.iter().map(|step| (*step).to_owned()).collect()))).into()
+        WRITE.map(|steps| Self(Path(steps.iter().map(|step| (*step).into()).collect()))).into()
     }
 
     fn is_basic(&self, basic: &[Self]) -> bool {

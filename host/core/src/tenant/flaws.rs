@@ -1,13 +1,13 @@
 //! Takes what is wrong out of a configuration, so that the rest can still be checked.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
-use super::Tenant;
+use super::{EffectiveTenant, Tenant, UnknownTenant};
 use crate::{
     config::{ConfigErrors, Configuration, Document, GrantLimits, KubernetesConfig, WorkerPool},
     draft::{ClusterGrant, Path, WriteGrant},
     tenant::Forest,
-    value::PoolId,
+    value::{Name, PoolId},
 };
 
 /// Returns every problem that can be told without plugins' code. What is left is good only for finding more.
@@ -42,16 +42,23 @@ pub fn set_flaws_aside(config: &mut Configuration) -> ConfigErrors {
 impl Forest {
     /// Everything that is wrong with these pools.
     pub fn pool_flaws(&self, pools: &[WorkerPool]) -> Vec<(PoolId, ConfigErrors)> {
-        let (mut seen, mut all) = (HashSet::new(), Vec::new());
-        for pool in pools {
-            let mut flaws = pool.unreadable.clone().map_or_else(|| pool.flaws(), |why| vec![why]);
-            flaws.extend(match self.get(&pool.tenant) {
-                Ok(tenant) => pool.lack_of_time(tenant.policy.max_lifetime),
-                Err(error) => Some(format!("tenant: {error}")),
-            });
-            flaws.extend((!seen.insert(pool.id())).then(|| "it is defined twice: keep one".into()));
-            all.extend(flaws.into_iter().map(|flaw| (pool.id(), pool.problem(flaw))));
-        }
-        all
+        pool_flaws(pools, |name| self.get(name))
     }
+}
+
+pub(super) fn pool_flaws<'a>(
+    pools: &[WorkerPool],
+    tenant: impl Fn(&Name) -> Result<&'a Arc<EffectiveTenant>, UnknownTenant>,
+) -> Vec<(PoolId, ConfigErrors)> {
+    let (mut seen, mut all) = (HashSet::new(), Vec::new());
+    for pool in pools {
+        let mut flaws = pool.unreadable.clone().map_or_else(|| pool.flaws(), |why| vec![why]);
+        flaws.extend(match tenant(&pool.tenant) {
+            Ok(tenant) => pool.lack_of_time(tenant.policy.max_lifetime),
+            Err(error) => Some(format!("tenant: {error}")),
+        });
+        flaws.extend((!seen.insert(pool.id())).then(|| "it is defined twice: keep one".into()));
+        all.extend(flaws.into_iter().map(|flaw| (pool.id(), pool.problem(flaw))));
+    }
+    all
 }

@@ -5,16 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use super::{EffectiveTenant, MAX_DEPTH, Policy};
+use super::{EffectiveTenant, MAX_DEPTH};
 use crate::{
-    config::{ConfigErrors, Configuration, Defaults, Document, ResolvedTimeouts, Tenant, TenantProblem},
-    draft::Author,
+    config::{ConfigErrors, Configuration, Defaults, Document, Tenant, TenantProblem},
     text::suggest,
     value::Name,
 };
 
 /// Every tenant of a configuration.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Forest {
     /// Those whose policy is known, whether or not they take workers yet.
     tenants: BTreeMap<Name, Arc<EffectiveTenant>>,
@@ -69,16 +68,7 @@ impl Forest {
         let invalid = defaults.validate(["baseLabels", "baseAnnotations", "defaultResources"]).err();
         let invalid = invalid.iter().map(ToString::to_string).chain(provider.problems());
         invalid.map(|what| config.problem(what)).collect::<ConfigErrors>().check()?;
-        let root = EffectiveTenant {
-            name: Name::default(),
-            lineage: Vec::new(),
-            weights: Vec::new(),
-            namespace: provider.namespace.clone(),
-            owns_namespace: false,
-            timeouts: ResolvedTimeouts::default().with(&provider.timeouts),
-            defaults: vec![Arc::new((Author::Provider, defaults))],
-            policy: Policy::of(provider),
-        };
+        let root = EffectiveTenant::root(provider);
 
         let mut forest = Self::default();
         let (implicit, owners, mut declared) =
@@ -157,6 +147,11 @@ impl Forest {
         self.tenants.extend(effective.map(|effective| (tenant.name.clone(), effective)));
     }
 
+    /// Puts `tenant` in the place of its namesake.
+    pub(super) fn replace(&mut self, tenant: Arc<EffectiveTenant>) {
+        self.tenants.insert(tenant.name.clone(), tenant);
+    }
+
     /// The tenant called `name`, unless it is in doubt.
     pub fn find(&self, name: &Name) -> Option<&Arc<EffectiveTenant>> {
         self.tenants.get(name).filter(|_| !self.in_doubt.contains_key(name))
@@ -199,6 +194,11 @@ impl Forest {
     pub fn delegated_namespaces(&self, name: &Name) -> impl Iterator<Item = &Name> {
         let path = self.find(name).into_iter().flat_map(|tenant| tenant.path());
         path.filter_map(|name| self.find(name)).filter(|it| it.owns_namespace).map(|it| &it.namespace)
+    }
+
+    /// Every tenant's name, whether or not it is in doubt.
+    pub fn names(&self) -> BTreeSet<&Name> {
+        self.tenants.keys().chain(self.in_doubt.keys()).collect()
     }
 
     /// Each tenant that takes no new workers, and why.

@@ -2,6 +2,7 @@
 
 mod allowed;
 mod basic_grants;
+mod edit;
 mod flaws;
 mod forest;
 mod ledger;
@@ -12,20 +13,23 @@ mod policy;
 pub mod report;
 #[cfg(test)]
 mod tests;
+mod trees;
 
 use std::sync::Arc;
 
 use crate::{
-    config::{ConfigErrors, Defaults, Document, Quota, ResolvedTimeouts, Tenant},
+    config::{ConfigErrors, Defaults, Document, KubernetesConfig, Quota, ResolvedTimeouts, Tenant},
     draft::Author,
     value::Name,
 };
 pub(crate) use allowed::{Allowed, List};
+pub use edit::Edit;
 pub use flaws::set_flaws_aside;
 pub use forest::{Forest, UnknownTenant};
 pub use ledger::{Ledger, OverQuota, RESOURCES, Usage, describe_use};
 pub use plugins::{Provenance, run_order};
 pub(crate) use policy::Policy;
+pub use trees::{Tree, Trees};
 
 /// The longest chain of tenants, from a top-level one down.
 pub(crate) const MAX_DEPTH: usize = 16;
@@ -59,6 +63,20 @@ impl EffectiveTenant {
     /// The top-level tenant, with which this one shares the sandbox.
     pub fn top(&self) -> &Name {
         self.path().next().unwrap_or(&self.name)
+    }
+
+    /// What top-level tenants inherit from.
+    fn root(provider: &KubernetesConfig) -> Self {
+        Self {
+            name: Name::default(),
+            lineage: Vec::new(),
+            weights: Vec::new(),
+            namespace: provider.namespace.clone(),
+            owns_namespace: false,
+            timeouts: ResolvedTimeouts::default().with(&provider.timeouts),
+            defaults: vec![Arc::new((Author::Provider, Defaults::of(provider)))],
+            policy: Policy::of(provider),
+        }
     }
 
     fn child(&self, tenant: &Tenant, owns_namespace: bool, problems: &mut Vec<ConfigErrors>) -> Self {

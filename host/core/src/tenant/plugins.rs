@@ -44,7 +44,10 @@ impl Forest {
     }
 
     /// What is wrong with each of these documents that can be told without its code.
-    pub fn plugin_flaws<'a>(&self, plugins: &'a [Plugin]) -> Vec<(&'a Plugin, ConfigErrors)> {
+    pub fn plugin_flaws<'a>(
+        &self,
+        plugins: impl IntoIterator<Item = &'a Plugin>,
+    ) -> Vec<(&'a Plugin, ConfigErrors)> {
         let mut seen = HashSet::<PluginId>::new();
         let mut check = |plugin: &Plugin| {
             if !seen.insert(plugin.id()) {
@@ -64,7 +67,7 @@ impl Forest {
             let found = check(plugin).err().map(|why| plugin.problem(why));
             Some((plugin, plugin.unreadable.clone().or(found)?))
         };
-        plugins.iter().filter_map(flaw).collect()
+        plugins.into_iter().filter_map(flaw).collect()
     }
 
     /// The grants that a revision of `plugin` gets: those that it asks for, within those that are `listed`.

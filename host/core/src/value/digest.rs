@@ -16,11 +16,10 @@ impl Digest {
     }
 
     /// The digest of a JSON value, whatever the order of its keys.
-    pub fn of_json(value: &Value) -> Self {
+    pub fn of_json(mut value: Value) -> Self {
         // Keys keep their insertion order if any crate in the build asks `serde_json` for that.
-        let mut sorted = value.clone();
-        sorted.sort_all_objects();
-        Self::of(sorted.to_string())
+        value.sort_all_objects();
+        Self::of(serde_json::to_vec(&value).unwrap_or_default())
     }
 
     /// The raw digest.

@@ -1,5 +1,6 @@
 use std::{cmp::Ordering, fmt, str::FromStr};
 
+use compact_str::{CompactString, ToCompactString};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{InvalidValue, text_or_number};
@@ -11,7 +12,7 @@ const MAX_MILLI: u128 = i64::MAX as u128 * 1000;
 /// A Kubernetes quantity such as `500m`, `0.5` or `1Gi`. It prints as written and compares by amount.
 #[derive(Debug, Clone)]
 pub struct Quantity {
-    text: String,
+    text: CompactString,
     milli: u128,
 }
 
@@ -71,7 +72,9 @@ fn milli(text: &str) -> Option<u128> {
     let (number, suffix) = split(text.strip_prefix('+').unwrap_or(text));
     let (twos, tens) = scale(suffix)?;
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
+    let mut digits = whole.chars().chain(fraction.chars()).map(|digit| digit.to_digit(10).map(u128::from));
+    let first = digits.next()??;
+    let digits = digits.try_fold(first, |number, digit| number.checked_mul(10)?.checked_add(digit?))?;
     let amount = digits.checked_mul(1 << twos)?;
     let tens = tens + 3 - i32::try_from(fraction.len()).ok()?;
     let power = 10u128.checked_pow(tens.unsigned_abs());
@@ -99,7 +102,7 @@ impl FromStr for Quantity {
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let short = Some(text).filter(|text| text.len() <= MAX_LEN);
         if let Some(milli) = short.and_then(milli) {
-            return Ok(Self { text: text.to_owned(), milli });
+            return Ok(Self { text: text.into(), milli });
         }
         let fix = match short.and_then(probably_meant) {
             Some(guess) => format!("did you mean {guess}?"),
@@ -111,7 +114,7 @@ impl FromStr for Quantity {
 
 impl From<u32> for Quantity {
     fn from(count: u32) -> Self {
-        Self { text: count.to_string(), milli: u128::from(count) * 1000 }
+        Self { text: count.to_compact_string(), milli: u128::from(count) * 1000 }
     }
 }
 

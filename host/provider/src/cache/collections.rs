@@ -38,12 +38,7 @@ impl Collections {
                     if !matches!(change, Change::Fresh | Change::Connecting)
                         || (mirror.error.is_some() && matches!(change, Change::Fresh))
                     {
-                        mirror.apply(change, |mut object| {
-                            object["metadata"]
-                                .as_object_mut()
-                                .map(|metadata| metadata.remove("managedFields"));
-                            object
-                        });
+                        mirror.apply(change, |object| object);
                         // A receiver reads the mirrors while it holds the channel.
                         drop(mirror);
                         changed.send_replace(());

@@ -82,7 +82,7 @@ async fn write(
                 true => cluster.replace(&reports, &name, &object, &[]).await?,
                 false => cluster.create(&reports, &object, &[]).await?.0,
             };
-            object["metadata"]["managedFields"].take();
+
             sleep(PACE).await;
         }
         new.insert(name, object);

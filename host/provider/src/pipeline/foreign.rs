@@ -93,7 +93,7 @@ impl Pipeline {
             (spec.attempt, spec.previous_outcome) = (attempt.saturating_add(1), Some(outcome));
         }
         origin.main_container = Some(source.main_container().to_owned());
-        let input = Input { spec, origin, foreign: Some(source.clone()) };
+        let input = Input { spec, origin, foreign: Some(source.clone()), bytes };
         let mut prepared = self.prepare_input(policy, input, view, (purpose, Wanted::Pod)).await?;
         policy
             .tenant

@@ -1,4 +1,4 @@
-//! Calls a tenant's `customize` and `place` hooks one after another.  All of this runs in the tenant's turn.
+//! Calls a tenant's `customize` and `place` hooks one after another. All of this runs in the tenant's turn.
 
 use hodei_k8s_core::{
     draft::{Draft, LateParts},

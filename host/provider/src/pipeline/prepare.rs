@@ -38,11 +38,14 @@ pub(super) struct Input {
     /// Another tool's pod, which that request only describes.
     pub foreign: Option<Arc<ForeignPod>>,
     pub origin: Origin,
+    /// About how much memory the request or the pod takes.
+    pub bytes: usize,
 }
 
 impl Input {
     fn own(spec: &WorkerSpec) -> Self {
-        Self { spec: spec.with_fragment_lifted(), foreign: None, origin: Origin::default() }
+        let spec = spec.with_fragment_lifted();
+        Self { bytes: spec.footprint(), spec, foreign: None, origin: Origin::default() }
     }
 }
 
@@ -226,11 +229,7 @@ impl Pipeline {
         how: (Purpose, Wanted),
     ) -> Result<Prepared, ProviderError> {
         let work = self.clone().shape_and_guard(tenant.clone(), stages, input.clone(), view(tenant), how);
-        let bytes = input
-            .foreign
-            .as_ref()
-            .map_or_else(|| input.spec.footprint(), |pod| object::footprint(pod.original()));
-        self.policies.host().in_turn_for(tenant.top(), bytes, work).await?
+        self.policies.host().in_turn_for(tenant.top(), input.bytes, work).await?
     }
 
     async fn shape_and_guard(

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use futures::future::join_all;
 use hodei_k8s_cluster::Collection;
 use hodei_k8s_core::{
     tenant::{Forest, Provenance},
@@ -56,8 +57,7 @@ impl Sources {
             PluginSource::ConfigMap { .. } => (document.namespace(), Vec::new()),
             _ => (None, Vec::new()),
         };
-        let once =
-            self.0.lock().entry((source.clone(), namespace.cloned(), keys.clone())).or_default().clone();
+        let once = self.once((source.clone(), namespace.cloned(), keys.clone()));
         let fetch = async || match source {
             PluginSource::Oci(artifact) => {
                 pull(host, artifact, &keys).await.map_err(|error| format!("{artifact}: {error}"))
@@ -73,6 +73,33 @@ impl Sources {
             _ => read(host, source.clone()).await,
         };
         once.get_or_init(fetch).await.clone()
+    }
+
+    fn once(&self, request: Request) -> Once {
+        self.0.lock().entry(request).or_default().clone()
+    }
+
+    /// The digest of each `.wasm` file that has been read. Unlike other sources, a file is read again by each load.
+    pub fn code_files(&self) -> HashMap<PluginSource, Digest> {
+        let all = self.0.lock();
+        let files = all
+            .iter()
+            .filter(|((source, ..), _)| matches!(source, PluginSource::File(_) | PluginSource::Stock(_)));
+        files
+            .filter_map(|((source, ..), once)| Some((source.clone(), once.get()?.as_ref().ok()?.code)))
+            .collect()
+    }
+
+    /// Whether the [`code_files`](Self::code_files) of an earlier load still have those digests.
+    pub async fn still_has(&self, host: &PluginHost, code_files: HashMap<PluginSource, Digest>) -> bool {
+        let is_same = async |(source, digest): (PluginSource, Digest)| {
+            let once = self.once((source.clone(), None, Vec::new()));
+            once.get_or_init(|| read(host, source)).await.as_ref().is_ok_and(|now| now.code == digest)
+        };
+        join_all(code_files.into_iter().map(is_same).collect::<Vec<_>>())
+            .await
+            .into_iter()
+            .all(|is_same| is_same)
     }
 }
 

@@ -115,7 +115,7 @@ impl Revision {
             configured.grants.clone(),
         )?;
         let revision =
-            Digest::of_json(&json!({"code": fetched.code, "settings": settings, "grants": grants})).short();
+            Digest::of_json(json!({"code": fetched.code, "settings": settings, "grants": grants})).short();
         let pin = PinnedRevision {
             revision,
             code: fetched.code,

@@ -9,7 +9,7 @@ use std::{
 use hodei_k8s_core::rollout::{Candidate, Failures, History};
 use tokio::time::Instant;
 
-use super::Policies;
+use super::{Policies, Stale};
 use crate::{
     ClusterError, Plugin, PluginId,
     rollout::{Progress, RolloutJudge},
@@ -34,6 +34,7 @@ async fn keep_following(policies: Weak<Policies>, judge: Arc<RolloutJudge>) {
         }
         let pulls_again = is_due && policies.slots().iter().any(|slot| slot.is_polled());
         if has_news || pulls_again {
+            policies.state.lock().invalidate(Stale::All);
             // Not awaited, so that a slow registry delays no verdict.
             policies.host().tasks.spawn({
                 let policies = policies.clone();
@@ -111,7 +112,9 @@ impl Policies {
             state.histories.insert(id.clone(), history.clone()).as_ref() != Some(history)
         });
         let has_news = news.count() > 0;
-        state.generation += u64::from(has_news);
+        if has_news {
+            state.invalidate(Stale::All);
+        }
         has_news
     }
 

@@ -86,7 +86,7 @@ async fn follow(policies: Weak<Policies>, path: PathBuf) {
 
 fn apply(policies: &Arc<Policies>, read: Option<Read>, mut problems: Vec<String>) {
     let wanted = read.map(|Read { config: mut read, wrong }| {
-        policies.edit_files(|config| {
+        policies.replace_files(|config| {
             wrong.iter().for_each(|file| keep_documents(&mut read, config, file));
             (config.tenants, config.plugins, config.pools) = (read.tenants, read.plugins, read.pools)
         })

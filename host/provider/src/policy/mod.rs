@@ -1,6 +1,7 @@
 //! The tenants and plugins that are in force, and how they are replaced while the provider runs.
 
 mod background;
+mod change_log;
 mod desired;
 mod file_watch;
 mod files;
@@ -9,7 +10,7 @@ mod tenant;
 mod verdicts;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -19,6 +20,7 @@ use hodei_k8s_core::{
     rollout::History,
     tenant::EffectiveTenant,
     text::suggest,
+    value::Digest,
 };
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Mutex as AsyncMutex, watch};
@@ -31,7 +33,7 @@ pub(crate) use self::{
     tenant::{Stage, TenantPolicy},
 };
 use crate::{
-    Configuration, MemoryHold, Name, PluginId, PluginStatus, ProviderError,
+    Configuration, MemoryHold, Name, PluginId, PluginSource, PluginStatus, ProviderError,
     leader::Leadership,
     plugins::PluginHost,
     rollout::{PluginSlot, Rollouts},
@@ -47,8 +49,8 @@ pub(crate) struct Policies {
     pub changed: watch::Sender<u64>,
     current: RwLock<HashMap<Name, Arc<TenantPolicy>>>,
     state: Mutex<State>,
-    /// Held while the desired state is changed.
-    editing: Mutex<()>,
+    /// Held while the desired state is changed. It keeps the last edit's copy of the files for the next.
+    editing: Mutex<Option<Configuration>>,
     /// Held while what serves, or a history, is changed.
     swapping: AsyncMutex<()>,
     _stop: DropGuard,
@@ -58,10 +60,32 @@ struct State {
     desired: Arc<DesiredState>,
     /// Counts loads, of which only the latest may swap.
     generation: u64,
+    stale: Stale,
+    /// The digest of each `.wasm` file, as the plugins that aren't stale have read it.
+    code_files: HashMap<PluginSource, Digest>,
     slots: BTreeMap<PluginId, Arc<PluginSlot>>,
     histories: HashMap<PluginId, History>,
     /// What keeps watched files from taking effect.
     file_problems: Vec<String>,
+}
+
+/// What the next load has to look at.
+#[derive(Clone)]
+enum Stale {
+    All,
+    /// The trees of these top-level tenants.
+    Trees(HashSet<Name>),
+}
+
+impl State {
+    /// Has `more` loaded again, and keeps the loads that are under way from swapping.
+    fn invalidate(&mut self, more: Stale) {
+        self.generation += 1;
+        match (&mut self.stale, more) {
+            (Stale::Trees(trees), Stale::Trees(more)) => trees.extend(more),
+            (stale, _) => *stale = Stale::All,
+        }
+    }
 }
 
 impl Policies {
@@ -87,8 +111,15 @@ impl Policies {
         let host = PluginHost::start(runtime.clone(), cluster).await?;
         let (rollouts, mut histories) = Rollouts::start(host, leadership).await?;
         desired.add_histories(from_statuses.unwrap_or_default(), &mut histories);
-        let state =
-            State { desired, generation: 0, slots: BTreeMap::new(), histories, file_problems: Vec::new() };
+        let state = State {
+            desired,
+            generation: 0,
+            stale: Stale::All,
+            code_files: HashMap::new(),
+            slots: BTreeMap::new(),
+            histories,
+            file_problems: Vec::new(),
+        };
         let (tenants_changed, changed, current, editing, swapping) = Default::default();
         let (state, _stop) = (Mutex::new(state), rollouts.host.tasks.stop.clone().drop_guard());
         let policies = Arc::new(Self {

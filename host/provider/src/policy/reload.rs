@@ -8,92 +8,148 @@ use std::{
 use futures::future::join_all;
 use hodei_k8s_core::{
     rollout::History,
-    tenant::{EffectiveTenant, Forest},
+    tenant::{EffectiveTenant, Tree},
+    value::Digest,
 };
 
-use super::{Policies, TenantPolicy};
+use parking_lot::MutexGuard;
+
+use super::{
+    Policies, Stale, State, TenantPolicy,
+    change_log::{log_removal, log_swap},
+};
 use crate::{
-    Name, Plugin, PluginId, RolloutStatus,
+    Name, Plugin, PluginId,
     rollout::{PluginSlot, SlotLoader},
-    runtime::{AuditEntry, Role, blocking},
+    runtime::{Role, blocking},
 };
-
-/// A top-level tenant with its descendants, and their plugins.
-#[derive(Default)]
-struct Tree<'a> {
-    tenants: Vec<&'a Arc<EffectiveTenant>>,
-    documents: Vec<&'a Plugin>,
-}
 
 impl Policies {
     /// Loads what is asked for, and returns once that or something later has been. Dropping this doesn't stop it.
     pub async fn reload(self: &Arc<Self>, pulls_again: bool) {
         let generation = {
             let mut state = self.state.lock();
-            state.generation += 1;
+            state.invalidate(if pulls_again { Stale::All } else { Stale::Trees(HashSet::new()) });
             state.generation
         };
         let (policies, mut loaded) = (self.clone(), self.changed.subscribe());
-        self.host().tasks.spawn(async move { _ = policies.load(generation, pulls_again).await });
+        self.host().tasks.spawn(async move {
+            if policies.load(generation, pulls_again).await.is_some() {
+                policies.changed.send_modify(|loaded| *loaded = generation.max(*loaded));
+            }
+        });
         self.host().tasks.stop.run_until_cancelled(loaded.wait_for(|loaded| *loaded >= generation)).await;
     }
 
     /// `None` if a later load has taken over.
-    async fn load(&self, generation: u64, pulls_again: bool) -> Option<()> {
-        let (desired, old, histories) = {
+    async fn load(self: &Arc<Self>, generation: u64, pulls_again: bool) -> Option<()> {
+        let (desired, stale, code_files) = {
             // A swap under way has to land first, or its history would be missed.
             let _swapping = self.swapping.lock().await;
-            let state = self.state.lock();
-            (state.desired.clone(), state.slots.clone(), state.histories.clone())
+            let state = self.state_at(generation)?;
+            (state.desired.clone(), state.stale.clone(), state.code_files.clone())
         };
-        let (config, forest) = (&desired.config, &desired.forest);
-        let flaws: HashMap<_, _> =
-            forest.plugin_flaws(&config.plugins).into_iter().map(|(p, flaw)| (p.id(), flaw)).collect();
-        let load = SlotLoader { rollouts: &self.rollouts, forest, sources: Default::default(), pulls_again };
-        let slots = async |documents: &[&Plugin]| {
-            let slot = async |document: &Plugin| {
-                let id = document.id();
-                let (flaw, old, history) = (flaws.get(&id), old.get(&id), histories.get(&id));
-                match old {
-                    Some(old) if flaw.is_none() && load.is_up_to_date(old, document, history).await => {
-                        old.clone()
-                    }
-                    _ => Box::pin(load.slot(
-                        document,
-                        flaw,
-                        old.map(|old| &**old),
-                        history.cloned().unwrap_or_default(),
-                    ))
-                    .await
-                    .into(),
-                }
-            };
-            join_all(documents.iter().map(|document| slot(document)).collect::<Vec<_>>()).await
+        let (plugins, forest, trees) = (&desired.config.plugins, &desired.forest, &desired.trees);
+        let loader =
+            SlotLoader { rollouts: &self.rollouts, forest, sources: Default::default(), pulls_again };
+        let shared = self.load_slots(&loader, plugins, &trees.other_plugins).await;
+        let is_in_force = |slot: &Arc<PluginSlot>| {
+            self.state.lock().slots.get(&slot.document.id()).is_some_and(|old| Arc::ptr_eq(old, slot))
+        };
+        let tops = match stale {
+            Stale::Trees(tops)
+                if shared.iter().all(is_in_force)
+                    && loader.sources.still_has(self.host(), code_files).await =>
+            {
+                Some(tops)
+            }
+            _ => None,
+        };
+        let chosen: Vec<_> = match &tops {
+            Some(tops) => tops.iter().filter_map(|top| trees.by_top.get_key_value(top)).collect(),
+            None => {
+                // If this load is overtaken half-way, the next has to finish its work.
+                self.state_at(generation)?.stale = Stale::All;
+                trees.by_top.iter().collect()
+            }
         };
 
-        let (mut trees, mut shared, mut declared) =
-            (HashMap::<&Name, Tree>::new(), Vec::new(), HashSet::new());
-        forest.iter().for_each(|tenant| trees.entry(tenant.top()).or_default().tenants.push(tenant));
-        for document in config.plugins.iter().filter(|document| declared.insert(document.id())) {
-            match document.tenant.as_ref().and_then(|name| forest.find(name)) {
-                Some(tenant) => trees.entry(tenant.top()).or_default().documents.push(document),
-                None => shared.push(document),
-            }
-        }
-        let (shared, is_only_tenant) = (slots(&shared).await, forest.planned().nth(1).is_none());
-        let each = trees.values().map(|tree| async {
-            let own = slots(&tree.documents).await;
+        let is_only_tenant = forest.planned().nth(1).is_none();
+        let load_tree = async |(top, tree): (&Name, &Tree)| {
+            let own = self.load_slots(&loader, plugins, &tree.plugins).await;
+            let tenants: Vec<_> = tree.tenants.iter().filter_map(|name| forest.find(name)).collect();
             let is_in_force = |tenant: &&Arc<EffectiveTenant>| {
                 let policy = self.get(&tenant.name);
                 policy.is_some_and(|it| it.is_made_of(tenant, shared.iter().chain(&own), is_only_tenant))
             };
-            if !tree.tenants.iter().all(is_in_force) {
-                Box::pin(self.swap(generation, &tree.tenants, &shared, &own)).await;
+            if !tenants.iter().all(is_in_force) {
+                Box::pin(self.swap(generation, &tenants, &shared, &own)).await;
             }
-        });
-        join_all(each.collect::<Vec<_>>()).await;
+            // What hasn't simply loaded is tried again with each load.
+            own.iter().any(|slot| slot.settled().is_none()).then(|| top.clone())
+        };
+        let unsettled = join_all(chosen.into_iter().map(|tree| load_tree(tree)).collect::<Vec<_>>()).await;
         self.swap(generation, &[], &[], &shared).await?;
-        self.drop_undeclared(generation, forest, &declared).await
+
+        let _swapping = self.swapping.lock().await;
+        let gone = {
+            let mut state = self.state_at(generation)?;
+            state.stale = Stale::Trees(unsettled.into_iter().flatten().collect());
+            if tops.is_none() {
+                state.code_files.clear();
+            }
+            state.code_files.extend(loader.sources.code_files());
+            if tops.is_none() { state.drop_undeclared() } else { Vec::new() }
+        };
+        if tops.is_none()
+            && self.current.write().extract_if(|name, _| forest.find(name).is_none()).count() > 0
+        {
+            self.tenants_changed.send_modify(|count| *count += 1);
+        }
+        let own = self.clone();
+        blocking(move || {
+            let (store, is_kept) = (&own.rollouts.store, own.runtime.role == Role::Provider);
+            gone.iter().filter(|_| is_kept).for_each(|id| store.forget(id));
+            store.trim(|| own.state.lock().code_in_use());
+        })
+        .await;
+        Some(())
+    }
+
+    /// `None` if a later load has taken over from that of this `generation`.
+    fn state_at(&self, generation: u64) -> Option<MutexGuard<'_, State>> {
+        Some(self.state.lock()).filter(|state| state.generation == generation)
+    }
+
+    /// Loads the `plugins` at these `places`. Of two with one id, the first counts.
+    async fn load_slots(
+        &self,
+        loader: &SlotLoader<'_>,
+        plugins: &[Plugin],
+        places: &[usize],
+    ) -> Vec<Arc<PluginSlot>> {
+        let (documents, mut seen) = (places.iter().map(|at| &plugins[*at]), HashSet::new());
+        let flaws = loader.forest.plugin_flaws(documents.clone());
+        let flaws: HashMap<_, _> = flaws.into_iter().map(|(plugin, flaw)| (plugin.id(), flaw)).collect();
+        let slot = async |document: &Plugin| {
+            let id = document.id();
+            let (flaw, (old, history)) = (flaws.get(&id), {
+                let state = self.state.lock();
+                (state.slots.get(&id).cloned(), state.histories.get(&id).cloned())
+            });
+            match old {
+                Some(old)
+                    if flaw.is_none() && loader.is_up_to_date(&old, document, history.as_ref()).await =>
+                {
+                    old
+                }
+                _ => Box::pin(loader.slot(document, flaw, old.as_deref(), history.unwrap_or_default()))
+                    .await
+                    .into(),
+            }
+        };
+        let firsts = documents.filter(|document| seen.insert(document.id()));
+        join_all(firsts.map(|document| slot(document)).collect::<Vec<_>>()).await
     }
 
     /// Puts `own` in force, and gives `tenants` their new policies in one step.
@@ -106,7 +162,7 @@ impl Policies {
     ) -> Option<()> {
         let _swapping = self.swapping.lock().await;
         let news: Vec<_> = {
-            let state = Some(self.state.lock()).filter(|state| state.generation == generation)?;
+            let state = self.state_at(generation)?;
             let is_news = |slot: &&Arc<PluginSlot>| {
                 *state.histories.get(&slot.document.id()).unwrap_or(&History::default()) != slot.history
             };
@@ -157,50 +213,9 @@ impl Policies {
         }
         for slot in own {
             let old = self.state.lock().slots.insert(slot.document.id(), slot.clone());
-            if *self.changed.borrow() > 0 {
-                audit_change(old.as_deref(), slot);
-            }
-            match old {
-                Some(old) => report(&old, slot),
-                None => {
-                    slot.warning.iter().for_each(|warning| tracing::warn!(target: "hodei_k8s", "{warning}"))
-                }
-            }
+            log_swap(old.as_deref(), slot, *self.changed.borrow() == 0);
         }
         self.changed.send_modify(|_| {});
-        Some(())
-    }
-
-    async fn drop_undeclared(
-        &self,
-        generation: u64,
-        forest: &Forest,
-        declared: &HashSet<PluginId>,
-    ) -> Option<()> {
-        let _swapping = self.swapping.lock().await;
-        let (gone, in_use): (Vec<_>, _) = {
-            let mut state = Some(self.state.lock()).filter(|state| state.generation == generation)?;
-            for (_, slot) in state.slots.extract_if(.., |id, _| !declared.contains(id)) {
-                audit(&slot.document, None, "Removed", None);
-            }
-            let gone = state.histories.extract_if(|id, _| !declared.contains(id)).map(|(id, _)| id).collect();
-            let pins =
-                state.histories.values().flat_map(|history| history.current.iter().chain(&history.previous));
-            let wanted = state.slots.values().filter_map(|slot| Some(&slot.wanted.as_ref().ok()?.pin));
-            (gone, pins.chain(wanted).map(|pin| pin.code).collect())
-        };
-        let removed: Vec<_> =
-            self.current.write().extract_if(|name, _| forest.find(name).is_none()).collect();
-        if !removed.is_empty() {
-            self.tenants_changed.send_modify(|count| *count += 1);
-        }
-        let (store, is_kept) = (self.rollouts.store.clone(), self.runtime.role == Role::Provider);
-        blocking(move || {
-            gone.iter().filter(|_| is_kept).for_each(|id| store.forget(id));
-            store.trim(in_use);
-        })
-        .await;
-        self.changed.send_replace(generation);
         Some(())
     }
 
@@ -220,61 +235,20 @@ impl Policies {
     }
 }
 
-fn audit(document: &Plugin, revision: Option<&str>, reason: &str, detail: Option<&str>) {
-    let (who, id, tenant) = (document.place(), document.id(), document.tenant.as_ref());
-    AuditEntry {
-        who: Some(&who),
-        tenant,
-        plugin: Some(&id),
-        revision,
-        reason: Some(reason),
-        detail,
-        ..AuditEntry::default()
+impl State {
+    /// Drops the plugins that are no longer asked for, and returns those of them that had a history.
+    fn drop_undeclared(&mut self) -> Vec<PluginId> {
+        let declared: HashSet<_> = self.desired.config.plugins.iter().map(Plugin::id).collect();
+        self.slots
+            .extract_if(.., |id, _| !declared.contains(id))
+            .for_each(|(_, slot)| log_removal(&slot.document));
+        self.histories.extract_if(|id, _| !declared.contains(id)).map(|(id, _)| id).collect()
     }
-    .log("pluginChange");
-}
 
-fn audit_change(old: Option<&PluginSlot>, new: &PluginSlot) {
-    let (before, now) = (old.map(|old| old.status(Default::default())), new.status(Default::default()));
-    let stage = |rollout: &RolloutStatus| (rollout.candidate.clone(), rollout.phase);
-    let (revision, problem, rollout) =
-        before.map(|it| (it.revision, it.problem, it.rollout)).unwrap_or_default();
-    let is_edited =
-        old.is_some_and(|old| old.digest != new.digest) && now.rollout.is_none() && now.problem.is_none();
-    if now.revision.is_some() && (now.revision != revision || is_edited) {
-        audit(&new.document, now.revision.as_deref(), "Serving", None);
-    }
-    if let Some(next) = now.rollout.filter(|next| rollout.as_ref().map(stage) != Some(stage(next))) {
-        audit(&new.document, Some(&next.candidate), &format!("{:?}", next.phase), next.reason.as_deref());
-    }
-    if now.problem.is_some() && now.problem != problem {
-        audit(&new.document, None, "NotLoaded", now.problem.as_deref());
-    }
-}
-
-/// Logs what a swap changed.
-fn report(old: &PluginSlot, new: &PluginSlot) {
-    let (old, new) = (old.status(Default::default()), new.status(Default::default()));
-    for news in [&new.problem, &new.warning]
-        .into_iter()
-        .zip([&old.problem, &old.warning])
-        .filter(|(new, old)| new != old)
-    {
-        news.0.iter().for_each(|problem| tracing::warn!("{problem}"));
-    }
-    if let Some(revision) = new.revision.as_ref().filter(|_| new.revision != old.revision) {
-        tracing::info!("plugin {} now serves revision {revision}", new.plugin);
-    }
-    let stage = |rollout: &RolloutStatus| (rollout.candidate.clone(), rollout.phase);
-    if let Some(rollout) =
-        new.rollout.filter(|rollout| old.rollout.as_ref().map(stage) != Some(stage(rollout)))
-    {
-        let reason = rollout.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-        tracing::info!(
-            "revision {} of plugin {} is now {:?}{reason}",
-            rollout.candidate,
-            new.plugin,
-            rollout.phase
-        );
+    fn code_in_use(&self) -> HashSet<Digest> {
+        let pins =
+            self.histories.values().flat_map(|history| history.current.iter().chain(&history.previous));
+        let wanted = self.slots.values().filter_map(|slot| Some(&slot.wanted.as_ref().ok()?.pin));
+        pins.chain(wanted).map(|pin| pin.code).collect()
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hodei_k8s_core::rollout::{Candidate, History, Verdict, read_verdict};
 
-use super::Policies;
+use super::{Policies, Stale};
 use crate::{
     PluginId, ProviderError,
     rollout::{HistoryChange, Trial, apply_verdict},
@@ -74,7 +74,7 @@ impl Policies {
         };
         let kept = self.remember(plugin, history, is_command && !is_published).await;
         // No load that began with the old history may swap.
-        self.state.lock().generation += 1;
+        self.state.lock().invalidate(Stale::All);
         drop(swapping);
         self.reload(false).await;
         let lost = |error| {

@@ -37,8 +37,7 @@ impl KubernetesProvider {
 
     /// Every tenant's name, whether or not it is in doubt.
     pub fn tenant_names(&self) -> BTreeSet<Name> {
-        let forest = &self.policies.desired().forest;
-        forest.iter().map(|tenant| &tenant.name).chain(forest.in_doubt().keys()).cloned().collect()
+        self.policies.desired().forest.names().into_iter().cloned().collect()
     }
 }
 

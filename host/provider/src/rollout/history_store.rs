@@ -154,8 +154,9 @@ impl HistoryStore {
     }
 
     /// Brings the store within its size. The code of any provider's histories stays, and so does `in_use`.
-    pub fn trim(&self, mut in_use: HashSet<Digest>) {
+    pub fn trim(&self, in_use: impl FnOnce() -> HashSet<Digest>) {
         self.store.trim(|| {
+            let mut in_use = in_use();
             let histories = self.store.list(StoreFolder::Histories);
             for stored in
                 histories.iter().filter_map(|(name, ..)| self.read::<History>(StoreFolder::Histories, name))

@@ -57,6 +57,16 @@ impl PluginSlot {
         self.current.iter().chain(self.trial.iter().map(|trial| &trial.candidate))
     }
 
+    /// Its revision, if that is the one that is asked for, and serves with no trial and no warning.
+    pub fn settled(&self) -> Option<&Arc<Revision>> {
+        let (Ok(wanted), Some(current), None, None) =
+            (&self.wanted, &self.current, &self.trial, &self.warning)
+        else {
+            return None;
+        };
+        Arc::ptr_eq(wanted, current).then_some(current)
+    }
+
     pub fn candidate(&self) -> Result<Candidate, ConfigErrors> {
         Ok(Candidate { pin: self.wanted.clone()?.pin.clone(), document: self.digest })
     }
@@ -88,10 +98,7 @@ impl SlotLoader<'_> {
         document: &Plugin,
         history: Option<&History>,
     ) -> bool {
-        let (Ok(wanted), Some(current), None, None) = (&old.wanted, &old.current, &old.trial, &old.warning)
-        else {
-            return false;
-        };
+        let Some(current) = old.settled() else { return false };
         let published = || self.rollouts.published_history(&document.id(), &old.candidate().ok()?);
         let is_same_code = |Parts { fetched, .. }: Parts<'_>| {
             fetched.warning.is_none()
@@ -99,7 +106,6 @@ impl SlotLoader<'_> {
         };
         let is_same_tenant = old.tenant.as_ref().map(Arc::as_ptr) == self.owner(document).map(Arc::as_ptr);
         !self.pulls_again
-            && Arc::ptr_eq(wanted, current)
             && is_same_tenant
             && (&old.document, Some(&old.history)) == (document, history)
             && (self.rollouts.shared.is_none()

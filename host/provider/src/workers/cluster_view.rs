@@ -131,7 +131,6 @@ impl LiveView {
 /// The object as a plugin may see it. Children share the namespace, so nothing of a worker's is shown.
 fn shown(mut object: Value) -> Option<Value> {
     let metadata = object.get_mut("metadata")?.as_object_mut()?;
-    metadata.remove("managedFields");
     if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
         annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     }

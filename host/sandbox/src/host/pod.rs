@@ -57,7 +57,7 @@ impl State {
 
 impl pod::HostDraft for State {
     fn get(&mut self, _: Handle, path: String) -> Result<Result<Option<String>, String>> {
-        self.read(&path, |draft, path| draft.get(path).map(Value::to_string))
+        self.read(&path, |draft, path| serde_json::to_string(draft.get(path)?).ok())
     }
 
     fn keys(&mut self, _: Handle, path: String) -> Result<Result<Vec<String>, String>> {

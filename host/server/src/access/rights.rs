@@ -46,7 +46,7 @@ impl Authorizer {
 
     async fn allows(&self, caller: &Caller, question: &Value) -> Result<bool, Problem> {
         let Some(user) = &caller.0 else { return Ok(true) };
-        let key = Digest::of_json(&json!([**user, question]));
+        let key = Digest::of_json(json!([**user, question]));
         self.rights.get(key, self.ask(caller, question.clone()), |is_allowed| *is_allowed).await
     }
 
@@ -115,7 +115,7 @@ impl Authorizer {
             Ok(Arc::new(answers.into_iter().flatten().collect::<Vec<_>>()))
         };
         let (key, time) =
-            (Digest::of_json(&json!([caller.0.as_deref(), right])), TIME_PER_QUESTION * tenants.len() as u32);
+            (Digest::of_json(json!([caller.0.as_deref(), right])), TIME_PER_QUESTION * tenants.len() as u32);
         let mut visible = BTreeSet::new();
         for question in
             self.surveys.get_for_at_least(time, key, survey, |found| !found.is_empty()).await?.iter()

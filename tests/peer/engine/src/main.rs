@@ -6,6 +6,10 @@ use serde_json::{Value, json};
 use wapc::WapcHost;
 use wasmtime_provider::WasmtimeEngineProviderBuilder;
 
+/// The same as our side has.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> Result<(), Box<dyn Error>> {
     let [_, policy, count] = &std::env::args().collect::<Vec<_>>()[..] else {
         return Err("usage: peer-engine POLICY COUNT".into());

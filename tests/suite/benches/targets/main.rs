@@ -25,6 +25,10 @@ use std::process::ExitCode;
 
 use futures::FutureExt;
 
+/// The command's allocator. The baselines have it too.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Where a group of rows is measured. Creates get a cluster of their own, with no other group's pods.
 #[derive(PartialEq)]
 enum Place {

@@ -48,7 +48,7 @@ const IDENTITY: &[&str] = &[
 ];
 
 fn steps(place: &str) -> Path {
-    Path(place.split_whitespace().map(str::to_owned).collect())
+    Path(place.split_whitespace().map(Into::into).collect())
 }
 
 #[derive(Debug, Clone)]
@@ -165,7 +165,7 @@ fn paths_and_grants_print_and_parse_back() {
     let places = ["metadata labels ?", "spec containers ? env ? value", "spec affinity ? ?", "spec ?", "? ?"];
     let check = |(place, keys): (&str, [String; 2])| {
         let (mut path, mut keys) = (steps(place), keys.into_iter());
-        path.0.iter_mut().filter(|step| *step == "?").for_each(|step| *step = keys.next().unwrap());
+        path.0.iter_mut().filter(|step| *step == "?").for_each(|step| *step = keys.next().unwrap().into());
         prop_assert_eq!(path.to_string().parse(), Ok(path.clone()));
         if place.contains("labels") || place.contains("env") {
             let grant = WriteGrant(path);

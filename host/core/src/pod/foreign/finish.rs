@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::ForeignPod;
 use crate::{
     containers::containers_mut,
-    object::{self, injected, items, names},
+    object::{self, fields, injected, items, names},
     pod::seal::shorten_labels,
 };
 
@@ -14,7 +14,9 @@ impl ForeignPod {
     pub fn finish(&self, mut shaped: Value, plugins: &[String]) -> Value {
         object::swap_with_worker(&mut shaped, &self.main);
         self.follow_choices(&mut shaped["spec"]);
-        let (originals, mut pod) = (shorten_labels(&mut shaped), self.original.clone());
+        let kept = fields(&self.original).filter(|(name, _)| *name != "spec");
+        let (originals, mut pod): (_, Value) =
+            (shorten_labels(&mut shaped), kept.map(|(name, value)| (name, value.clone())).collect());
         let applied =
             pod["metadata"]["annotations"][injected::LAST_APPLIED].as_str().unwrap_or_default().to_owned();
         for (key, text) in [

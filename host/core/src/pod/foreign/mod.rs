@@ -37,8 +37,8 @@ impl ForeignPod {
         let metadata = &original["metadata"];
         let shown = fields(metadata).filter(|(name, _)| *name != "managedFields");
         let shown: Value = shown.map(|(name, value)| (name, value.clone())).collect();
-        let mut normal =
-            json!({"apiVersion": "v1", "kind": "Pod", "metadata": shown, "spec": original["spec"]});
+        let mut normal = json!({"apiVersion": "v1", "kind": "Pod"});
+        (normal["metadata"], normal["spec"]) = (shown, original["spec"].clone());
         check_shape(&mut normal, depth).map_err(|(path, fix)| InvalidSpec::new(&path.to_string(), fix))?;
         if !(metadata.is_object() || metadata.is_null()) {
             return Err(InvalidSpec::new("metadata", "give an object"));

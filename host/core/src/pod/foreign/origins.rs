@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    draft::{ClusterChoices, Path, differences},
+    draft::{ClusterChoices, Path, Step, differences},
     object::{injected, items, names::WORKER},
 };
 
@@ -68,7 +68,7 @@ pub(super) fn requested(pod: &Value, main: &str, chosen: &ClusterChoices) -> Vec
     };
     let mut all = Vec::new();
     for (mut path, _, value) in differences(&json!({}), pod) {
-        let steps: Vec<&str> = path.0.iter().map(String::as_str).collect();
+        let steps: Vec<&str> = path.0.iter().map(Step::as_str).collect();
         if is_filled(&steps, &value.unwrap_or_default()) {
             continue;
         }

@@ -85,5 +85,5 @@ fn the_request_hash_covers_only_what_is_set() {
         "volumes": [{"name": "v", "mountPath": "/v", "readOnly": false}],
     });
     let hash = request_hash(&request("volumes: [{name: v, mountPath: /v}]"));
-    assert_eq!(hash, crate::value::Digest::of_json(&set).to_string());
+    assert_eq!(hash, crate::value::Digest::of_json(set).to_string());
 }

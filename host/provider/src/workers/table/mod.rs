@@ -19,6 +19,7 @@ use std::{
 
 use hodei_k8s_cluster::ClusterError;
 use hodei_k8s_core::{
+    object::names,
     replicas::TenantNamespaces,
     status::{PodFacts, record::Ending},
     tenant::EffectiveTenant,
@@ -121,6 +122,15 @@ impl Table {
 
     pub fn records(&self) -> impl Iterator<Item = &Record> {
         self.records.values().map(Box::as_ref)
+    }
+
+    /// The live worker whose pod is known in just this version.
+    pub fn having_version(&self, pod: &Value) -> Option<WorkerId> {
+        let metadata = &pod["metadata"];
+        let Record { id, facts, .. } =
+            self.get(metadata["labels"][names::WORKER_ID].as_str()?.parse().ok()?)?;
+        let is_same = metadata["uid"] == facts.uid && metadata["resourceVersion"] == facts.version;
+        (is_same && !facts.gone && !facts.is_from_record()).then_some(*id)
     }
 
     /// Takes in a pod. `whole` is the redacted pod, if plugins will want it.

@@ -51,10 +51,7 @@ impl Tracker {
                 notes: tenant.map(|tenant| tenant.quota_notes()).unwrap_or_default(),
             }
         };
-        let names = desired.forest.iter().map(|tenant| &tenant.name).chain(desired.forest.in_doubt().keys());
-        let mut all: Vec<_> = names.filter(|name| is_chosen(name)).map(status).collect();
-        all.sort_by(|a, b| a.name.cmp(&b.name));
-        all
+        desired.forest.names().into_iter().filter(|name| is_chosen(name)).map(status).collect()
     }
 
     /// The `part` of the workers that match, newest first. Only those are copied.

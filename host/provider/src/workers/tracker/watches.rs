@@ -211,6 +211,10 @@ impl Tracker {
 
     /// Takes in a pod from a watch or a reply. Returns its worker's id if it is this provider's.
     pub(in crate::workers) fn observe_pod(&self, mut pod: Value, gone: bool) -> Option<WorkerId> {
+        // Each of the provider's own writes is heard of twice: in its reply, and in the watch.
+        if let Some(id) = self.table().having_version(&pod).filter(|_| !gone) {
+            return Some(id);
+        }
         let mut facts = PodFacts::read(&pod);
         let id = facts.id.filter(|_| facts.provider == self.runtime.id.as_str());
         let known = self.table().admitted_as(&facts.uid);
@@ -224,7 +228,7 @@ impl Tracker {
         let policy = self.policies.get(&facts.tenant);
         let whole = policy.as_ref().is_some_and(|policy| policy.maps_states).then(|| {
             pod::redact(&mut pod);
-            pod["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
+
             pod
         });
         let tenant = policy.as_ref().map(|policy| &policy.tenant);
