@@ -4,13 +4,13 @@ use super::Guard;
 use crate::{
     config::GpuSettings,
     containers::{Resource, Side, containers},
-    object::{fields, items},
+    object::{
+        fields, items,
+        names::{VISIBLE_DEVICES, WORKER},
+    },
     tenant::EffectiveTenant,
     text::quoted,
 };
-
-/// NVIDIA's runtime gives a container the GPUs that this names, whatever it requests.
-const VISIBLE_DEVICES: &str = "NVIDIA_VISIBLE_DEVICES";
 
 fn may_be_a_gpu(name: &str) -> bool {
     name.to_lowercase().contains("gpu") || name.starts_with("nvidia.com/") || name.starts_with("amd.com/")
@@ -18,9 +18,7 @@ fn may_be_a_gpu(name: &str) -> bool {
 
 impl Guard<'_> {
     pub(super) fn uncounted_gpus(&mut self, gpu: &GpuSettings, tenant: &EffectiveTenant) {
-        if tenant.policy.ceiling.gpus.is_none()
-            && tenant.lineage.iter().all(|(_, quota)| quota.gpus.is_none())
-        {
+        if !tenant.bounds_gpus() {
             return;
         }
         let lead = format!("the GPUs of tenant {} are limited, and", tenant.name);
@@ -42,7 +40,11 @@ impl Guard<'_> {
             }
             let visible = items(&container.value["env"]).find(|variable| variable["name"] == VISIBLE_DEVICES);
             let is_hiding = |value: &serde_json::Value| ["", "none", "void"].iter().any(|text| value == text);
-            if visible.is_some_and(|variable| !is_hiding(&variable["value"])) && !self.is_exempt(&container) {
+            let is_secret = container.name() == WORKER
+                && self.draft.secret_names.iter().any(|name| name == VISIBLE_DEVICES);
+            if (is_secret || visible.is_some_and(|variable| !is_hiding(&variable["value"])))
+                && !self.is_exempt(&container)
+            {
                 let problem = format!("{lead} this gives some that aren't counted: remove it");
                 self.report(container.path().join(["env", VISIBLE_DEVICES]), problem);
             }

@@ -128,3 +128,6 @@ pub(crate) fn join<'a>(names: impl Iterator<Item = &'a Name>) -> String {
 pub(crate) fn split(text: &str) -> Vec<Name> {
     text.split(',').filter_map(|name| name.parse().ok()).collect()
 }
+
+/// NVIDIA's runtime gives a container the GPUs that this variable names, whatever it requests.
+pub(crate) const VISIBLE_DEVICES: &str = "NVIDIA_VISIBLE_DEVICES";

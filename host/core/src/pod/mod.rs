@@ -4,6 +4,7 @@ mod base;
 
 mod foreign;
 mod fragment;
+mod hidden_gpus;
 mod layers;
 mod limit_range;
 
@@ -18,6 +19,7 @@ mod tests;
 pub use base::base;
 pub use default_limits::fill_limits;
 pub use foreign::ForeignPod;
+pub use hidden_gpus::hide_gpus;
 pub use limit_range::LimitRange;
 pub use placement::Placement;
 pub use platform::Platform;

@@ -65,6 +65,11 @@ impl EffectiveTenant {
         self.path().next().unwrap_or(&self.name)
     }
 
+    /// Whether a limit or a quota bounds its GPUs.
+    pub(crate) fn bounds_gpus(&self) -> bool {
+        self.policy.ceiling.gpus.is_some() || self.lineage.iter().any(|(_, quota)| quota.gpus.is_some())
+    }
+
     /// What top-level tenants inherit from.
     fn root(provider: &KubernetesConfig) -> Self {
         Self {

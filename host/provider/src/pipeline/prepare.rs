@@ -257,6 +257,7 @@ impl Pipeline {
         platform.adapt(&mut draft);
         let limit_range = self.platform.limit_range(&tenant.namespace);
         pod::fill_limits(&mut draft, tenant, &limit_range);
+        pod::hide_gpus(&mut draft, tenant, &runtime.settings.gpu);
         let violations = guard::check(&draft, &runtime.settings, tenant, &config_maps(&effects), platform);
         for revision in counted {
             let own = violations.iter().find(

@@ -89,6 +89,10 @@ fn a_bounded_tenant_gets_no_gpu_that_is_not_counted() {
             "{container}"
         );
     }
+    let world = crate::testing::World::limited("resources: {gpus: 1}");
+    let secret = world.draft("secretEnv: {NVIDIA_VISIBLE_DEVICES: all}");
+    let found = crate::guard::check(&secret, &world.config.provider, &world.tenant, &[], Default::default());
+    assert_has(&found[0], "aren't counted");
     // Each name's limit stands in for its own request.
     let resources = serde_json::json!({"requests": {"amd.com/gpu": "0"}, "limits": {"nvidia.com/gpu": "2"}});
     let gpus = crate::containers::Resource::Gpus(&Default::default())
