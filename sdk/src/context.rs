@@ -49,7 +49,7 @@ impl Context<'_> {
     }
 }
 
-/// Where a pod comes from. For one of the provider's own workers, only `queued` is ever set.
+/// Where a pod comes from. For one of the provider's own workers, only `queued` and `deferred` are ever set.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
@@ -62,6 +62,10 @@ pub struct Origin {
     pub dry_run: bool,
     /// Whether the pod exists already, and `place` is asked again because it waits in the queue.
     pub queued: bool,
+    /// Whether `place` has just deferred the pod, and is asked how it would place it anyway.
+    ///
+    /// Only the answer's priority class and spread are kept, since Kubernetes can't add those to a pod that exists.
+    pub deferred: bool,
 }
 
 /// A worker's request. In `map_state` only `id`, `tenant` and `labels` are filled in.

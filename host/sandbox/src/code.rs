@@ -183,15 +183,18 @@ impl Code {
         draft: &mut Draft,
         effects: &mut Vec<Effect>,
     ) -> Result<Option<Refusal>, Failure> {
+        let is_deferred = call.context.origin.deferred;
         let mut store = self.store(Hook::Place, call, draft);
         let answer = self
             .invoke::<_, (Result<String, call::Refusal>,)>(&mut store, self.export(Hook::Place), handles())
             .await;
         let mut state = store.into_data();
         let verdict = answer.and_then(|(answer,)| match answer {
-            Ok(json) => Ok(parse::<Placement>(&json, "placement")?
-                .apply(&mut state.scope()?.editor)
-                .map(|()| None)?),
+            Ok(json) => {
+                let whole = parse::<Placement>(&json, "placement")?;
+                let placement = if is_deferred { whole.immutable_part() } else { whole };
+                Ok(placement.apply(&mut state.scope()?.editor).map(|()| None)?)
+            }
             Err(no) => refusal(no).map(Some),
         });
         state.finish(matches!(verdict, Ok(None)), draft, effects);

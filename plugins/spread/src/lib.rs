@@ -79,9 +79,11 @@ impl Plugin for Spread {
         }
     }
 
-    fn place(&self, _: &Context, pod: &Pod) -> Result<Placement> {
+    fn place(&self, context: &Context, pod: &Pod) -> Result<Placement> {
         let workers = cluster::workers()?;
-        if let Some(most) = self.max_workers.filter(|most| workers.len() >= most.get() as usize) {
+        if let Some(most) = self.max_workers.filter(|most| workers.len() >= most.get() as usize)
+            && !context.origin()?.deferred
+        {
             let message = format!("the tenant has {} live workers, and may have {most}", workers.len());
             return Err(Error::defer(message, Duration::from_secs(self.retry_after_seconds.into())));
         }

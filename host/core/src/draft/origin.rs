@@ -19,6 +19,9 @@ pub struct Origin {
     /// Whether the pod exists already, and waits in the queue.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub queued: bool,
+    /// Whether the plugin has just deferred the pod, and is asked how it would place it anyway.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub deferred: bool,
 }
 
 impl Origin {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     object::{items, names, timestamp},
+    pod::Placement,
     text::message,
 };
 
@@ -54,11 +55,11 @@ impl LatePlacement {
     pub fn between(before: &Value, after: &Value) -> Self {
         let is_new = |toleration: &&Value| items(&before["tolerations"]).all(|old| old != *toleration);
         let affinity = &after["affinity"]["nodeAffinity"];
-        let fixed = ["topologySpreadConstraints", "priorityClassName"];
+
         Self {
             affinity: (*affinity != before["affinity"]["nodeAffinity"]).then(|| affinity.clone()),
             tolerations: items(&after["tolerations"]).filter(is_new).cloned().collect(),
-            lost: fixed.into_iter().filter(|field| before[field] != after[field]).collect(),
+            lost: Placement::IMMUTABLE.into_iter().filter(|field| before[field] != after[field]).collect(),
         }
     }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     config::Toleration,
-    draft::{EditError, Editor, Path},
+    draft::{EditError, Editor, Grants, Path},
     object::{items, names},
 };
 
@@ -64,6 +64,20 @@ struct Spread {
 }
 
 impl Placement {
+    /// The fields of a pod's spec that a placement sets, and that Kubernetes lets nobody change.
+    pub(crate) const IMMUTABLE: [&'static str; 2] = ["topologySpreadConstraints", "priorityClassName"];
+
+    /// Whether a plugin with these `grants` can set anything that a pod can get only when it is created.
+    pub fn may_be_immutable(grants: &Grants) -> bool {
+        Self::IMMUTABLE.into_iter().any(|field| grants.may_write(&Path::of(["spec", field])))
+    }
+
+    /// The part of it that a pod can get only when it is created.
+    #[must_use]
+    pub fn immutable_part(self) -> Self {
+        Self { spread: self.spread, priority_class: self.priority_class, ..Self::default() }
+    }
+
     /// Writes this into the pod, under the same grants as any other edit.
     ///
     /// Requirements only narrow, so they always apply. The rest is dropped where an enforcing

@@ -3,6 +3,7 @@
 use hodei_k8s_core::{
     draft::{Draft, LateParts},
     marks::Fingerprint,
+    pod::Placement,
     tenant::{EffectiveTenant, Provenance},
 };
 use hodei_k8s_sandbox::{Effect, Failure, Hook, Refusal};
@@ -106,7 +107,8 @@ impl Customized {
             {
                 Ok(Answer::Refused(refusal)) => match (refusal, &mut self.deferrals) {
                     (Refusal::Defer(message, time), Some(all)) if hook == Hook::Place => {
-                        all.push(Deferral::by_plugin(&stage.id(), &message, time))
+                        all.push(Deferral::by_plugin(&stage.id(), &message, time));
+                        self.place_ahead((rank, revision), &caller).await;
                     }
                     (refusal, _) => return Err(refused(stage, refusal)),
                 },
@@ -123,6 +125,17 @@ impl Customized {
         }
         self.revisions = serving.iter().flatten().map(|revision| revision.label.clone()).collect();
         Ok(self)
+    }
+
+    /// Asks a plugin that has deferred the pod for what can't be added to it later. Its next call, in the queue, decides the rest.
+    async fn place_ahead(&mut self, (rank, revision): (usize, &Revision), caller: &Caller) {
+        if Placement::may_be_immutable(&revision.writer.grants) {
+            let mut context = (*caller.context).clone();
+            context.origin.deferred = true;
+            let _ = revision
+                .invoke((Hook::Place, None), (context.into(), rank), &mut self.draft, &mut Vec::new())
+                .await;
+        }
     }
 
     /// Runs each of these once more if it asks for that and a later one has changed the pod, or if it speaks for every

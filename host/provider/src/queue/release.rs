@@ -115,7 +115,7 @@ impl Releaser {
             let message = format!(
                 "A plugin that had deferred the pod set {fields}, which Kubernetes can't change in a pod that exists"
             );
-            tracker.emit_event(facts, "Normal", "PlacementIncomplete", &message).await;
+            tracker.emit_event(facts, "Warning", "PlacementIncomplete", &message).await;
         }
     }
 

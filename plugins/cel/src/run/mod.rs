@@ -10,7 +10,7 @@ mod write;
 use std::time::Duration;
 
 use hodei_plugin_sdk::{
-    Context, Error, Placement, Pod, Refinement, Result, Rule, State, Status, Value, json, warn,
+    Context, Error, Origin, Placement, Pod, Refinement, Result, Rule, State, Status, Value, json, warn,
 };
 
 use self::{evaluate::Evaluator, scope::Scope};
@@ -85,8 +85,9 @@ impl<'a> Call<'a> {
 
     pub fn validate_and_place(&self) -> Result<Placement> {
         let Some(mut scope) = self.matched()? else { return Ok(Placement::new()) };
-        // A pod in the queue has been let in already.
-        let validations = if scope.origin.queued { &[][..] } else { &self.program.validations };
+        let Origin { queued, deferred, .. } = scope.origin;
+        // A pod in the queue has been let in already, and so has one that this plugin has just deferred.
+        let validations = if queued || deferred { &[][..] } else { &self.program.validations };
         let placing = self.program.placement.iter().flat_map(PlacementRule::expressions);
         let evaluator =
             scope.evaluator(validations.iter().flat_map(Validation::expressions).chain(placing))?;
@@ -106,21 +107,21 @@ impl<'a> Call<'a> {
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
-        failure.map_or_else(|| self.place(&evaluator), Err)
+        failure.map_or_else(|| self.place(&evaluator, deferred), Err)
     }
 
     fn holds(&self, evaluator: &Evaluator, when: Option<&Expression>) -> Result<bool> {
         Ok(self.unless_ignored(when.map_or(Ok(true), |when| evaluator.test(when)))? == Some(true))
     }
 
-    fn place(&self, evaluator: &Evaluator) -> Result<Placement> {
+    fn place(&self, evaluator: &Evaluator, has_deferred: bool) -> Result<Placement> {
         let (mut placement, mut required) = (Placement::new(), Vec::new());
         let rules = |labels: &Option<Expression>| {
             let rules =
                 labels.as_ref().map(|it| node_rules(&evaluator.json(it)?).map_err(|why| it.error(why)));
             Ok::<_, Error>(self.unless_ignored(rules.unwrap_or(Ok(Vec::new())))?.unwrap_or_default())
         };
-        for rule in &self.program.placement {
+        for rule in self.program.placement.iter().filter(|rule| !(has_deferred && rule.defer.is_some())) {
             if !self.holds(evaluator, rule.when.as_ref())? {
                 continue;
             } else if let Some((message, seconds)) = &rule.defer {

@@ -91,3 +91,27 @@ async fn a_plugin_that_had_deferred_a_job_places_it_and_one_that_fails_costs_it_
     swap(json!([{"reject": "not any more"}])).await;
     assert_has(ending(&provider, &worker).await.message, &["plugin a/when refused", "not any more"]);
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_deferred_job_is_created_with_the_placement_that_cannot_be_added_later() {
+    let rules = json!([{"priorityClass": "high", "tolerate": ["late"]}, {"defer": "not yet"}]);
+    let any = tenant("a", json!({"limits": {"tolerations": ["*"], "priorityClasses": ["*"]}}));
+    let renderer = renderer(json!({}), &[any, stock("cel", "a", json!({"placement": rules}))]).await;
+    let spec = renderer.render(&job(json!({"queue": true}))).await.unwrap().pod["spec"].take();
+    assert_eq!((&spec["priorityClassName"], &spec["tolerations"]), (&json!("high"), &Value::Null));
+    assert_eq!(spec["schedulingGates"][0]["name"], "hodei.io/queue");
+
+    let world = World::simulated(1).await;
+    let spread = stock("spread", "a", json!({"maxWorkers": 1, "retryAfterSeconds": 1, "by": ["node"]}));
+    let provider = world.provider(json!({}), &[tenant("a", json!({})), spread]).await;
+    let first = ready(&provider, &job(json!({}))).await;
+    let second = queued(&provider, json!({})).await;
+    remove(&provider, &first).await;
+    reach(&provider, &second, "Ready").await;
+    let constraints = world.pod(second.worker_id).await.unwrap()["spec"]["topologySpreadConstraints"].take();
+    assert_eq!(
+        constraints.as_array().unwrap().iter().map(|it| &it["topologyKey"]).collect::<Vec<_>>(),
+        ["kubernetes.io/hostname"]
+    );
+}
