@@ -11,6 +11,7 @@ check_rust() {
     lacks "Rust $wanted or newer (found $found)"
   fi
   have cc || lacks "a C compiler, as cc"
+  have make || lacks "make"
 }
 
 # Asking for examples makes Cargo resolve features as it does for tests, so that the demo and the tests

@@ -22,8 +22,9 @@ use crate::{
 };
 
 /// It is faster than the system's, and gives memory back after a burst.
+#[cfg(target_os = "linux")]
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 const EXIT_CODES: &str =
     "Exit codes: 0 success, 1 failure or refusal, 2 wrong usage, 130 interrupted, 141 output closed.";

@@ -56,7 +56,12 @@ pub fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Str
 
 /// Whether `text` matches `pattern`, in which `*` stands for any run of characters.
 pub fn glob(pattern: &str, text: &str) -> bool {
-    let Some((head, pattern)) = pattern.split_once('*') else { return pattern == text };
+    // Most patterns are a few letters, for which the general search takes longer to set up than to run.
+    let Some(star) = pattern.bytes().position(|byte| byte == b'*') else { return pattern == text };
+    let (head, pattern) = (&pattern[..star], &pattern[star + 1..]);
+    if pattern.is_empty() {
+        return text.starts_with(head);
+    }
     let (middle, tail) = pattern.rsplit_once('*').unwrap_or(("", pattern));
     text.strip_prefix(head)
         .and_then(|rest| rest.strip_suffix(tail))

@@ -6,24 +6,36 @@ use super::{Draft, Path, Step};
 
 const ACTIONS: &[&str] = &["exec", "httpGet", "tcpSocket", "grpc", "sleep"];
 
-/// Whether the fields `written` and `other` of the object at `parent` can't both be set.
-fn are_rivals(parent: &[&str], written: &str, other: &str) -> bool {
-    let both_among = |group: &[&str]| group.contains(&written) && group.contains(&other);
-    written != other
-        && match parent {
-            ["spec"] => both_among(&["serviceAccount", "serviceAccountName"]),
-            ["spec", "volumes", _] => written != "name" && other != "name",
+/// The fields of one object of which only one may be set.
+enum Exclusive {
+    These(&'static [&'static str]),
+    AllBut(&'static [&'static str]),
+}
+
+impl Exclusive {
+    fn at(object: &[&str]) -> Option<Self> {
+        Some(match object {
+            ["spec"] => Self::These(&["serviceAccount", "serviceAccountName"]),
+            ["spec", "volumes", _] => Self::AllBut(&["name"]),
             ["spec", "volumes", _, "ephemeral", "volumeClaimTemplate", "spec"] => {
-                both_among(&["dataSource", "dataSourceRef"])
+                Self::These(&["dataSource", "dataSourceRef"])
             }
-            ["spec", "resourceClaims", _] => both_among(&["resourceClaimName", "resourceClaimTemplateName"]),
-            ["spec", _, _, "env", _] => both_among(&["value", "valueFrom"]),
-            ["spec", _, _, "env", _, "valueFrom"] => true,
-            ["spec", _, _, "volumeMounts", _] => both_among(&["subPath", "subPathExpr"]),
+            ["spec", "resourceClaims", _] => Self::These(&["resourceClaimName", "resourceClaimTemplateName"]),
+            ["spec", _, _, "env", _] => Self::These(&["value", "valueFrom"]),
+            ["spec", _, _, "env", _, "valueFrom"] => Self::AllBut(&[]),
+            ["spec", _, _, "volumeMounts", _] => Self::These(&["subPath", "subPathExpr"]),
             ["spec", _, _, "livenessProbe" | "readinessProbe" | "startupProbe"]
-            | ["spec", _, _, "lifecycle", _] => both_among(ACTIONS),
-            _ => false,
+            | ["spec", _, _, "lifecycle", _] => Self::These(ACTIONS),
+            _ => return None,
+        })
+    }
+
+    fn has(&self, field: &str) -> bool {
+        match self {
+            Self::These(fields) => fields.contains(&field),
+            Self::AllBut(fields) => !fields.contains(&field),
         }
+    }
 }
 
 /// The fields of `draft` that can't stay beside the leaf that was just written at `leaf`.
@@ -32,24 +44,9 @@ pub(super) fn rivals(draft: &Draft, leaf: &Path, value: &Value) -> Vec<Path> {
     let mut found = Vec::new();
     for depth in 1..steps.len() {
         let (parent, written) = (&steps[..depth], steps[depth]);
-        // Any two of these tell whether the object has such fields at all.
-        let known = [
-            "serviceAccount",
-            "serviceAccountName",
-            "dataSource",
-            "dataSourceRef",
-            "resourceClaimName",
-            "resourceClaimTemplateName",
-            "value",
-            "valueFrom",
-            "subPath",
-            "subPathExpr",
-            "exec",
-            "grpc",
-        ];
-        if known.iter().any(|other| are_rivals(parent, written, other)) {
+        if let Some(group) = Exclusive::at(parent).filter(|group| group.has(written)) {
             let at = Path(leaf.0[..depth].to_vec());
-            let others = draft.keys(&at).into_iter().filter(|other| are_rivals(parent, written, other));
+            let others = draft.keys(&at).into_iter().filter(|other| other != written && group.has(other));
             found.extend(others.map(|other| at.join([&other])));
         }
     }

@@ -119,7 +119,7 @@ impl FromStr for Path {
     type Err = InvalidValue;
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        if text.contains('*') && text.replace(r"\\", "").replace(r"\*", "").contains('*') {
+        if text.bytes().any(|byte| byte == b'*') && text.replace(r"\\", "").replace(r"\*", "").contains('*') {
             return Err(invalid(text, "`*` is for grants: name one key"));
         }
         split(text).map(Self).map_err(|fix| invalid(text, fix))

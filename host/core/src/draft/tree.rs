@@ -198,8 +198,8 @@ pub(super) fn diff<E>(
         steps.retain(|(step, _)| Some(*step) != implied);
         steps
     });
-    // What is new as a whole, or gone as a whole, needs no matching up.
-    if old.is_none() || new.is_none() {
+    // What is new as a whole, or gone as a whole, needs no matching up. A keyed list may have had a key twice.
+    if old.is_none() || (new.is_none() && !matches!(shape, Shape::Keyed { .. })) {
         if before.is_empty() && after.is_empty() {
             return changed(at, old, new);
         }

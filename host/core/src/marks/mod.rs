@@ -36,7 +36,7 @@ pub struct Marks {
     /// The last check for drift.
     pub drift: Option<Box<Drift>>,
     /// Who has it.
-    pub claim: Option<ClaimMark>,
+    pub claim: Option<Box<ClaimMark>>,
     /// Why it is being taken out of service.
     pub drain: Option<Box<Drain>>,
     /// Its time in the queue.
@@ -147,7 +147,7 @@ impl Marks {
             pool: metadata["labels"][names::POOL].as_str().and_then(|name| name.parse().ok()),
             origin: json(&notes[names::MAKING]),
             drift: json(&notes[names::DRIFT]),
-            claim: notes.get(names::CLAIM).map(|claim| json(claim).unwrap_or_else(unread)),
+            claim: notes.get(names::CLAIM).map(|claim| json(claim).unwrap_or_else(unread)).map(Box::new),
             drain,
             queue: QueueMark::read(pod),
             foreign: ForeignMark::read(pod),

@@ -31,7 +31,7 @@ fn process_start(statuses: &Value, main: &str) -> Option<Timestamp> {
 
 pub(super) const BY_POD_GC: &str = "DeletionByPodGC";
 
-/// A worker's pod, in brief.
+/// A worker's pod, in brief. One is kept for every worker, so what few pods have is boxed.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct PodFacts {
     /// The worker, if the pod is named and labelled as one.
@@ -94,7 +94,7 @@ pub struct PodFacts {
     pub(crate) deadline: Option<Timestamp>,
     pub(super) deletion: Option<Deletion>,
     pub(super) scheduled: Option<Condition>,
-    pub(super) disruption: Option<Condition>,
+    pub(super) disruption: Option<Box<Condition>>,
     /// Since when the pod isn't ready, and whether that is so although all its containers are.
     pub(super) unready: Option<(Timestamp, bool)>,
     pub(super) has_sandbox: bool,
@@ -140,7 +140,7 @@ pub(super) struct ContainerFacts {
     /// It has exited, and its pod's policy has it started again.
     pub will_restart: bool,
     /// How it ended before it was restarted.
-    pub last_exit: Option<Exit>,
+    pub last_exit: Option<Box<Exit>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -260,7 +260,7 @@ impl PodFacts {
                 .and_then(|(started, lifetime)| started.checked_add(lifetime).ok()),
             deletion: Deletion::read(metadata),
             scheduled: condition("PodScheduled"),
-            disruption: condition("DisruptionTarget").filter(|condition| condition.holds),
+            disruption: condition("DisruptionTarget").filter(|condition| condition.holds).map(Box::new),
             unready: condition("Ready")
                 .filter(|ready| !ready.holds)
                 .map(|ready| (ready.since, holds("ContainersReady") && spec["readinessGates"].is_null())),
@@ -452,10 +452,12 @@ impl ContainerFacts {
             last_exit: status["lastState"]
                 .get("terminated")
                 .filter(|last| last["finishedAt"].is_string())
-                .map(|last| Exit {
-                    code: last["exitCode"].as_i64().unwrap_or(-1),
-                    reason: text(&last["reason"]),
-                    at: timestamp(&last["finishedAt"]),
+                .map(|last| {
+                    Box::new(Exit {
+                        code: last["exitCode"].as_i64().unwrap_or(-1),
+                        reason: text(&last["reason"]),
+                        at: timestamp(&last["finishedAt"]),
+                    })
                 }),
         }
     }

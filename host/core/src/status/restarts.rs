@@ -32,8 +32,9 @@ impl PodFacts {
             };
             match facts.run {
                 Run::Exited { code, at } if restarts(code.into()) => {
-                    facts.last_exit =
-                        Some(Exit { code: code.into(), reason: std::mem::take(&mut facts.reason), at });
+                    facts.last_exit = Some(
+                        Exit { code: code.into(), reason: std::mem::take(&mut facts.reason), at }.into(),
+                    );
                     (facts.run, facts.will_restart) = (Run::Waiting, true);
                 }
                 Run::Waiting => {
@@ -52,7 +53,7 @@ impl PodFacts {
     /// Why the container that waits for its restart exited, or else why the worker last did.
     pub(crate) fn last_restart(&self) -> Option<(Reason, String)> {
         let container = self.inits.iter().find(|init| init.will_restart).unwrap_or(&self.worker);
-        let (reason, what) = match container.last_exit.as_ref()? {
+        let (reason, what) = match container.last_exit.as_deref()? {
             exit if exit.reason == OOM_KILLED => {
                 (Reason::OutOfMemory, "was killed for passing its memory limit".into())
             }

@@ -88,7 +88,7 @@ impl Policies {
             // What hasn't simply loaded is tried again with each load.
             own.iter().any(|slot| slot.settled().is_none()).then(|| top.clone())
         };
-        let unsettled = join_all(chosen.into_iter().map(|tree| load_tree(tree)).collect::<Vec<_>>()).await;
+        let unsettled = join_all(chosen.into_iter().map(load_tree).collect::<Vec<_>>()).await;
         self.swap(generation, &[], &[], &shared).await?;
 
         let _swapping = self.swapping.lock().await;
@@ -149,7 +149,7 @@ impl Policies {
             }
         };
         let firsts = documents.filter(|document| seen.insert(document.id()));
-        join_all(firsts.map(|document| slot(document)).collect::<Vec<_>>()).await
+        join_all(firsts.map(slot).collect::<Vec<_>>()).await
     }
 
     /// Puts `own` in force, and gives `tenants` their new policies in one step.
@@ -211,9 +211,10 @@ impl Policies {
         if !new.iter().zip(&replaced).all(is_as_before) {
             self.tenants_changed.send_modify(|count| *count += 1);
         }
+        let at_start = *self.changed.borrow() == 0;
         for slot in own {
             let old = self.state.lock().slots.insert(slot.document.id(), slot.clone());
-            log_swap(old.as_deref(), slot, *self.changed.borrow() == 0);
+            log_swap(old.as_deref(), slot, at_start);
         }
         self.changed.send_modify(|_| {});
         Some(())

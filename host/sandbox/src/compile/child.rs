@@ -37,8 +37,6 @@ pub(super) async fn compile(
             &(limits.compile_time.as_secs() + 1).to_string(),
         ])
         .env_clear()
-        // The allocator would set a gibibyte aside at its start, which a later limit doesn't count.
-        .env("MIMALLOC_ARENA_RESERVE", "0")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

@@ -8,7 +8,7 @@ use wasmtime_provider::WasmtimeEngineProviderBuilder;
 
 /// The same as our side has.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let [_, policy, count] = &std::env::args().collect::<Vec<_>>()[..] else {

@@ -26,8 +26,9 @@ use std::process::ExitCode;
 use futures::FutureExt;
 
 /// The command's allocator. The baselines have it too.
+#[cfg(target_os = "linux")]
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 /// Where a group of rows is measured. Creates get a cluster of their own, with no other group's pods.
 #[derive(PartialEq)]

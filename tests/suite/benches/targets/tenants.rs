@@ -31,6 +31,26 @@ async fn change(renderer: &Renderer, workers: u32) -> Duration {
     began.elapsed()
 }
 
+async fn add(renderer: &Renderer, number: u32) -> Duration {
+    let tenant = Tenant::new(format!("new{number}").parse().unwrap());
+    timed(async { renderer.plugins().update(|config| config.tenants.push(tenant)).await.unwrap() }).await
+}
+
+/// The median time of `work` among many tenants over that among few, and both in words.
+async fn growth(
+    renderers: [&Renderer; 2],
+    work: impl AsyncFn(&Renderer, u32) -> Duration,
+) -> ((f64, &'static str), String) {
+    let mut times = <[Vec<_>; 2]>::default();
+    for number in 0..50 {
+        for (renderer, times) in renderers.into_iter().zip(&mut times) {
+            times.push(work(renderer, number).await);
+        }
+    }
+    let [few, many] = times.map(|mut times| percentile(&mut times, 50));
+    ((many.div_duration_f64(few), "×"), format!("{many:.1?} against {few:.1?}"))
+}
+
 /// The same tenants as a file, through `check`.
 async fn check(count: usize, folder: &Path) -> Duration {
     write_config(folder, json!({}), &many_tenants(count, json!({})));
@@ -57,16 +77,13 @@ pub async fn measure() -> Vec<Row> {
         detail,
     );
 
-    let (mut among_few, mut among_many) = (Vec::new(), Vec::new());
-    for workers in 0..50 {
-        among_few.push(change(&few, workers).await);
-        among_many.push(change(&many, workers).await);
-    }
-    let (few, many) = (percentile(&mut among_few, 50), percentile(&mut among_many, 50));
-    let (figure, detail) = (many.div_duration_f64(few), format!("{many:.1?} against {few:.1?}"));
+    let (changing, detail) = growth([&few, &many], change).await;
+    let changing = Row::new("changing one of 1,000 tenants, to one of 100", changing, AtMost(1.5), detail);
+    let (adding, detail) = growth([&few, &many], add).await;
     vec![
         loading,
         checking,
-        Row::new("changing one of 1,000 tenants, to one of 100", (figure, "×"), AtMost(1.5), detail),
+        changing,
+        Row::new("adding a tenant to 1,000, to adding one to 100", adding, Plain, detail),
     ]
 }

@@ -97,7 +97,7 @@ impl Lifecycle {
         self.tracker
             .patch(
                 facts,
-                annotation_patch(names::CLAIM, Some(ClaimMark { is_tentative: false, ..mark.clone() })),
+                annotation_patch(names::CLAIM, Some(ClaimMark { is_tentative: false, ..(**mark).clone() })),
             )
             .await
     }

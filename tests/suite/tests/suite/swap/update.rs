@@ -204,3 +204,37 @@ async fn the_store_is_bounded_and_keeps_what_a_rollback_needs() {
     plugins.roll_back(&"guest".parse().unwrap()).await.unwrap();
     assert_eq!(status(&plugins, "guest").revision, previous);
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn an_edit_of_one_tree_also_takes_in_changed_files_and_retries_what_has_not_loaded() {
+    let folder = TempDir::new().unwrap();
+    let file = folder.path().join("own.wasm");
+    let wasm = std::fs::read(built("plugins/patch.wasm")).unwrap();
+    std::fs::write(&file, &wasm).unwrap();
+    let own = with(labeller("p", "b", "1"), json!({"source": file}));
+    let documents = [tenant("a", json!({})), tenant("b", json!({})), labeller("p", "a", "1"), own];
+    let renderer = renderer(json!({}), &documents).await;
+    let plugins = renderer.plugins();
+    let edit_a = async |value: &str| {
+        plugins
+            .update(|config| _ = config.tenants[0].defaults.labels.insert("own".into(), value.into()))
+            .await
+            .unwrap();
+        assert_eq!(label(&renderer, "a", "own").await, value);
+        status(&plugins, "b/p")
+    };
+    let first = edit_a("1").await.revision;
+
+    std::fs::remove_file(&file).unwrap();
+    assert_has(edit_a("2").await.problem.unwrap(), &["can't read"]);
+    // An empty custom section makes it other code.
+    std::fs::write(&file, [&wasm[..], b"\0\x02\x01a"].concat()).unwrap();
+    let mended = edit_a("3").await;
+    assert!(mended.problem.is_none() && mended.revision != first);
+
+    let wrong =
+        plugins.update(|config| config.tenants[1].defaults.max_lifetime = Some(std::time::Duration::ZERO));
+    assert_has(wrong.await.unwrap_err(), &["defaults.maxLifetime"]);
+    plugins.update(|config| assert_eq!(config.tenants[1].defaults.max_lifetime, None)).await.unwrap();
+}
