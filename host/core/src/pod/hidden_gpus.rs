@@ -34,17 +34,22 @@ pub fn hide_gpus(draft: &mut Draft, tenant: &EffectiveTenant, gpu: &GpuSettings)
     }
 }
 
-#[test]
-fn only_a_bounded_tenants_containers_without_a_gpu_are_kept_from_them() {
+#[cfg(test)]
+mod tests {
+    use super::*;
     use crate::testing::{World, patch, path};
-    let values = |limits: &str| {
-        let world = World::limited(limits);
-        let fragment = "spec: {initContainers: [{name: fetch, image: a}], containers: [{name: worker, resources: {limits: {nvidia.com/gpu: 1}}}]}";
-        let mut draft = patch(world.draft(""), "p", fragment);
-        hide_gpus(&mut draft, &world.tenant, &GpuSettings::default());
-        ["initContainers[fetch]", "containers[worker]"]
-            .map(|at| draft.get(&path(&format!("spec.{at}.env[{VISIBLE_DEVICES}].value"))).cloned())
-    };
-    assert_eq!(values("resources: {gpus: 1}"), [Some("void".into()), None]);
-    assert_eq!(values(""), [None, None]);
+
+    #[test]
+    fn only_a_bounded_tenants_containers_without_a_gpu_are_kept_from_them() {
+        let values = |limits: &str| {
+            let world = World::limited(limits);
+            let fragment = "spec: {initContainers: [{name: fetch, image: a}], containers: [{name: worker, resources: {limits: {nvidia.com/gpu: 1}}}]}";
+            let mut draft = patch(world.draft(""), "p", fragment);
+            hide_gpus(&mut draft, &world.tenant, &GpuSettings::default());
+            ["initContainers[fetch]", "containers[worker]"]
+                .map(|at| draft.get(&path(&format!("spec.{at}.env[{VISIBLE_DEVICES}].value"))).cloned())
+        };
+        assert_eq!(values("resources: {gpus: 1}"), [Some("void".into()), None]);
+        assert_eq!(values(""), [None, None]);
+    }
 }
