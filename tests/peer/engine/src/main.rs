@@ -6,10 +6,6 @@ use serde_json::{Value, json};
 use wapc::WapcHost;
 use wasmtime_provider::WasmtimeEngineProviderBuilder;
 
-/// The same as our side has.
-#[global_allocator]
-static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
-
 fn main() -> Result<(), Box<dyn Error>> {
     let [_, policy, count] = &std::env::args().collect::<Vec<_>>()[..] else {
         return Err("usage: peer-engine POLICY COUNT".into());

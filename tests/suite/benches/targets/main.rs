@@ -25,7 +25,7 @@ use std::process::ExitCode;
 
 use futures::FutureExt;
 
-/// The command's allocator. The baselines have it too.
+/// The command's allocator. The baselines that run in this process have it too.
 #[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
