@@ -133,15 +133,12 @@ impl Store {
         let _ = self.store_folder(store_folder).and_then(|folder| folder.remove_file(name));
     }
 
-    /// Each file's name, size and time.
-    pub fn list(&self, store_folder: StoreFolder) -> Vec<(String, u64, SystemTime)> {
+    /// The name, size and time of each file whose name begins with `prefix`.
+    pub fn list(&self, store_folder: StoreFolder, prefix: &str) -> Vec<(String, u64, SystemTime)> {
         let describe = |entry: cap_std::fs::DirEntry| {
+            let name = entry.file_name().into_string().ok().filter(|name| name.starts_with(prefix))?;
             let metadata = entry.metadata().ok()?;
-            Some((
-                entry.file_name().into_string().ok()?,
-                metadata.len(),
-                metadata.modified().ok()?.into_std(),
-            ))
+            Some((name, metadata.len(), metadata.modified().ok()?.into_std()))
         };
         self.store_folder(store_folder)
             .and_then(Dir::entries)
@@ -170,7 +167,7 @@ impl Store {
     /// Removes the oldest code until `storeSize` holds, but no blob that is `needed`.
     pub fn trim(&self, needed: impl FnOnce() -> HashSet<Digest>) {
         let each = StoreFolder::CACHES.into_iter().flat_map(|store_folder| {
-            self.list(store_folder).into_iter().map(move |file| (store_folder, file))
+            self.list(store_folder, "").into_iter().map(move |file| (store_folder, file))
         });
         let mut files: Vec<_> = each.collect();
         let mut total: u64 = files.iter().map(|(_, (_, size, _))| size).sum();

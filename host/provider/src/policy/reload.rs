@@ -19,7 +19,7 @@ use super::{
     change_log::{log_removal, log_swap},
 };
 use crate::{
-    Name, Plugin, PluginId,
+    Name, Plugin, PluginId, PluginSource,
     rollout::{PluginSlot, SlotLoader},
     runtime::{Role, blocking},
 };
@@ -95,10 +95,7 @@ impl Policies {
         let gone = {
             let mut state = self.state_at(generation)?;
             state.stale = Stale::Trees(unsettled.into_iter().flatten().collect());
-            if tops.is_none() {
-                state.code_files.clear();
-            }
-            state.code_files.extend(loader.sources.code_files());
+            state.note_code_files(loader.sources.code_files(), tops.is_none());
             if tops.is_none() { state.drop_undeclared() } else { Vec::new() }
         };
         if tops.is_none()
@@ -237,6 +234,17 @@ impl Policies {
 }
 
 impl State {
+    /// Takes in the files that a load has `read`. One that `is_whole` may follow the removal of a plugin.
+    fn note_code_files(&mut self, read: HashMap<PluginSource, Digest>, is_whole: bool) {
+        let has_new = read.keys().any(|source| !self.code_files.contains_key(source));
+        self.code_files = read;
+        // Each load reads all of these, so a file that a plugin has left for another mustn't stay among them.
+        if has_new || is_whole {
+            let named: HashSet<_> = self.desired.config.plugins.iter().map(|plugin| &plugin.source).collect();
+            self.code_files.retain(|source, _| named.contains(source));
+        }
+    }
+
     /// Drops the plugins that are no longer asked for, and returns those of them that had a history.
     fn drop_undeclared(&mut self) -> Vec<PluginId> {
         let declared: HashSet<_> = self.desired.config.plugins.iter().map(Plugin::id).collect();

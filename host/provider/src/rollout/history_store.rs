@@ -100,11 +100,7 @@ impl HistoryStore {
         if self.role == Role::Renderer {
             return Vec::new();
         }
-        let files = self
-            .store
-            .list(StoreFolder::Histories)
-            .into_iter()
-            .filter(|(name, ..)| name.starts_with(&self.scope));
+        let files = self.store.list(StoreFolder::Histories, &self.scope).into_iter();
         let now: HashMap<_, _> = files.map(|(name, size, time)| (name, (size, time))).collect();
         let before = std::mem::replace(&mut *self.seen.lock(), now.clone());
         let changed = now.iter().filter(|(name, mark)| before.get(*name) != Some(mark));
@@ -147,8 +143,7 @@ impl HistoryStore {
     pub fn forget(&self, plugin: &PluginId) {
         let prefix = file_name(&self.scope, plugin, "");
         for store_folder in [StoreFolder::Histories, StoreFolder::Trials, StoreFolder::Recordings] {
-            let own =
-                self.store.list(store_folder).into_iter().filter(|(name, ..)| name.starts_with(&prefix));
+            let own = self.store.list(store_folder, &prefix).into_iter();
             own.for_each(|(name, ..)| self.store.remove(store_folder, &name));
         }
     }
@@ -157,7 +152,7 @@ impl HistoryStore {
     pub fn trim(&self, in_use: impl FnOnce() -> HashSet<Digest>) {
         self.store.trim(|| {
             let mut in_use = in_use();
-            let histories = self.store.list(StoreFolder::Histories);
+            let histories = self.store.list(StoreFolder::Histories, "");
             for stored in
                 histories.iter().filter_map(|(name, ..)| self.read::<History>(StoreFolder::Histories, name))
             {
