@@ -64,7 +64,8 @@ fn is_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
-fn split(text: &str) -> Result<Vec<Step>, &'static str> {
+/// `note_field` is told the index of each step that isn't in brackets.
+fn split(text: &str, mut note_field: impl FnMut(usize)) -> Result<Vec<Step>, &'static str> {
     let mut steps = Vec::with_capacity(6);
     let mut rest = text;
     while !rest.is_empty() {
@@ -77,6 +78,7 @@ fn split(text: &str) -> Result<Vec<Step>, &'static str> {
                     .ok_or("put a key that has other characters than letters and digits in [brackets]")?;
                 let (name, rest) = field
                     .split_at(field.bytes().position(|byte| !is_word(byte.into())).unwrap_or(field.len()));
+                note_field(steps.len());
                 (Step::new(name), rest)
             }
         };
@@ -122,7 +124,7 @@ impl FromStr for Path {
         if text.bytes().any(|byte| byte == b'*') && text.replace(r"\\", "").replace(r"\*", "").contains('*') {
             return Err(invalid(text, "`*` is for grants: name one key"));
         }
-        split(text).map(Self).map_err(|fix| invalid(text, fix))
+        split(text, drop).map(Self).map_err(|fix| invalid(text, fix))
     }
 }
 
@@ -185,7 +187,8 @@ impl FromStr for WriteGrant {
     type Err = InvalidValue;
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        let steps = split(text).map_err(|fix| invalid(text, fix))?;
+        let mut fields = Vec::new();
+        let steps = split(text, |index| fields.push(index)).map_err(|fix| invalid(text, fix))?;
         if Shape::along(&steps).any(|(shape, step)| step.contains('*') && !shape.takes_keys()) {
             return Err(invalid(
                 text,
@@ -193,14 +196,12 @@ impl FromStr for WriteGrant {
             ));
         }
         let path = Path(steps);
-        let list = Shape::along(&path.0).find(|(shape, step)| {
-            shape.child(step).fields().contains(step)
-                && shape.takes_keys()
-                && text.contains(&format!(".{step}"))
+        let list = Shape::along(&path.0).enumerate().find(|(index, (shape, step))| {
+            shape.takes_keys() && fields.contains(index) && shape.child(step).fields().contains(step)
         });
         let fix = match (&path.0.iter().map(Step::as_str).collect::<Vec<_>>()[..], path.unknown_field(), list)
         {
-            (.., Some((_, field))) => {
+            (.., Some((_, (_, field)))) => {
                 format!("name the item before `{field}`, as in spec.containers[*].image")
             }
             // A field that is far from every known one may be of a newer Kubernetes.

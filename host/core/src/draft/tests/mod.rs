@@ -197,3 +197,10 @@ fn malformed_paths_and_grants_are_refused() {
         assert!(text.parse::<WriteGrant>().is_err(), "{text}");
     }
 }
+
+#[test]
+fn an_item_may_be_named_like_one_of_its_fields_if_it_is_in_brackets() {
+    let grant: WriteGrant = "spec.containers[image].image".parse().unwrap();
+    assert_eq!(grant.to_string().parse(), Ok(grant));
+    assert!("spec.containers.image".parse::<WriteGrant>().is_err());
+}
