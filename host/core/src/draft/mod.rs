@@ -16,6 +16,7 @@ mod recorded;
 mod saved;
 pub(crate) mod scalars;
 pub(crate) mod shape;
+mod step;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -33,10 +34,11 @@ pub(crate) use foreign::{ClusterChoices, check_shape};
 pub use grants::{ClusterGrant, Grants};
 pub use late::LateParts;
 pub use origin::Origin;
-pub(crate) use path::Step;
+
 pub use path::{Path, WriteGrant};
 pub use recorded::{RecordedDraft, differences};
 pub use saved::SavedDraft;
+pub(crate) use step::Step;
 
 /// Bounds on one call's edits. Each is named for the `sandbox` setting behind it.
 #[derive(Debug, Clone, Copy)]

@@ -2,9 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use compact_str::CompactString;
-
-use super::{identity, shape::Shape};
+use super::{Step, identity, shape::Shape};
 use crate::{
     text::{glob, nearest, quoted},
     value::{InvalidValue, serde_as_text},
@@ -13,9 +11,6 @@ use crate::{
 /// The longest field name or key, in bytes.
 pub(super) const MAX_STEP: usize = 512;
 const MAX_STEPS: usize = 64;
-
-/// A field's name or a key. Nearly all are short enough to need no allocation.
-pub(crate) type Step = CompactString;
 
 /// A place in a pod. The empty path is the whole pod.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

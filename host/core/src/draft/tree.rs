@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value};
 
 use super::{
-    Path,
-    path::{MAX_STEP, Step},
+    Path, Step,
+    path::MAX_STEP,
     shape::{CONTAINER_LISTS, Shape},
 };
 use crate::text::quoted;
