@@ -34,7 +34,6 @@ pub(crate) use foreign::{ClusterChoices, check_shape};
 pub use grants::{ClusterGrant, Grants};
 pub use late::LateParts;
 pub use origin::Origin;
-
 pub use path::{Path, WriteGrant};
 pub use recorded::{RecordedDraft, differences};
 pub use saved::SavedDraft;

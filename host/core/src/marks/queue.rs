@@ -55,7 +55,6 @@ impl LatePlacement {
     pub fn between(before: &Value, after: &Value) -> Self {
         let is_new = |toleration: &&Value| items(&before["tolerations"]).all(|old| old != *toleration);
         let affinity = &after["affinity"]["nodeAffinity"];
-
         Self {
             affinity: (*affinity != before["affinity"]["nodeAffinity"]).then(|| affinity.clone()),
             tolerations: items(&after["tolerations"]).filter(is_new).cloned().collect(),

@@ -82,7 +82,6 @@ async fn write(
                 true => cluster.replace(&reports, &name, &object, &[]).await?,
                 false => cluster.create(&reports, &object, &[]).await?.0,
             };
-
             sleep(PACE).await;
         }
         new.insert(name, object);

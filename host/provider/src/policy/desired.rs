@@ -182,12 +182,7 @@ impl Policies {
         }
         let mut desired = DesiredState::new(files, old.listing().cloned(), Some(old))?;
         // A misspelt tenant must not take the plugin away from the right one.
-        let known: HashSet<_> = desired
-            .forest
-            .planned()
-            .map(|tenant| &tenant.name)
-            .chain(desired.forest.in_doubt().keys())
-            .collect();
+        let known = desired.forest.names();
         let is_stray = |plugin: &Plugin| plugin.tenant.as_ref().is_some_and(|name| !known.contains(name));
         let strays: HashSet<_> = desired
             .files()

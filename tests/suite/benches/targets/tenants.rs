@@ -26,9 +26,10 @@ async fn load(count: usize, store: &Path) -> (Renderer, Duration) {
 }
 
 async fn change(renderer: &Renderer, workers: u32) -> Duration {
-    let began = Instant::now();
-    renderer.plugins().update(|config| config.tenants[1].quota.workers = Some(workers)).await.unwrap();
-    began.elapsed()
+    timed(async {
+        renderer.plugins().update(|config| config.tenants[1].quota.workers = Some(workers)).await.unwrap()
+    })
+    .await
 }
 
 async fn add(renderer: &Renderer, number: u32) -> Duration {

@@ -228,7 +228,6 @@ impl Tracker {
         let policy = self.policies.get(&facts.tenant);
         let whole = policy.as_ref().is_some_and(|policy| policy.maps_states).then(|| {
             pod::redact(&mut pod);
-
             pod
         });
         let tenant = policy.as_ref().map(|policy| &policy.tenant);
