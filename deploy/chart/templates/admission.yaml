@@ -36,7 +36,7 @@ webhooks:
   {{- range list "enforce" "audit" }}
   - name: {{ . }}.k8s.hodei.io
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: {{ eq $kind "Validating" | ternary "NoneOnDryRun" "None" }}
     failurePolicy: {{ eq . "enforce" | ternary "Fail" "Ignore" }}
     timeoutSeconds: 10
     clientConfig:

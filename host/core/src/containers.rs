@@ -53,6 +53,11 @@ pub(crate) fn containers_mut(spec: &mut Value) -> impl Iterator<Item = &mut Valu
     lists.filter_map(|(_, list)| list.as_array_mut()).flatten()
 }
 
+/// The container with this `name` in a `list` of `pod`, to be changed.
+pub(crate) fn container_mut<'a>(pod: &'a mut Value, list: &str, name: &Value) -> Option<&'a mut Value> {
+    pod["spec"].get_mut(list)?.as_array_mut()?.iter_mut().find(|container| container["name"] == *name)
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Resource<'a> {
     Cpu,

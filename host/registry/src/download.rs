@@ -52,6 +52,33 @@ impl Downloads {
         accept: &str,
         limit: usize,
     ) -> Result<Option<Vec<u8>>, RegistryError> {
+        body(self.send(path, accept).await?, limit).await
+    }
+
+    /// The same for one page of a list, with the path of the next.
+    pub async fn page(
+        &self,
+        path: &str,
+        accept: &str,
+        limit: usize,
+    ) -> Result<(Option<Vec<u8>>, Option<String>), RegistryError> {
+        let reply = self.send(path, accept).await?;
+        let next = self.next_page(&reply);
+        Ok((body(reply, limit).await?, next))
+    }
+
+    /// A link that leaves the repository isn't followed, since the credentials would go along.
+    fn next_page(&self, reply: &Response) -> Option<String> {
+        let links = reply.headers().get_all(header::LINK).iter().filter_map(|it| it.to_str().ok());
+        let (target, _) = links
+            .flat_map(|links| links.split('<'))
+            .filter_map(|link| link.split_once('>'))
+            .find(|(_, parameters)| parameters.replace('"', "").contains("rel=next"))?;
+        let (base, next) = (Url::parse(&format!("{}/", self.base)).ok()?, reply.url().join(target).ok()?);
+        next.as_str().strip_prefix(base.as_str()).map(str::to_owned)
+    }
+
+    async fn send(&self, path: &str, accept: &str) -> Result<Response, RegistryError> {
         let send = || {
             let request = self.client.get(format!("{}/{path}", self.base)).header(header::ACCEPT, accept);
             match self.proof.lock().as_deref() {
@@ -68,7 +95,7 @@ impl Downloads {
             self.proof.lock().into_iter().zip([proof]).for_each(|(mut known, new)| *known = Some(new));
             reply = send().await?;
         }
-        body(reply, limit).await
+        Ok(reply)
     }
 
     fn with_password(&self, request: RequestBuilder) -> RequestBuilder {

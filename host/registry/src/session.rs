@@ -17,7 +17,7 @@ use tokio::time::Instant;
 use crate::{RegistryError, credentials, download::Downloads};
 
 /// A plugin's manifest has under 1 KiB, and an index of signatures a few hundred bytes for each.
-const MAX_MANIFEST: usize = 1 << 20;
+pub(crate) const MAX_MANIFEST: usize = 1 << 20;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -136,7 +136,7 @@ impl Session {
     }
 
     /// A manifest, or an index of them.
-    pub(crate) async fn document(&self, path: &str) -> Result<Vec<u8>, RegistryError> {
+    async fn document(&self, path: &str) -> Result<Vec<u8>, RegistryError> {
         let kinds = [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE].join(", ");
         let too_large = || {
             RegistryError::Other("its manifest is over 1 MiB: push it with `hodei-k8s plugin push`".into())

@@ -5,14 +5,20 @@ use hodei_k8s_core::{
     object::items,
     value::{Digest, SigningKey},
 };
+use oci_client::manifest::OCI_IMAGE_INDEX_MEDIA_TYPE;
 use ring::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
 use serde_json::Value;
 
-use crate::{RegistryError, Session, session::descriptor};
+use crate::{
+    RegistryError, Session,
+    session::{MAX_MANIFEST, descriptor},
+};
 
 /// How many signatures of each format are looked at, newest first, and how large one may be.
 const MAX_SIGNATURES: usize = 32;
 const MAX_SIZE: usize = 256 << 10;
+/// How many pages of a list of referrers are read.
+const MAX_PAGES: usize = 20;
 /// Part of the media type of cosign 3's signatures.
 const BUNDLE: &str = "sigstore.bundle";
 
@@ -81,13 +87,25 @@ impl Session {
 
     /// The descriptors of what is attached to the manifest: from the referrers API, or else from the tag that stands in for it.
     async fn referrers(&self, manifest: Digest) -> Result<Value, RegistryError> {
-        let index = self.document(&format!("referrers/sha256:{manifest}")).await;
-        match index.map(|json| serde_json::from_slice::<Value>(&json).unwrap_or_default()) {
-            Ok(index) if !index["manifests"][0].is_null() => Ok(index["manifests"].clone()),
+        match self.listed_referrers(manifest).await {
+            Ok(all) if !all.is_empty() => Ok(all.into()),
             Err(down @ RegistryError::Unreachable(_)) => Err(down),
             // Registries without that API refuse in many ways.
             _ => Ok(self.manifest(None, &format!("sha256-{manifest}")).await?.0["manifests"].clone()),
         }
+    }
+
+    async fn listed_referrers(&self, manifest: Digest) -> Result<Vec<Value>, RegistryError> {
+        let (mut all, mut next) = (Vec::new(), Some(format!("referrers/sha256:{manifest}")));
+        for _ in 0..MAX_PAGES {
+            let Some(path) = next else { break };
+            let json;
+            (json, next) =
+                self.in_time(self.downloads.page(&path, OCI_IMAGE_INDEX_MEDIA_TYPE, MAX_MANIFEST)).await?;
+            let index: Value = json.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+            all.extend(items(&index["manifests"]).filter(|entry| descriptor(entry).is_some()).cloned());
+        }
+        Ok(all)
     }
 
     /// Each layer of this `kind` in a manifest that may not exist, with its content.
@@ -122,4 +140,31 @@ fn other_attachments_crowd_out_no_signature() {
     let signature = "application/vnd.dev.sigstore.bundle.v0.3+json";
     let referrers = std::iter::once(signature).chain(["application/spdx+json"; 40]).map(entry).collect();
     assert_eq!(likeliest_signatures(&referrers)[0], Digest::of(signature));
+}
+
+#[tokio::test]
+async fn referrers_are_read_past_the_first_page_but_only_within_the_repository() {
+    use std::io::{BufRead, BufReader, Write};
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let artifact = format!("oci://{}/acme/patch:1", listener.local_addr().unwrap()).parse().unwrap();
+    std::thread::spawn(move || {
+        let links = [
+            "/v2/acme/patch/referrers/a?page=2",
+            "?page=3",
+            "/v2/acme/patch/../other/referrers/a",
+            "?page=5",
+        ];
+        for (stream, link) in listener.incoming().flatten().zip(links) {
+            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+            let index = serde_json::json!({"manifests": [{"digest": format!("sha256:{}", Digest::of(link)), "size": 1}]});
+            let head = format!("HTTP/1.1 200 OK\r\nConnection: close\r\nLink: <{link}>; rel=\"next\"");
+            write!(&stream, "{head}\r\n\r\n{index}").unwrap();
+        }
+    });
+    let folder = tempfile::tempdir().unwrap();
+    let docker_config = folder.path().join("config.json");
+    std::fs::write(&docker_config, "{}").unwrap();
+    let settings = serde_json::from_value(serde_json::json!({"dockerConfig": docker_config})).unwrap();
+    let session = Session::open(&settings, &artifact).await.unwrap();
+    assert_eq!(items(&session.referrers(Digest::of("")).await.unwrap()).count(), 3);
 }

@@ -91,7 +91,8 @@ impl Webhooks<'_> {
         json!({
             "name": format!("{mode}.k8s.hodei.io"),
             "admissionReviewVersions": ["v1"],
-            "sideEffects": "None",
+            // A resize reserves quota.
+        "sideEffects": if rule["operations"][0] == "UPDATE" { "NoneOnDryRun" } else { "None" },
             "failurePolicy": if mode == AdmissionMode::Enforce { "Fail" } else { "Ignore" },
             "timeoutSeconds": TIMEOUT_SECONDS,
             "clientConfig": {

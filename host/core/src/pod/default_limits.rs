@@ -2,9 +2,8 @@
 
 use super::LimitRange;
 use crate::{
-    containers::{Container, Resource, Side, containers, peak},
+    containers::{Container, Resource, Side, container_mut, containers, peak},
     draft::Draft,
-    object::items,
     tenant::EffectiveTenant,
 };
 
@@ -42,9 +41,8 @@ pub fn fill_limits(draft: &mut Draft, tenant: &EffectiveTenant, range: &LimitRan
             .filter(|(.., milli)| *milli >= if what == Resource::Cpu { 1 } else { 1000 })
             .collect();
         for (list, name, milli) in limits {
-            let list = &mut draft.pod_mut()["spec"][list];
-            let Some(index) = items(list).position(|container| container["name"] == name) else { continue };
-            let resources = &mut list[index]["resources"];
+            let Some(container) = container_mut(draft.pod_mut(), list, &name) else { continue };
+            let resources = &mut container["resources"];
             let text = |milli: u128| match what {
                 Resource::Cpu if milli > 0 => format!("{milli}m"),
                 _ => (milli / 1000).to_string(),

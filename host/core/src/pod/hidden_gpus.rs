@@ -5,7 +5,7 @@ use serde_json::json;
 use super::layers::push;
 use crate::{
     config::GpuSettings,
-    containers::{Container, Resource, Side, containers},
+    containers::{Container, Resource, Side, container_mut, containers},
     draft::Draft,
     object::{items, names::VISIBLE_DEVICES},
     tenant::EffectiveTenant,
@@ -28,9 +28,8 @@ pub fn hide_gpus(draft: &mut Draft, tenant: &EffectiveTenant, gpu: &GpuSettings)
     let open: Vec<_> =
         containers(draft.pod()).filter(is_open).map(|it| (it.list, it.value["name"].clone())).collect();
     for (list, name) in open {
-        let list = &mut draft.pod_mut()["spec"][list];
-        let Some(index) = items(list).position(|container| container["name"] == name) else { continue };
-        push(&mut list[index]["env"], json!({"name": VISIBLE_DEVICES, "value": "void"}));
+        let Some(container) = container_mut(draft.pod_mut(), list, &name) else { continue };
+        push(&mut container["env"], json!({"name": VISIBLE_DEVICES, "value": "void"}));
     }
 }
 

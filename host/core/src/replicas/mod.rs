@@ -3,9 +3,11 @@
 pub mod lease;
 mod namespaces;
 mod reservations;
+mod resize;
 
 pub use namespaces::{TenantNamespace, TenantNamespaces, belongs_to, proven_path};
 pub use reservations::{Reservation, Reservations};
+pub use resize::Resize;
 
 use crate::config::{Configuration, KubernetesConfig};
 

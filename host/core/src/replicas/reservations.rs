@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Resize;
 use crate::{
     tenant::{EffectiveTenant, Ledger, OverQuota, Usage},
     value::{Name, WorkerId},
@@ -19,10 +20,10 @@ pub struct Reservations {
     pub heard: BTreeMap<Name, u64>,
 }
 
-/// What one create was promised.
+/// What one create, or one resize, was promised.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Reservation {
-    /// Its worker.
+    /// Its worker. What a resize adds is counted as a worker of its own, under a random id.
     pub worker: WorkerId,
     /// Where its pod would be.
     pub namespace: Name,
@@ -30,6 +31,9 @@ pub struct Reservation {
     pub until: Timestamp,
     path: Vec<Name>,
     usage: Usage,
+    /// The worker that is being resized, and its pod's resource version before that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    resized: Option<(WorkerId, u64)>,
 }
 
 impl Reservation {
@@ -41,15 +45,28 @@ impl Reservation {
             until,
             path: tenant.path().cloned().collect(),
             usage,
+            resized: None,
         }
+    }
+
+    /// For what a resize adds to a worker of `tenant`.
+    pub fn for_growth(resize: Resize, tenant: &EffectiveTenant, until: Timestamp) -> Self {
+        let resized = Some((resize.worker, resize.version));
+        Self { resized, ..Self::new(WorkerId::random(), tenant, resize.growth, until) }
     }
 }
 
 impl Reservations {
-    /// Strikes off each reservation whose pod is known, by the resource version that `known` gives for it.
-    pub fn remove_known(&mut self, known: impl Fn(&Reservation) -> Option<u64>) {
+    /// Strikes off each reservation whose pod is known, by the resource version that `known` gives for a worker.
+    ///
+    /// That of a resize goes once its pod has changed, since the resize has then been written or never will be.
+    pub fn remove_known(&mut self, known: impl Fn(WorkerId) -> Option<u64>) {
         self.open.retain(|_, reservation| {
-            let Some(version) = known(reservation) else { return true };
+            let version = match reservation.resized {
+                Some((worker, before)) => known(worker).filter(|version| *version > before),
+                None => known(reservation.worker),
+            };
+            let Some(version) = version else { return true };
             let heard = self.heard.entry(reservation.namespace.clone()).or_default();
             *heard = version.max(*heard);
             false
@@ -110,7 +127,7 @@ mod tests {
         assert_eq!([&a, &b, &c, &d].map(|one| here.has(one.worker)), [true, false, true, false]);
         assert_eq!(admit(&mut shared, &mut here, &[("b again", &b)]), [true]);
 
-        shared.remove_known(|one| (one.worker == a.worker).then_some(7));
+        shared.remove_known(|worker| (worker == a.worker).then_some(7));
         assert_eq!((shared.open.len(), shared.heard[&tenant.namespace]), (3, 7));
     }
 }

@@ -56,6 +56,11 @@ impl Usage {
         (0..4).any(|i| self.0[i] > 0 && room.0[i] < Self::VAST.0[i] && used.0[i] + self.0[i] > room.0[i])
     }
 
+    /// By how much it exceeds `other` in each resource.
+    pub(crate) fn beyond(self, other: Self) -> Self {
+        Self(std::array::from_fn(|i| self.0[i].saturating_sub(other.0[i])))
+    }
+
     /// Whether there is no more of anything than `room` has.
     pub(crate) fn fits_in(self, room: Self) -> bool {
         self.0.iter().zip(room.0).all(|(used, room)| *used <= room)

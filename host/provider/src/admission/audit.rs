@@ -1,14 +1,12 @@
-//! What enforcing would have done: as warnings, and summed up by plugin and limit.
+//! What enforcing would have done to one pod, as warnings.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
-use hodei_k8s_core::{draft::Path, text::one_line};
-use parking_lot::Mutex;
+use hodei_k8s_core::draft::Path;
 
 use crate::{
-    AuditEffect, AuditFinding, Name, ProviderError,
+    AuditEffect, ProviderError,
     pipeline::{Admitted, Deferral},
-    runtime::Metrics,
 };
 
 /// How many fields one warning names.
@@ -16,8 +14,8 @@ const MAX_FIELDS: usize = 5;
 
 /// One thing that would have happened to one pod.
 pub(super) struct Found {
-    effect: AuditEffect,
-    cause: String,
+    pub effect: AuditEffect,
+    pub cause: String,
     pub warning: String,
 }
 
@@ -79,47 +77,4 @@ pub(super) fn findings(judged: &Result<Option<Admitted>, ProviderError>) -> Vec<
         .chain(by_plugin.into_iter().map(|(plugin, fields)| changed(format!("plugin {plugin}"), &fields)))
         .chain(queued)
         .collect()
-}
-
-/// A tenant, an effect and its cause.
-type Key = (Option<Name>, AuditEffect, String);
-
-/// Its size is bounded by the configuration, since only that names tenants, plugins and limits.
-#[derive(Default)]
-pub(crate) struct AuditSummary(Mutex<BTreeMap<Key, AuditFinding>>);
-
-impl AuditSummary {
-    pub(super) fn count(&self, metrics: &Metrics, (tenant, pod): (Option<&Name>, &str), found: &[Found]) {
-        let mut seen = HashSet::new();
-        for Found { effect, cause, warning } in found.iter().filter(|it| seen.insert((it.effect, &it.cause)))
-        {
-            let own = tenant.map(Name::to_string).unwrap_or_default();
-            let labels = [("tenant", own), ("effect", format!("{effect:?}")), ("cause", cause.clone())];
-            metrics.audit_findings.get_or_create(&labels).inc();
-            let (key, example) =
-                ((tenant.cloned(), *effect, cause.clone()), one_line(&format!("{pod}: {warning}"), 1024));
-            let mut all = self.0.lock();
-            let count = all.get(&key).map_or(1, |finding| finding.count + 1);
-            all.insert(
-                key,
-                AuditFinding {
-                    tenant: tenant.cloned(),
-                    effect: *effect,
-                    cause: cause.clone(),
-                    count,
-                    example,
-                },
-            );
-        }
-    }
-
-    /// Every tenant's findings, or one's.
-    pub fn findings(&self, tenant: Option<&Name>) -> Vec<AuditFinding> {
-        self.0
-            .lock()
-            .values()
-            .filter(|it| tenant.is_none() || it.tenant.as_ref() == tenant)
-            .cloned()
-            .collect()
-    }
 }

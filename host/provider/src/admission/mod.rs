@@ -1,6 +1,8 @@
-//! Answers the API server's reviews of other tools' pods. It writes nothing, so any replica can answer.
+//! Answers the API server's reviews of other tools' pods. Any replica can answer.
 
 mod audit;
+mod summary;
+mod totals;
 
 use std::{sync::Arc, time::Duration};
 
@@ -9,14 +11,14 @@ use hodei_k8s_core::{
     admission::{Answer, Refusal, Review, changes},
     marks::ForeignMark,
     object::{self, names},
-    tenant::Usage,
+    replicas::Resize,
     value::duration,
 };
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 use tracing::{Instrument, info_span};
 
-use self::audit::AuditSummary;
+use self::summary::AuditSummary;
 use crate::{
     AdmissionMode, Name, ProviderError,
     pipeline::{Admitted, Arrival, Purpose},
@@ -27,12 +29,14 @@ use crate::{
 
 pub(crate) struct Admitter {
     workers: Workers,
-    pub audit: AuditSummary,
+    pub audit: Arc<AuditSummary>,
 }
 
 impl Admitter {
     pub fn new(workers: Workers) -> Self {
-        Self { workers, audit: AuditSummary::default() }
+        let audit =
+            AuditSummary::start(&workers.tracker.runtime, workers.tracker.leadership.shared.as_ref().ok());
+        Self { workers, audit }
     }
 
     pub async fn answer(
@@ -100,7 +104,7 @@ impl Admitter {
             (AdmissionMode::Audit, judged) => {
                 let found = audit::findings(&judged);
                 if !review.is_dry_run {
-                    self.audit.count(&runtime.metrics, (tenant.as_ref(), &name), &found);
+                    self.audit.count((tenant.as_ref(), &name), &found);
                 }
                 let own = judged.into_iter().flatten().flat_map(|admitted| admitted.rendered.warnings);
                 Answer::unchanged(
@@ -134,11 +138,12 @@ impl Admitter {
         mode: AdmissionMode,
     ) -> Result<Option<Admitted>, ProviderError> {
         let (Workers { tracker, lifecycle, creator }, pod) = (&self.workers, review.pod.take());
+        let is_real = mode == AdmissionMode::Enforce && !review.is_dry_run;
         tracker.runtime.tasks.check_running()?;
         if let Some(old) = review.old.take() {
             changes::check_marks(&old, &pod).map_err(ProviderError::InvalidRequest)?;
             return if changes::concerns_limits(&old, &pod) {
-                self.check_change(&*policy?, old, pod).await.map(|()| None)
+                self.check_change(&*policy?, (old, pod), is_real).await.map(|()| None)
             } else {
                 Ok(None)
             };
@@ -153,11 +158,7 @@ impl Admitter {
                 mark.follows = facts.id;
                 (facts.attempt, outcome)
             });
-        let purpose = if mode == AdmissionMode::Enforce && !review.is_dry_run {
-            Purpose::Real
-        } else {
-            Purpose::Preview
-        };
+        let purpose = if is_real { Purpose::Real } else { Purpose::Preview };
         let origin =
             Origin { user_info: review.user_info.take(), dry_run: review.is_dry_run, ..Origin::default() };
         let arrival = Arrival { pod, origin, mark, previous };
@@ -169,7 +170,13 @@ impl Admitter {
         Ok(Some(admitted))
     }
 
-    async fn check_change(&self, policy: &TenantPolicy, old: Value, new: Value) -> Result<(), ProviderError> {
+    /// Unless the change `is_real`, no quota is reserved for it.
+    async fn check_change(
+        &self,
+        policy: &TenantPolicy,
+        (old, new): (Value, Value),
+        is_real: bool,
+    ) -> Result<(), ProviderError> {
         let (tracker, tenant, platform) = (
             self.workers.tracker.clone(),
             policy.tenant.clone(),
@@ -182,18 +189,17 @@ impl Admitter {
             if !violations.is_empty() {
                 return Err(ProviderError::Violations(violations));
             }
-            // A pod that is still gated is counted at the size that it has when it is released.
-            let id = old["metadata"]["labels"][names::WORKER_ID].as_str().and_then(|id| id.parse().ok());
-            let usage =
-                Some(Usage::of(&new, &settings.gpu)).filter(|usage| *usage != Usage::of(&old, &settings.gpu));
-            match id.zip(usage).filter(|_| new["spec"]["schedulingGates"][0].is_null()) {
-                Some((id, usage)) => tracker
-                    .quota
-                    .admits(id, &tenant, usage)
-                    .map_err(|why| ProviderError::OverQuota(why.to_string())),
-                None => Ok(()),
-            }
+            Ok(Resize::between(&old, &new, &settings.gpu))
         };
-        self.workers.tracker.policies.host().in_turn(policy.tenant.top(), check).await?
+        let Workers { tracker, creator, .. } = &self.workers;
+        let Some(resize) = tracker.policies.host().in_turn(policy.tenant.top(), check).await?? else {
+            return Ok(());
+        };
+        let fits = tracker.quota.admits(resize.worker, &policy.tenant, resize.usage);
+        fits.map_err(|why| ProviderError::OverQuota(why.to_string()))?;
+        match creator.shared_quota.as_ref().filter(|_| is_real && policy.tenant.has_quota()) {
+            Some(shared) => shared.reserve_growth(resize, &policy.tenant).await,
+            None => Ok(()),
+        }
     }
 }

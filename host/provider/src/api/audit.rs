@@ -1,11 +1,14 @@
 //! What the summary of namespaces under `audit` returns.
 
-use serde::Serialize;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::Name;
 
 /// What enforcing would have done to a pod.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, schemars::JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[non_exhaustive]
 pub enum AuditEffect {
     /// It wouldn't have been let in.
@@ -17,7 +20,7 @@ pub enum AuditEffect {
 }
 
 /// One thing that enforcing would have done, and to how many pods.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct AuditFinding {
@@ -27,8 +30,11 @@ pub struct AuditFinding {
     pub effect: AuditEffect,
     /// What would have done it: `plugin NAME`, `limit NAME`, `defaults`, `quota`, or a kind of error.
     pub cause: String,
-    /// How many pods, or changes of one, this process has seen that for.
+    /// How many pods, or changes of one, that was found for.
     pub count: u64,
     /// The last of them, with its warning.
     pub example: String,
+    /// When that came.
+    #[schemars(with = "String")]
+    pub last_seen: Timestamp,
 }

@@ -91,18 +91,25 @@ impl Policies {
         let unsettled = join_all(chosen.into_iter().map(load_tree).collect::<Vec<_>>()).await;
         self.swap(generation, &[], &[], &shared).await?;
 
+        let unsettled = unsettled.into_iter().flatten().collect();
+        self.finish_load(generation, unsettled, loader.sources.code_files(), tops.is_none()).await
+    }
+
+    /// Notes the trees that are left `unsettled` and the files that were `read`. A load that `is_whole` drops what has gone.
+    async fn finish_load(
+        self: &Arc<Self>,
+        generation: u64,
+        unsettled: HashSet<Name>,
+        read: HashMap<PluginSource, Digest>,
+        is_whole: bool,
+    ) -> Option<()> {
         let _swapping = self.swapping.lock().await;
         let gone = {
             let mut state = self.state_at(generation)?;
-            state.stale = Stale::Trees(unsettled.into_iter().flatten().collect());
-            state.note_code_files(loader.sources.code_files(), tops.is_none());
-            if tops.is_none() { state.drop_undeclared() } else { Vec::new() }
+            state.stale = Stale::Trees(unsettled);
+            state.note_code_files(read, is_whole);
+            if is_whole { state.drop_undeclared() } else { Vec::new() }
         };
-        if tops.is_none()
-            && self.current.write().extract_if(|name, _| forest.find(name).is_none()).count() > 0
-        {
-            self.tenants_changed.send_modify(|count| *count += 1);
-        }
         let own = self.clone();
         blocking(move || {
             let (store, is_kept) = (&own.rollouts.store, own.runtime.role == Role::Provider);

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{AdmissionMode, AuditFinding, KubernetesProvider, Name, ProviderError, Rendered, WorkerHandle};
 
 impl KubernetesProvider {
-    /// The admission webhook: answers an AdmissionReview of a Pod with another, `within` this time. Nothing is written.
+    /// The admission webhook: answers an AdmissionReview of a Pod with another, `within` this time.
     ///
     /// A pod's refusal is part of the answer. It is an error only if `review` isn't such a review.
     pub async fn admit(
@@ -19,9 +19,9 @@ impl KubernetesProvider {
         Box::pin(self.admitter.answer(review, mode, within)).await
     }
 
-    /// What enforcing would have done to the pods that this process has reviewed under `audit`, by tenant and cause.
-    pub fn audit_findings(&self) -> Vec<AuditFinding> {
-        self.admitter.audit.findings(None)
+    /// What enforcing would have done to the pods that any replica has reviewed under `audit`, by tenant and cause.
+    pub async fn audit_findings(&self) -> Result<Vec<AuditFinding>, ProviderError> {
+        Ok(self.admitter.audit.findings().await?)
     }
 
     /// As [`Renderer::render_pod`](crate::Renderer::render_pod), with plugins seeing the real cluster.

@@ -60,9 +60,10 @@ impl TenantProvider {
         self.provider.workers.tracker.resolve(name, Some(&self.scope))
     }
 
-    /// What enforcing would have done to its pods that this process has reviewed under `audit`.
-    pub fn audit_findings(&self) -> Vec<AuditFinding> {
-        self.provider.admitter.audit.findings(Some(self.name()))
+    /// What enforcing would have done to its pods that have been reviewed under `audit`.
+    pub async fn audit_findings(&self) -> Result<Vec<AuditFinding>, ProviderError> {
+        let all = self.provider.audit_findings().await?;
+        Ok(all.into_iter().filter(|finding| finding.tenant.as_ref() == Some(self.name())).collect())
     }
 
     /// The worker with its status.

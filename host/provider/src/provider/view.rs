@@ -77,11 +77,11 @@ impl View {
         self.provider.pools.statuses().into_iter().filter(|status| self.shows(&status.pool.tenant)).collect()
     }
 
-    /// What enforcing would have done to the pods that this process has reviewed under `audit`.
-    pub fn audit_findings(&self) -> Vec<AuditFinding> {
+    /// What enforcing would have done to the pods that have been reviewed under `audit`.
+    pub async fn audit_findings(&self) -> Result<Vec<AuditFinding>, crate::ProviderError> {
         let is_shown =
             |it: &AuditFinding| it.tenant.as_ref().map_or(self.scopes.is_none(), |name| self.shows(name));
-        self.provider.audit_findings().into_iter().filter(is_shown).collect()
+        Ok(self.provider.audit_findings().await?.into_iter().filter(is_shown).collect())
     }
 
     /// The plugins that apply to its tenants. Of one that also applies to others, it has only the revision and its own failures.

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use hodei_k8s_core::{
-    replicas::{Reservation, Reservations},
+    replicas::{Reservation, Reservations, Resize},
     tenant::{EffectiveTenant, OverQuota, Usage},
 };
 use jiff::Timestamp;
@@ -24,6 +24,10 @@ pub(crate) const LATEST_ARRIVAL: Duration = Duration::from_mins(2);
 const CATCH_UP: Duration = Duration::from_secs(1);
 /// How long reservations that are over wait for another write to take them along.
 const CLEANUP_DELAY: Duration = Duration::from_millis(250);
+
+fn from_now(time: Duration) -> Timestamp {
+    Timestamp::now().checked_add(time).unwrap_or(Timestamp::MAX)
+}
 
 /// What reservations need to know of the pods that this process has heard of. A gated pod is none of them.
 pub(crate) trait KnownPods: Send + Sync + 'static {
@@ -122,13 +126,37 @@ impl<K: KnownPods> SharedQuota<K> {
         tenant: &Arc<EffectiveTenant>,
         usage: Usage,
     ) -> Result<ReservationGuard<K>, ProviderError> {
-        let (top, (reply, mut answer)) = (tenant.top().clone(), oneshot::channel());
-        let batcher = self.batchers.lock().entry(top.clone()).or_default().clone();
         // The reservation and the create each have their time.
-        let until = Timestamp::now()
-            .checked_add(self.runtime.write_time() * 2 + LATEST_ARRIVAL)
-            .unwrap_or(Timestamp::MAX);
-        let reservation = Reservation::new(worker, tenant, usage, until);
+        let until = from_now(self.runtime.write_time() * 2 + LATEST_ARRIVAL);
+        self.request(creation, Reservation::new(worker, tenant, usage, until), tenant).await
+    }
+
+    /// Has every replica keep what a resize adds, until its pod has changed or the API server has given the resize up.
+    pub async fn reserve_growth(
+        self: &Arc<Self>,
+        resize: Resize,
+        tenant: &Arc<EffectiveTenant>,
+    ) -> Result<(), ProviderError> {
+        let reservation = Reservation::for_growth(resize, tenant, from_now(LATEST_ARRIVAL));
+        let (shared, tenant, id) = (self.clone(), tenant.clone(), reservation.worker);
+        let reserve = async move {
+            let result = shared.request(&format!("resize-{id}"), reservation, &tenant).await;
+            // No pod will come to end this charge, so only the ConfigMap keeps it.
+            shared.quota.set_charge(id, None);
+            result.map(ReservationGuard::keep)
+        };
+        self.runtime.tasks.finish(reserve).await
+    }
+
+    async fn request(
+        self: &Arc<Self>,
+        creation: &str,
+        reservation: Reservation,
+        tenant: &Arc<EffectiveTenant>,
+    ) -> Result<ReservationGuard<K>, ProviderError> {
+        let (top, worker, (reply, mut answer)) =
+            (tenant.top().clone(), reservation.worker, oneshot::channel());
+        let batcher = self.batchers.lock().entry(top.clone()).or_default().clone();
         batcher.requests.lock().push(Request {
             creation: creation.into(),
             reservation,
@@ -195,7 +223,7 @@ impl<K: KnownPods> SharedQuota<K> {
                 self.catch_up(&mut shared).await?;
             }
             let verdicts = self.pods.with_versions(|version_of| {
-                shared.remove_known(|one| version_of(one.worker));
+                shared.remove_known(version_of);
                 // A repeated create whose first pod has come meanwhile is counted already.
                 let is_new: Vec<_> =
                     requests.iter().map(|request| version_of(request.reservation.worker).is_none()).collect();

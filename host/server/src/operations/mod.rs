@@ -89,7 +89,7 @@ pub(crate) fn all() -> Vec<Operation> {
         Operation::overview("listPlugins", "/v1/plugins", "Plugins with their revisions and calls, and what enforcing would have done.", overview::plugins),
         Operation::new("listQueue", get("/queue"), ("list", "workers"), "The jobs that wait to start, in order, and why each waits.", reads::queue),
         Operation::new("listAuditFindings", get("/audit"), ("list", "workers"),
-            "What enforcing would have done to the pods that this replica has reviewed under `audit`.", reads::audit),
+            "What enforcing would have done to the pods that have been reviewed under `audit`.", reads::audit),
         Operation::new("watchWorkers", get("/changes"), ("watch", "workers"), "Every known worker, then each change of status.", reads::changes),
         Operation::new("getLogs", get("/workers/{id}/logs"), ("get", "logs"), "A worker's log.", reads::logs),
         Operation::new("exec", post("/workers/{id}/exec"), ("create", "exec"), "Runs a command in a worker, and streams its output and exit code.", exec::exec),

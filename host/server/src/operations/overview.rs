@@ -81,5 +81,5 @@ pub(super) struct PluginOverview {
 
 pub(super) async fn plugins(viewer: Viewer, _: NoQuery) -> Reply<PluginOverview> {
     let view = viewer.view("workers").await?;
-    Ok(PluginOverview { plugins: view.plugins(), audit: view.audit_findings() })
+    Ok(PluginOverview { plugins: view.plugins(), audit: view.audit_findings().await? })
 }

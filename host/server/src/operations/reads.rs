@@ -93,7 +93,7 @@ pub(super) async fn queue(call: Call, _: NoQuery, (): ()) -> Reply<Json<List<Que
 }
 
 pub(super) async fn audit(call: Call, _: NoQuery, (): ()) -> Reply<Json<List<AuditFinding>>> {
-    listing(&call, call.tenant.audit_findings())
+    listing(&call, call.tenant.audit_findings().await?)
 }
 
 pub(super) async fn changes(call: Call, _: NoQuery, (): ()) -> Reply<Lines<Worker>> {

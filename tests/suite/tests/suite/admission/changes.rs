@@ -1,5 +1,7 @@
 //! The ways round the guard and the quota that somebody with rights to pods might try.
 
+use hodei_k8s::WorkerProvider;
+
 use super::*;
 
 #[tokio::test]
@@ -114,4 +116,43 @@ async fn nothing_gets_around_the_guard_or_the_quota() {
     assert_has(run(&mut world.hodei(&["admission", "ungate"]), "").await.stderr, &["1 pods"]);
     until("its node", async || world.call("GET", "pods/c", NONE).await.unwrap()["spec"]["nodeName"] == node)
         .await;
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn resizes_on_two_replicas_cannot_take_the_same_quota() {
+    let world = World::new().await;
+    let (settings, documents) =
+        (json!({"admission": {}}), [tenant("default", json!({"quota": {"cpu": "3"}}))]);
+    let one = world.provider(settings.clone(), &documents).await;
+    let other = world.elsewhere(settings, &documents).await;
+    let mut pods = Vec::new();
+    for _ in 0..2 {
+        let spec = request(json!({"resources": {"cpu": "1"}, "pod": {"spec": {"schedulerName": "nobody"}}}));
+        pods.push(world.pod(one.create_worker(&spec).await.unwrap().worker_id).await.unwrap());
+    }
+    let may_grow = async |provider: &KubernetesProvider, old: &Value, is_dry_run: bool| {
+        let mut new = old.clone();
+        new["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "2"}, "limits": {"cpu": "2"}});
+        let change = json!({"request": {"operation": "UPDATE", "oldObject": old, "dryRun": is_dry_run}});
+        let review = merged(review(&world.namespace, &new), change);
+        let answer = provider.admit(review, AdmissionMode::Enforce, PATIENCE).await.unwrap();
+        let is_allowed = answer["response"]["allowed"] == true;
+        assert!(is_allowed || answer.to_string().contains("quota of 3 cpu"), "{answer}");
+        is_allowed
+    };
+
+    assert!(may_grow(&other, &pods[1], true).await);
+    assert!(may_grow(&one, &pods[0], false).await, "a dry run took quota");
+    for provider in [&one, &other] {
+        assert!(!may_grow(provider, &pods[1], false).await);
+        let refusal = provider.create_worker(&request(json!({"resources": {"cpu": "1"}}))).await;
+        assert_eq!(refusal.unwrap_err().kind(), "OverQuota");
+    }
+
+    // The first resize was never written, and now it can't be.
+    kubectl(&["-n", &world.namespace, "annotate", "pod", name(&pods[0]), "changed=yes"], "").await;
+    until("the quota to be free", async || may_grow(&one, &pods[1], false).await).await;
+    one.shutdown().await;
+    other.shutdown().await;
 }

@@ -130,3 +130,32 @@ async fn doctor_names_what_is_wrong_on_the_way_to_the_webhook() {
     assert_has(await_report("manage workers (for admission)").await, &["FAIL  rights in namespace"]);
     assert!(world.list("pods").await.is_empty());
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn the_summary_of_an_audit_covers_every_replica_and_outlasts_them() {
+    let world = World::new().await;
+    let documents = [tenant("default", json!({"limits": {"images": ["mirror.example/*"]}}))];
+    let start = async || world.elsewhere(json!({"admission": {}}), &documents).await;
+    let audit = async |provider: &KubernetesProvider, name: &str| {
+        let review = review(&world.namespace, &plain_pod(name, json!({})));
+        provider.admit(review, AdmissionMode::Audit, PATIENCE).await.unwrap();
+    };
+    let counts = async |provider: &KubernetesProvider| {
+        Vec::from_iter(provider.audit_findings().await.unwrap().iter().map(|finding| finding.count))
+    };
+    let (one, other) = (start().await, start().await);
+    audit(&one, "a").await;
+    audit(&other, "b").await;
+    for provider in [&one, &other] {
+        until("both pods to count", async || counts(provider).await == [2]).await;
+    }
+
+    audit(&one, "last").await;
+    one.shutdown().await;
+    other.shutdown().await;
+    let next = start().await;
+    assert_eq!(counts(&next).await, [3]);
+    assert_has(&next.audit_findings().await.unwrap()[0].example, &["/last: would be refused"]);
+    next.shutdown().await;
+}
