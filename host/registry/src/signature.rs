@@ -87,12 +87,11 @@ impl Session {
 
     /// The descriptors of what is attached to the manifest: from the referrers API, or else from the tag that stands in for it.
     async fn referrers(&self, manifest: Digest) -> Result<Value, RegistryError> {
-        match self.listed_referrers(manifest).await {
-            Ok(all) if !all.is_empty() => Ok(all.into()),
-            Err(down @ RegistryError::Unreachable(_)) => Err(down),
-            // Registries without that API refuse in many ways.
-            _ => Ok(self.manifest(None, &format!("sha256-{manifest}")).await?.0["manifests"].clone()),
+        let listed = self.listed_referrers(manifest).await?;
+        if !listed.is_empty() {
+            return Ok(listed.into());
         }
+        Ok(self.manifest(None, &format!("sha256-{manifest}")).await?.0["manifests"].clone())
     }
 
     async fn listed_referrers(&self, manifest: Digest) -> Result<Vec<Value>, RegistryError> {
@@ -100,8 +99,15 @@ impl Session {
         for _ in 0..MAX_PAGES {
             let Some(path) = next else { break };
             let json;
-            (json, next) =
-                self.in_time(self.downloads.page(&path, OCI_IMAGE_INDEX_MEDIA_TYPE, MAX_MANIFEST)).await?;
+            (json, next) = match self
+                .in_time(self.downloads.page(&path, OCI_IMAGE_INDEX_MEDIA_TYPE, MAX_MANIFEST))
+                .await
+            {
+                Ok(page) => page,
+                Err(down @ RegistryError::Unreachable(_)) => return Err(down),
+                // Registries without that API refuse in many ways.
+                Err(_) => break,
+            };
             let index: Value = json.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
             all.extend(items(&index["manifests"]).filter(|entry| descriptor(entry).is_some()).cloned());
         }

@@ -192,8 +192,9 @@ impl Code {
         let verdict = answer.and_then(|(answer,)| match answer {
             Ok(json) => {
                 let whole = parse::<Placement>(&json, "placement")?;
-                let placement = if is_deferred { whole.immutable_part() } else { whole };
-                Ok(placement.apply(&mut state.scope()?.editor).map(|()| None)?)
+                let editor = &mut state.scope()?.editor;
+                let placement = if is_deferred { whole.immutable_part(editor.draft()) } else { whole };
+                Ok(placement.apply(editor).map(|()| None)?)
             }
             Err(no) => refusal(no).map(Some),
         });

@@ -15,7 +15,7 @@ pub(crate) use self::queue::has_gate;
 pub use self::{
     fingerprint::{Fingerprint, inputs},
     foreign::{ForeignMark, Owner},
-    queue::{LatePlacement, QueueMark, other_gates, priority, ungate_patch},
+    queue::{LatePlacement, QueueMark, is_held_by_others, other_gates, priority, ungate_patch},
     queued_draft::QueuedDraft,
 };
 use crate::{

@@ -98,6 +98,12 @@ pub fn other_gates(pod: &Value) -> Vec<String> {
     gates_of_others(pod).filter_map(|gate| gate["name"].as_str()).take(8).map(message).collect()
 }
 
+/// Whether a pod that has yet to be written has another gate than ours, or will get one from Kueue's webhook.
+pub fn is_held_by_others(pod: &Value) -> bool {
+    gates_of_others(pod).next().is_some()
+        || pod["metadata"]["labels"]["kueue.x-k8s.io/queue-name"].is_string()
+}
+
 /// The merge patch that takes our gate off this version of the pod, and leaves the others. `None` if it hasn't ours.
 pub fn ungate_patch(pod: &Value, now: Timestamp) -> Option<Value> {
     let mut patch = QueueMark::read(pod).filter(|mark| mark.is_gated)?.release_patch(now);

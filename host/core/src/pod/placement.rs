@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     config::Toleration,
-    draft::{EditError, Editor, Grants, Path},
+    draft::{Draft, EditError, Editor, Grants, Path},
     object::{items, names},
 };
 
@@ -63,19 +63,39 @@ struct Spread {
     required: bool,
 }
 
+fn required() -> Path {
+    Path::of([
+        "spec",
+        "affinity",
+        "nodeAffinity",
+        "requiredDuringSchedulingIgnoredDuringExecution",
+        "nodeSelectorTerms",
+    ])
+}
+
+fn priority() -> Path {
+    Path::of(["metadata", "annotations", names::PRIORITY])
+}
+
 impl Placement {
     /// The fields of a pod's spec that a placement sets, and that Kubernetes lets nobody change.
     pub(crate) const IMMUTABLE: [&'static str; 2] = ["topologySpreadConstraints", "priorityClassName"];
 
-    /// Whether a plugin with these `grants` can set anything that a pod can get only when it is created.
-    pub fn may_be_immutable(grants: &Grants) -> bool {
-        Self::IMMUTABLE.into_iter().any(|field| grants.may_write(&Path::of(["spec", field])))
+    /// Whether a plugin with these `grants` can set anything that this pod can get only when it is created.
+    pub fn may_be_immutable(grants: &Grants, draft: &Draft) -> bool {
+        let fields = Self::IMMUTABLE.into_iter().map(|field| Path::of(["spec", field]));
+        let terms = draft.get(&required()).map(|_| required());
+        fields.chain([priority()]).chain(terms).any(|path| grants.may_write(&path))
     }
 
-    /// The part of it that a pod can get only when it is created.
+    /// The part of it that this pod can get only when it is created.
     #[must_use]
-    pub fn immutable_part(self) -> Self {
-        Self { spread: self.spread, priority_class: self.priority_class, ..Self::default() }
+    pub fn immutable_part(self, draft: &Draft) -> Self {
+        let Self { require, spread, priority_class, priority, .. } = self;
+        // Kubernetes lets a gated pod's alternatives gain rules, but keeps their number.
+        let multiplies = require.len() > 1 && draft.get(&required()).is_some();
+        let require = if multiplies { require } else { Vec::new() };
+        Self { require, spread, priority_class, priority, ..Self::default() }
     }
 
     /// Writes this into the pod, under the same grants as any other edit.
@@ -83,9 +103,9 @@ impl Placement {
     /// Requirements only narrow, so they always apply. The rest is dropped where an enforcing
     /// plugin of a higher rank has set the field.
     pub fn apply(self, editor: &mut Editor) -> Result<(), EditError> {
-        let affinity = Path::of(["spec", "affinity", "nodeAffinity"]);
-        let required = affinity.join(["requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms"]);
-        let preferred = affinity.join(["preferredDuringSchedulingIgnoredDuringExecution"]);
+        let required = required();
+        let preferred =
+            Path::of(["spec", "affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution"]);
         let refuse =
             |path: &Path, why: &str| EditError::Malformed { path: path.clone(), why: why.to_owned() };
         if self.prefer.iter().any(|preference| !(1..=100).contains(&preference.weight)) {
@@ -120,7 +140,7 @@ impl Placement {
             }
         })?;
         join(editor, &Path::of(["spec", "topologySpreadConstraints"]), spread, add_spread)?;
-        let priority = Path::of(["metadata", "annotations", names::PRIORITY]);
+        let priority = priority();
         if let Some(number) = self.priority.filter(|_| !editor.is_overruled(&priority)) {
             editor.set(&priority, number.to_string().into())?;
         }
@@ -166,32 +186,40 @@ fn add_spread(all: &mut Vec<Value>, new: Value) {
 
 /// The terms that a node meets only if it meets one of `existing` and one of `added`.
 fn both(existing: Option<&Value>, added: &[Vec<Rule>]) -> Result<Value, &'static str> {
+    const TOO_MANY: &str = "the requirements come to more than 64 alternatives";
     let anywhere = json!([{}]);
     let terms = existing.unwrap_or(&anywhere);
-    if added.iter().any(Vec::is_empty) {
+    if added.len() > MAX_TERMS {
+        return Err(TOO_MANY);
+    } else if added.iter().any(Vec::is_empty) {
         return Err("each required alternative needs a rule");
     }
     let inherited = items(terms).map(|term| items(&term["matchExpressions"]).count()).max();
     if added.iter().any(|rules| rules.len() + inherited.unwrap_or_default() > MAX_ITEMS) {
         return Err("an alternative has at most 256 rules");
     }
-    if items(terms).count() * added.len() > MAX_TERMS {
-        return Err("the requirements come to more than 64 alternatives");
-    }
-    let joined = items(terms).flat_map(|term| {
+    let mut joined = Vec::new();
+    for term in items(terms) {
+        let own: Vec<_> = items(&term["matchExpressions"]).cloned().collect();
+        let missing = |rules: &Vec<Rule>| {
+            Vec::from_iter(rules.iter().map(|rule| json!(rule)).filter(|rule| !own.contains(rule)))
+        };
+        let alternatives: Vec<_> = added.iter().map(missing).collect();
         // To the scheduler an empty term matches no node, and adding rules must not change that.
-        let is_empty = items(&term["matchExpressions"]).chain(items(&term["matchFields"])).next().is_none();
-        added.iter().map(move |rules| {
-            let mut term = term.clone();
-            if existing.is_none() || !is_empty {
-                let mut all: Vec<Value> = items(&term["matchExpressions"]).cloned().collect();
-                let new: Vec<Value> =
-                    rules.iter().map(|rule| json!(rule)).filter(|rule| !all.contains(rule)).collect();
-                all.extend(new);
-                term["matchExpressions"] = all.into();
-            }
-            term
-        })
-    });
-    Ok(joined.collect())
+        let is_empty = existing.is_some() && own.is_empty() && term["matchFields"][0].is_null();
+        // One that meets an alternative already stays as it is, so that an answer can be applied twice.
+        if is_empty || alternatives.iter().any(Vec::is_empty) {
+            joined.push(term.clone());
+        } else {
+            joined.extend(alternatives.into_iter().map(|new| {
+                let mut term = term.clone();
+                term["matchExpressions"] = [&own[..], &new].concat().into();
+                term
+            }));
+        }
+        if joined.len() > MAX_TERMS {
+            return Err(TOO_MANY);
+        }
+    }
+    Ok(joined.into())
 }

@@ -91,7 +91,9 @@ impl QuotaQueue {
     /// At each tenant, the child that uses the smallest share of that tenant's quota, divided by its weight, goes first.
     pub fn order(&self, ledger: &Ledger) -> Vec<Job> {
         let mut order = self.merge(&Vec::from_iter(self.tenants.values()), 0, ledger);
-        order.sort_by_key(|(job, _)| Some(job.key) != self.holder);
+        if let Some((path, _, holder)) = self.holder.and_then(|key| self.jobs.get(&key)) {
+            order.sort_by_cached_key(|(job, _)| job > holder || self.jobs[&job.key].0 != *path);
+        }
         order.into_iter().map(|(job, _)| job).collect()
     }
 

@@ -48,6 +48,8 @@ pub enum Decision {
     Start(JobKey),
     /// It wouldn't fit even if nothing were running.
     Refuse(JobKey),
+    /// It was deferred, and may well be again. Its plugins are to be asked before any room is kept for it.
+    AskAgain(JobKey),
 }
 
 /// One tenant's own jobs.
@@ -69,8 +71,11 @@ pub struct QuotaQueue {
     /// When each tenant, and each tenant's own jobs, last had a turn. It settles ties.
     turns: HashMap<Name, Turns>,
     last_turn: u64,
-    /// The job for which others have been held back. Its tenant stays first, however the shares change.
+    /// The job for which others have been held back. Its tenant stays first, however the shares change, until it or
+    /// a job ahead of it has started.
     holder: Option<JobKey>,
+    /// See [`Decision::AskAgain`].
+    to_ask_again: BTreeSet<JobKey>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -139,6 +144,12 @@ impl QuotaQueue {
         self.jobs.insert(job.key, (path, usage, job));
     }
 
+    /// As [`join`](Self::join), for a job whose deferral has ended.
+    pub fn join_after_deferral(&mut self, tenant: &Arc<EffectiveTenant>, usage: Usage, job: Job) {
+        self.join(tenant, usage, job);
+        self.to_ask_again.insert(job.key);
+    }
+
     /// Takes a job out, and returns its tenant and its size.
     pub fn leave(&mut self, key: JobKey) -> Option<(Arc<EffectiveTenant>, Usage)> {
         let (path, usage, job) = self.jobs.remove(&key)?;
@@ -150,11 +161,17 @@ impl QuotaQueue {
         own.by_size.is_empty().then(|| self.tenants.remove(&path));
         self.demand.remove(&tenant, usage, key);
         self.holder.take_if(|holder| *holder == key);
+        self.to_ask_again.remove(&key);
         Some((tenant, usage))
     }
 
     /// Takes a job out, charges it, and counts its turn.
     pub fn start(&mut self, key: JobKey, ledger: &mut Ledger) {
+        let [held, started] = [self.holder, Some(key)].map(|key| self.jobs.get(&key?));
+        // Or a tenant could stay first for ever, by starting jobs of a higher priority in the room that is kept.
+        if held.zip(started).is_some_and(|(held, started)| held.0 == started.0 && started.2 < held.2) {
+            self.holder = None;
+        }
         let Some((tenant, usage)) = self.leave(key) else { return };
         ledger.charge(key.id, tenant.path().cloned().collect(), usage);
         self.last_turn += 1;
@@ -184,7 +201,9 @@ impl QuotaQueue {
     /// Jobs are looked at in the [fair order](Self::order), and the first that fits starts. One that doesn't fit is overtaken
     /// until it has waited for `timeouts.overtake`. After that, room is kept for it.
     pub fn decide(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Decision> {
-        if self.demand.is_held_at(self.tenants().next()?.top(), ledger) {
+        if let Some(key) = self.to_ask_again.first() {
+            return Some(Decision::AskAgain(*key));
+        } else if self.demand.is_held_at(self.tenants().next()?.top(), ledger) {
             return None;
         }
         let (decision, holder) = self.find_next(ledger, now);
@@ -228,7 +247,10 @@ impl QuotaQueue {
         let mut kept = KeptRoom::default();
         for own in self.tenants.values() {
             let is_due = |(job, size): &(&Job, Usage)| {
-                own.is_overdue(job, now) && job.key.id != id && own.tenant.could_ever_hold(*size).is_ok()
+                own.is_overdue(job, now)
+                    && !self.to_ask_again.contains(&job.key)
+                    && job.key.id != id
+                    && own.tenant.could_ever_hold(*size).is_ok()
             };
             if let Some((job, size)) = own.heads().into_iter().find(is_due) {
                 kept.keep(

@@ -236,3 +236,36 @@ fn a_full_quota_holds_back_no_create_whose_id_is_charged_already() {
     site.queue.join(site.forest.find(&name("a")).unwrap(), cores(2), repeat);
     assert_eq!(site.serve(), [running]);
 }
+
+#[test]
+fn an_overdue_job_wins_its_tenants_other_jobs_no_more_than_their_share() {
+    let mut site = Site::new(&[("top", "quota: {cpu: 10}"), ("a", "parent: top"), ("b", "parent: top")]);
+    (0..200).for_each(|_| _ = site.submit("b", 1, 0));
+    let mut running = std::collections::VecDeque::from(site.serve());
+    let large = site.submit("a", 8, 0);
+    site.pass(10);
+    assert!(site.end(running.pop_front().unwrap()).is_empty());
+    let urgent: Vec<_> = (0..200).map(|_| site.submit("a", 1, 1)).collect();
+    assert_eq!(site.order()[0], urgent[0]);
+    for _ in 0..100 {
+        let ended = running.pop_front().unwrap();
+        running.extend(site.end(ended));
+    }
+    assert_eq!(["a", "b"].map(|tenant| site.ledger.count(&name(tenant))), [5, 5]);
+    assert!(!site.ledger.has(large));
+}
+
+#[test]
+fn no_room_is_kept_for_a_job_that_was_deferred_until_it_has_been_asked_about() {
+    let mut site = Site::new(&[("top", "quota: {cpu: 4}")]);
+    assert_eq!([site.submit("top", 1, 0)][..], site.serve());
+    let key = JobKey { id: WorkerId::random(), ticket: None };
+    let large = Job { priority: Reverse(0), since: site.now, key, urgent_from: None };
+    let top = site.forest.find(&name("top")).unwrap().clone();
+    site.pass(60);
+    site.queue.join_after_deferral(&top, cores(4), large);
+    assert_eq!(site.admits("top", 1), Ok(()));
+    assert_eq!(site.queue.decide(&site.ledger, site.now), Some(Decision::AskAgain(key)));
+    site.queue.join(&top, cores(4), large);
+    assert!(site.admits("top", 1).is_err() && site.serve().is_empty());
+}

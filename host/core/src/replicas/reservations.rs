@@ -23,7 +23,7 @@ pub struct Reservations {
 /// What one create, or one resize, was promised.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Reservation {
-    /// Its worker. What a resize adds is counted as a worker of its own, under a random id.
+    /// Its worker. What a resize adds is counted as a worker of its own.
     pub worker: WorkerId,
     /// Where its pod would be.
     pub namespace: Name,
@@ -33,7 +33,7 @@ pub struct Reservation {
     usage: Usage,
     /// The worker that is being resized, and its pod's resource version before that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    resized: Option<(WorkerId, u64)>,
+    pub resized: Option<(WorkerId, u64)>,
 }
 
 impl Reservation {
@@ -52,7 +52,7 @@ impl Reservation {
     /// For what a resize adds to a worker of `tenant`.
     pub fn for_growth(resize: Resize, tenant: &EffectiveTenant, until: Timestamp) -> Self {
         let resized = Some((resize.worker, resize.version));
-        Self { resized, ..Self::new(WorkerId::random(), tenant, resize.growth, until) }
+        Self { resized, ..Self::new(resize.id(), tenant, resize.growth, until) }
     }
 }
 

@@ -2,7 +2,12 @@
 
 use serde_json::Value;
 
-use crate::{config::GpuSettings, object::names, tenant::Usage, value::WorkerId};
+use crate::{
+    config::GpuSettings,
+    object::names,
+    tenant::Usage,
+    value::{Digest, WorkerId},
+};
 
 /// A resize that makes a pod request more of something.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -24,7 +29,13 @@ impl Resize {
         let version = old["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse().ok());
         let usage = Usage::of(new, gpu);
         let growth = usage.beyond(Usage::of(old, gpu));
-        let resize = Self { worker, version: version.unwrap_or(u64::MAX), usage, growth };
+        let resize = Self { worker, version: version.unwrap_or(0), usage, growth };
         (growth != Usage::default() && new["spec"]["schedulingGates"][0].is_null()).then_some(resize)
+    }
+
+    /// What its growth is counted under. Every try of one resize has the same, since at most one of them is written.
+    pub(super) fn id(&self) -> WorkerId {
+        let digest = Digest::of(format!("{} {} {:?}", self.worker, self.version, self.growth.thousandths()));
+        uuid::Uuid::from_bytes(std::array::from_fn(|at| digest.as_bytes()[at])).into()
     }
 }

@@ -247,9 +247,31 @@ impl Ledger {
         path.into_iter().next()
     }
 
+    /// The same, unless the worker's charge is just this one.
+    pub fn release_unless_charged(&mut self, id: WorkerId, path: &[Name], usage: Usage) -> Option<Name> {
+        self.charges.get(&id).filter(|charge| (&charge.0[..], charge.1) != (path, usage))?;
+        self.release(id)
+    }
+
+    /// The workers that are charged.
+    pub fn ids(&self) -> impl Iterator<Item = WorkerId> {
+        self.charges.keys().copied()
+    }
+
     /// The tenant's own quota and what counts against it, as plugins are shown them.
     pub fn report(&self, tenant: &EffectiveTenant) -> Value {
-        let used = self.used(&tenant.name);
+        self.report_without(tenant, [])
+    }
+
+    /// The same without these `workers`.
+    pub fn report_without(
+        &self,
+        tenant: &EffectiveTenant,
+        workers: impl IntoIterator<Item = WorkerId>,
+    ) -> Value {
+        let charges = workers.into_iter().filter_map(|id| self.charges.get(&id));
+        let own = charges.filter(|(path, _)| path.contains(&tenant.name));
+        let used = own.fold(self.used(&tenant.name), |used, (_, usage)| used.beyond(*usage));
         let bounds = tenant.lineage.last().map(|(_, quota)| bounds(quota)).unwrap_or_default();
         let number = |milli: u128| milli as f64 / 1000.0;
         let line = |i: usize| json!({"used": number(used.0[i]), "limit": bounds[i].as_ref().map(|b| number(b.milli()))});

@@ -104,7 +104,7 @@ impl Admitter {
             (AdmissionMode::Audit, judged) => {
                 let found = audit::findings(&judged);
                 if !review.is_dry_run {
-                    self.audit.count((tenant.as_ref(), &name), &found);
+                    self.audit.count((tenant.as_ref(), &review.namespace, &name), &found);
                 }
                 let own = judged.into_iter().flatten().flat_map(|admitted| admitted.rendered.warnings);
                 Answer::unchanged(

@@ -63,7 +63,7 @@ impl AuditSummary {
         summary
     }
 
-    pub(super) fn count(&self, (tenant, pod): (Option<&Name>, &str), found: &[Found]) {
+    pub(super) fn count(&self, (tenant, namespace, pod): (Option<&Name>, &Name, &str), found: &[Found]) {
         let mut seen = HashSet::new();
         for Found { effect, cause, warning } in found.iter().filter(|it| seen.insert((it.effect, &it.cause)))
         {
@@ -76,6 +76,7 @@ impl AuditSummary {
                 cause: cause.clone(),
                 count: 1,
                 example: one_line(&format!("{pod}: {warning}"), 1024),
+                namespace: namespace.clone(),
                 last_seen: Timestamp::now(),
             });
             self.counted.notify_one();
@@ -87,7 +88,11 @@ impl AuditSummary {
         let mut stored = self.stored.lock().await;
         let is_old = stored.known.as_ref().is_none_or(|(at, _)| at.elapsed() > INTERVAL);
         if let Some(shared) = self.shared.as_ref().filter(|_| is_old) {
-            let config_map = shared.read(NAME).await?;
+            // While the API server is away, the last that was read will do.
+            let config_map = shared
+                .read(NAME)
+                .await
+                .or_else(|error| stored.known.clone().map(|(_, known)| known).ok_or(error))?;
             stored.known = Some((Instant::now(), config_map));
         }
         let mut totals = stored.known.as_ref().map(|(_, known)| totals_in(known)).unwrap_or_default();
@@ -99,28 +104,31 @@ impl AuditSummary {
 
     async fn keep_storing(self: Arc<Self>, shared: Arc<SharedState>) {
         let steadily = async {
-            let mut has_failed = false;
+            let mut last = Ok(true);
             loop {
-                if !has_failed {
+                if last == Ok(true) {
                     self.counted.notified().await;
                 }
                 sleep(INTERVAL).await;
                 let result = self.store(&shared).await;
-                if let (Err(error), false) = (&result, has_failed) {
+                if let (Err(error), Ok(_)) = (&result, &last) {
                     tracing::warn!("other replicas see this one's audit findings later: {error}");
                 }
-                has_failed = result.is_err();
+                last = result;
             }
         };
         self.runtime.tasks.stop.run_until_cancelled(steadily).await;
         // A rolling update must lose none.
-        let _ = timeout(self.runtime.settings.api.timeout, self.store(&shared)).await;
+        let rest = async { while self.store(&shared).await == Ok(false) {} };
+        let _ = timeout(self.runtime.settings.api.timeout, rest).await;
     }
 
-    /// Stores all that had been counted when this began.
-    async fn store(&self, shared: &SharedState) -> Result<(), ClusterError> {
+    /// Stores all that has been counted, and says whether that worked. It doesn't if another replica writes at the same moment.
+    async fn store(&self, shared: &SharedState) -> Result<bool, ClusterError> {
         let mut stored = self.stored.lock().await;
-        stored.confirm(shared).await?;
+        if !stored.confirm(shared).await? {
+            return Ok(false);
+        }
         let findings = std::mem::take(&mut *self.recent.lock());
         stored.unconfirmed = (!findings.is_empty()).then(|| Batch { id: Uuid::new_v4(), findings });
         stored.confirm(shared).await
@@ -128,18 +136,17 @@ impl AuditSummary {
 }
 
 impl Stored {
-    /// Adds the unconfirmed batch to the ConfigMap, if there is one.
-    async fn confirm(&mut self, shared: &SharedState) -> Result<(), ClusterError> {
-        while let Some(batch) = self.unconfirmed.clone() {
-            let mut config_map = shared.read(NAME).await?;
-            let mut totals = totals_in(&config_map);
-            totals.add(batch);
-            totals.trim();
-            config_map["data"] = json!({NAME: json!(totals).to_string()});
-            if let Some(written) = shared.write(&config_map).await? {
-                *self = Self { known: Some((Instant::now(), written)), unconfirmed: None };
-            }
+    /// Adds the unconfirmed batch to the ConfigMap, and says whether none is left.
+    async fn confirm(&mut self, shared: &SharedState) -> Result<bool, ClusterError> {
+        let Some(batch) = self.unconfirmed.clone() else { return Ok(true) };
+        let mut config_map = shared.read(NAME).await?;
+        let mut totals = totals_in(&config_map);
+        totals.add(batch);
+        totals.trim();
+        config_map["data"] = json!({NAME: json!(totals).to_string()});
+        if let Some(written) = shared.write(&config_map).await? {
+            *self = Self { known: Some((Instant::now(), written)), unconfirmed: None };
         }
-        Ok(())
+        Ok(self.unconfirmed.is_none())
     }
 }

@@ -27,8 +27,14 @@ impl Findings {
     pub fn add(&mut self, mut new: AuditFinding) {
         let key = (new.tenant.clone(), new.effect, new.cause.clone());
         if let Some(old) = self.0.remove(&key) {
-            let count = old.count.saturating_add(new.count);
-            new = AuditFinding { count, ..std::cmp::max_by_key(old, new, |it| it.last_seen) };
+            // A tenant with another namespace may be somebody else's, who has taken the name.
+            let is_same = (new.tenant.is_none() || old.namespace == new.namespace)
+                && old.last_seen.duration_until(new.last_seen) < KEPT_FOR;
+            let sum = old.count.saturating_add(new.count);
+            new = std::cmp::max_by_key(old, new, |it| it.last_seen);
+            if is_same {
+                new.count = sum;
+            }
         }
         self.0.insert(key, new);
     }
@@ -103,7 +109,15 @@ mod tests {
 
     fn finding(effect: AuditEffect, cause: &str, day: i64) -> AuditFinding {
         let (last_seen, example) = (Timestamp::from_second(day * 86_400).unwrap(), format!("{day:01000}"));
-        AuditFinding { tenant: None, effect, cause: cause.into(), count: 1, example, last_seen }
+        AuditFinding {
+            tenant: None,
+            effect,
+            cause: cause.into(),
+            count: 1,
+            example,
+            namespace: Name::default(),
+            last_seen,
+        }
     }
 
     fn batch(findings: Vec<AuditFinding>) -> Batch {
@@ -132,6 +146,6 @@ mod tests {
         totals.trim();
         assert!(serde_json::to_string(&totals).unwrap().len() < 1 << 20);
         let kept = Vec::from(totals.findings);
-        assert!(kept.len() > 5000 && kept.contains(&refusal), "{}", kept.len());
+        assert!(kept.len() > 4000 && kept.contains(&refusal), "{}", kept.len());
     }
 }

@@ -34,6 +34,8 @@ pub struct AuditFinding {
     pub count: u64,
     /// The last of them, with its warning.
     pub example: String,
+    /// Its namespace.
+    pub namespace: Name,
     /// When that came.
     #[schemars(with = "String")]
     pub last_seen: Timestamp,

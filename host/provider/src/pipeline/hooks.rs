@@ -129,7 +129,7 @@ impl Customized {
 
     /// Asks a plugin that has deferred the pod for what can't be added to it later. Its next call, in the queue, decides the rest.
     async fn place_ahead(&mut self, (rank, revision): (usize, &Revision), caller: &Caller) {
-        if Placement::may_be_immutable(&revision.writer.grants) {
+        if Placement::may_be_immutable(&revision.writer.grants, &self.draft) {
             let mut context = (*caller.context).clone();
             context.origin.deferred = true;
             let _ = revision

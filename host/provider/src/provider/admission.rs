@@ -21,7 +21,13 @@ impl KubernetesProvider {
 
     /// What enforcing would have done to the pods that any replica has reviewed under `audit`, by tenant and cause.
     pub async fn audit_findings(&self) -> Result<Vec<AuditFinding>, ProviderError> {
-        Ok(self.admitter.audit.findings().await?)
+        // Another team may have taken the name of a tenant that has gone.
+        let is_current = |finding: &AuditFinding| {
+            let runs_there =
+                |name| self.policies.tenant(name).is_some_and(|it| it.namespace == finding.namespace);
+            finding.tenant.as_ref().is_none_or(runs_there)
+        };
+        Ok(self.admitter.audit.findings().await?.into_iter().filter(is_current).collect())
     }
 
     /// As [`Renderer::render_pod`](crate::Renderer::render_pod), with plugins seeing the real cluster.

@@ -10,7 +10,7 @@ use hodei_k8s_core::{
 };
 use jiff::Timestamp;
 
-use super::Releaser;
+use super::{Releaser, is_passing};
 use crate::{Name, ProviderError, WorkerId, pipeline::Deferral, workers::Tracker};
 
 /// A gated pod's turn. Dropping it ends the turn, and a pod that is still gated takes its place again.
@@ -42,15 +42,23 @@ pub(super) struct Judged {
 }
 
 impl Releaser {
+    /// Lets others pass a pod that can't be read or released, and says why.
+    pub(super) async fn put_off(&self, turn: &mut Turn, error: ProviderError) {
+        let deferral = Deferral::from(error);
+        turn.deferred_until = Some(deferral.until);
+        self.workers.tracker.note_release_failure(turn.id, deferral.why).await;
+    }
+
     /// Pods that no longer wait are left out.
     pub(super) async fn judge_all(self: &Arc<Self>, top: &Name, ids: Vec<WorkerId>) -> Vec<Judged> {
         let (tracker, mut all) = (&self.workers.tracker, Vec::new());
         let turns: Vec<_> =
             ids.into_iter().map(|id| Turn { tracker: tracker.clone(), id, deferred_until: None }).collect();
-        for turn in turns.into_iter().take_while(|_| self.is_active()) {
+        for mut turn in turns.into_iter().take_while(|_| self.is_active()) {
             match self.judge(top, turn.id).await {
                 Ok(Some((facts, tenant, verdict))) => all.push(Judged { turn, facts, tenant, verdict }),
                 Ok(None) => {}
+                Err(error) if !is_passing(&error) => self.put_off(&mut turn, error).await,
                 Err(error) => {
                     // Those behind it mustn't overtake it.
                     self.pause(top, &error);
@@ -93,7 +101,7 @@ impl Releaser {
                 )),
                 // A plugin that fails may be mended, so that costs no job its place.
                 (Some(Err(error)), _) => Verdict::Defer(error.into()),
-                // It was too large for a quota that has been raised since.
+                // It was only asked about again, or was too large for a quota that has been raised since.
                 (Some(Ok(_)), _) if !tracker.quota.is_charged(id) => return Ok(None),
                 (Some(Ok(placement)), _) => {
                     tracker.note_leaving_queue(id);

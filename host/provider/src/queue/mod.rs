@@ -12,7 +12,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use crate::{Name, WorkerId, workers::Workers};
+use crate::{Name, ProviderError, WorkerId, workers::Workers};
 
 /// How often the loop looks at the lead and at paused queues. A queue pauses for as long.
 const TICK: Duration = Duration::from_millis(250);
@@ -23,6 +23,11 @@ pub(crate) struct Releaser {
     paused: Mutex<HashMap<Name, Instant>>,
     /// For each top-level tenant, what closes once its latest batch has been judged.
     judged: Mutex<HashMap<Name, oneshot::Receiver<()>>>,
+}
+
+/// Whether a pod should keep its place after this, so that its whole queue waits for it.
+fn is_passing(error: &ProviderError) -> bool {
+    error.is_retryable() || *error == ProviderError::ShutDown
 }
 
 impl Releaser {
@@ -50,6 +55,12 @@ impl Releaser {
             }
             has_led = leads;
         }
+    }
+
+    /// Stops a queue for a moment, so that its jobs are tried again in their order.
+    fn pause(&self, top: &Name, why: &ProviderError) {
+        tracing::debug!("the queue of tenant {top} pauses: {why}");
+        self.paused.lock().insert(top.clone(), Instant::now());
     }
 
     fn is_active(&self) -> bool {

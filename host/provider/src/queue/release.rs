@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use hodei_k8s_core::{marks::LatePlacement, object::names, status::PodFacts, text::message};
 use jiff::Timestamp;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::{
-    Releaser, TICK,
+    Releaser, TICK, is_passing,
     judge::{Judged, Verdict},
 };
 use crate::{ClusterErrorKind, Name, Outcome, ProviderError, Reason, pipeline::Deferral, quota::Calls};
@@ -16,12 +16,6 @@ use crate::{ClusterErrorKind, Name, Outcome, ProviderError, Reason, pipeline::De
 const RESERVATION: &str = "release-";
 
 impl Releaser {
-    /// Stops a queue for a moment, so that its jobs are tried again in their order.
-    pub(super) fn pause(&self, top: &Name, why: &ProviderError) {
-        tracing::debug!("the queue of tenant {top} pauses: {why}");
-        self.paused.lock().insert(top.clone(), Instant::now());
-    }
-
     pub(super) async fn carry_out(self: &Arc<Self>, top: &Name, mut judged: Judged) {
         let result = match &judged.verdict {
             Verdict::Release(placement, at) => self.release(&judged, placement, *at).await,
@@ -37,12 +31,8 @@ impl Releaser {
                 self.pause(top, &error);
                 self.finish_earlier_releases(top);
             }
-            Err(error) if error.is_retryable() || error == ProviderError::ShutDown => self.pause(top, &error),
-            Err(error) => {
-                let deferral = Deferral::from(error);
-                judged.turn.deferred_until = Some(deferral.until);
-                self.workers.tracker.note_release_failure(judged.turn.id, &judged.facts, deferral.why).await;
-            }
+            Err(error) if is_passing(&error) => self.pause(top, &error),
+            Err(error) => self.put_off(&mut judged.turn, error).await,
         }
     }
 

@@ -28,7 +28,16 @@ const FORECAST_TIME: Duration = Duration::from_secs(1);
 pub(crate) enum Charge {
     Running(Vec<Name>, Usage),
     /// With its place in the order, unless something other than quota holds it.
-    Queued(Vec<Name>, Option<(Arc<EffectiveTenant>, Usage, Job)>),
+    Queued(Vec<Name>, Option<Waiting>),
+}
+
+/// A gated pod that only quota holds.
+pub(crate) struct Waiting {
+    pub tenant: Arc<EffectiveTenant>,
+    pub usage: Usage,
+    pub job: Job,
+    /// Its last turn ended in a deferral.
+    pub was_deferred: bool,
 }
 
 /// Each job in the order, after the number of jobs that are ahead of it.
@@ -54,11 +63,16 @@ pub(super) struct Accounts {
 
 impl Accounts {
     pub fn join(&mut self, tenant: &Arc<EffectiveTenant>, usage: Usage, job: Job) {
+        self.queue_for(tenant, &job).join(tenant, usage, job);
+    }
+
+    /// The queue that `job` is about to join.
+    fn queue_for(&mut self, tenant: &EffectiveTenant, job: &Job) -> &mut QuotaQueue {
         if self.tops.get(&job.key).is_some_and(|top| top != tenant.top()) {
             self.leave(job.key);
         }
         self.tops.insert(job.key, tenant.top().clone());
-        self.queues.entry(tenant.top().clone()).or_default().join(tenant, usage, job);
+        self.queues.entry(tenant.top().clone()).or_default()
     }
 
     /// Returns the queue that it was in.
@@ -77,15 +91,22 @@ impl Accounts {
                 let (top, freed) = (path.first().cloned(), self.ledger.release(id));
                 self.queued.charge(id, path, Usage::WORKER);
                 match job {
-                    Some((tenant, usage, job)) => self.join(&tenant, usage, job),
+                    Some(Waiting { tenant, usage, job, was_deferred: true })
+                        if self.ledger.admits(id, &tenant, usage).is_err() =>
+                    {
+                        self.queue_for(&tenant, &job).join_after_deferral(&tenant, usage, job)
+                    }
+                    Some(Waiting { tenant, usage, job, .. }) => self.join(&tenant, usage, job),
                     None => _ = self.leave(key),
                 }
                 [freed, top]
             }
             Some(Charge::Running(path, usage)) => {
                 self.queued.release(id);
+                // A resize, or a tenant's move, may leave room.
+                let freed = self.ledger.release_unless_charged(id, &path, usage);
                 self.ledger.charge(id, path, usage);
-                [None, self.leave(key)]
+                [freed, self.leave(key)]
             }
             None => {
                 self.queued.release(id);
@@ -99,7 +120,7 @@ impl Accounts {
         let Some(queue) = self.queues.get_mut(top) else { return };
         let most = if (self.releasing.workers() as u128) < RELEASES { RELEASES } else { RELEASES_WHEN_BUSY };
         released.take_if(|_| self.releasing.count(top) > most / 2);
-        while let Some(decision @ (Decision::Start(key) | Decision::Refuse(key))) =
+        while let Some(decision @ (Decision::Start(key) | Decision::Refuse(key) | Decision::AskAgain(key))) =
             queue.decide(&self.ledger, now)
         {
             if key.ticket.is_none() {
@@ -117,7 +138,7 @@ impl Accounts {
                     queue.start(key, &mut self.ledger);
                     caller.map(|caller| caller.send(()));
                 }
-                (Decision::Refuse(_), _) => _ = queue.leave(key),
+                (Decision::Refuse(_) | Decision::AskAgain(_), _) => _ = queue.leave(key),
             }
         }
         self.ready.remove(top);

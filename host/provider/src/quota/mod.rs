@@ -19,7 +19,7 @@ use tokio::sync::{Notify, oneshot};
 
 use self::accounts::Accounts;
 pub(crate) use self::{
-    accounts::{Charge, Positions},
+    accounts::{Charge, Positions, Waiting},
     api_turns::{ApiTurns, Calls},
     reservations::{KnownPods, LATEST_ARRIVAL, SharedQuota},
 };
@@ -205,7 +205,7 @@ impl Quota {
 
     /// For the leader: each top-level tenant's gated pods whose turn has come, in order. They are charged until [`Self::end_release`].
     ///
-    /// Those that can never fit are among them, uncharged.
+    /// Those that can never fit are among them, uncharged, and so are those whose plugins are only asked again.
     pub fn take_ready(&self, is_paused: impl Fn(&Name) -> bool) -> Vec<(Name, Vec<WorkerId>)> {
         let mut accounts = self.accounts.lock();
         let tops: Vec<_> = accounts.ready.extract_if(|top| !is_paused(top)).collect();
@@ -236,6 +236,16 @@ impl Quota {
     /// The tenant's own quota, and what counts against it.
     pub fn report(&self, tenant: &EffectiveTenant) -> Value {
         self.accounts.lock().ledger.report(tenant)
+    }
+
+    /// The same for plugins. A pod whose turn has come counts only once it `is_leaving`, or they would see the one that they judge.
+    pub fn report_to_plugins(
+        &self,
+        tenant: &EffectiveTenant,
+        is_leaving: impl Fn(WorkerId) -> bool,
+    ) -> Value {
+        let accounts = self.accounts.lock();
+        accounts.ledger.report_without(tenant, accounts.releasing.ids().filter(|id| !is_leaving(*id)))
     }
 
     /// The tenant's gated pods, with its descendants'.

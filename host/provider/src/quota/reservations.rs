@@ -47,6 +47,9 @@ pub(crate) trait KnownPods: Send + Sync + 'static {
 
     /// Whether the cluster confirms that the worker has no pod that could be counted.
     fn is_absent(&self, worker: WorkerId, namespace: &Name) -> impl Future<Output = bool> + Send;
+
+    /// Asks the cluster for the worker's pod, and says whether that is now known as well as it can be.
+    fn read_again(&self, worker: WorkerId, namespace: &Name) -> impl Future<Output = bool> + Send;
 }
 
 /// The quota that every replica keeps.
@@ -137,6 +140,8 @@ impl<K: KnownPods> SharedQuota<K> {
         resize: Resize,
         tenant: &Arc<EffectiveTenant>,
     ) -> Result<(), ProviderError> {
+        // The API server reviews a resize again if its pod has changed, and the first try then has to be struck off.
+        self.pods.catch_up(&tenant.namespace, resize.version, Instant::now() + CATCH_UP).await?;
         let reservation = Reservation::for_growth(resize, tenant, from_now(LATEST_ARRIVAL));
         let (shared, tenant, id) = (self.clone(), tenant.clone(), reservation.worker);
         let reserve = async move {
@@ -265,7 +270,13 @@ impl<K: KnownPods> SharedQuota<K> {
             .map(|(name, one)| (name.clone(), one.clone()))
             .collect();
         for (creation, one) in late {
-            if self.pods.is_absent(one.worker, &one.namespace).await {
+            let is_over = match one.resized {
+                Some((worker, _)) => self.pods.read_again(worker, &one.namespace).await,
+                None => self.pods.is_absent(one.worker, &one.namespace).await,
+            };
+            if is_over {
+                // If the resize was written after all, the other replicas have to hear of that.
+                self.pods.with_versions(|version_of| shared.remove_known(version_of));
                 shared.open.remove(&creation);
             }
         }

@@ -74,7 +74,10 @@ fn join_as_pod(quota: &Quota, tenant: &Arc<EffectiveTenant>, id: WorkerId) {
     };
     quota.set_charge(
         id,
-        Some(Charge::Queued(vec![tenant.name.clone()], Some((tenant.clone(), Usage::WORKER, job)))),
+        Some(Charge::Queued(
+            vec![tenant.name.clone()],
+            Some(Waiting { tenant: tenant.clone(), usage: Usage::WORKER, job, was_deferred: false }),
+        )),
     );
 }
 
@@ -116,15 +119,35 @@ fn the_queue_is_bounded_at_every_tenant_that_says_so_and_at_the_top() {
     assert_eq!([room(a), room(top)], [2, MAX_QUEUED as usize - 2]);
 }
 
+fn cores(count: &str) -> Usage {
+    let pod = serde_json::json!({"spec": {"containers": [{"resources": {"requests": {"cpu": count}}}]}});
+    Usage::of(&pod, &Default::default())
+}
+
+#[test]
+fn what_a_pod_gives_up_by_shrinking_goes_to_the_queue() {
+    let (forest, quota, id) = (forest(&[("acme", "quota: {cpu: 4}")]), Quota::default(), WorkerId::random());
+    let resize = |count| quota.set_charge(id, Some(Charge::Running(vec![name("acme")], cores(count))));
+    resize("4");
+    let (tenant, times) = (forest.find(&name("acme")).unwrap(), (Timestamp::now(), Timestamp::MAX));
+    let mut waiting = quota.join_queue(tenant, WorkerId::random(), cores("2"), 0, times);
+    assert!(waiting.served.try_recv().is_err());
+    resize("1");
+    assert!(waiting.served.try_recv().is_ok());
+}
+
+#[test]
+fn plugins_see_a_pod_in_the_quota_only_once_they_have_let_it_go() {
+    let (tenant, quota) = (tenant_with_quota(2), Quota::default());
+    let ids = [(); 2].map(|()| WorkerId::random());
+    ids.iter().for_each(|id| join_as_pod(&quota, &tenant, *id));
+    assert_eq!(quota.take_ready(|_| false)[0].1.len(), 2);
+    assert_eq!(quota.report_to_plugins(&tenant, |id| id == ids[0])["workers"]["used"], 1.0);
+}
+
 #[test]
 fn room_is_kept_for_a_caller_once_half_of_its_wait_is_over() {
     let (forest, quota, now) = (forest(&[("acme", "quota: {cpu: 4}")]), Quota::default(), Timestamp::now());
-    let cores = |count: &str| {
-        Usage::of(
-            &serde_json::json!({"spec": {"containers": [{"resources": {"requests": {"cpu": count}}}]}}),
-            &Default::default(),
-        )
-    };
     let (tenant, minute) = (forest.find(&name("acme")).unwrap(), jiff::SignedDuration::from_mins(1));
     quota.admit(WorkerId::random(), tenant, cores("1"), Gating::Never).unwrap();
     for (left, is_overtaken) in [(minute * 3, true), (minute, false)] {

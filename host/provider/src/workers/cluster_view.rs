@@ -55,7 +55,11 @@ impl ClusterView for LiveView {
                 return self.config_maps.get(&self.tenant.namespace, name).map(Ok);
             }
             Query::Workers => table().live_workers(&self.tenant),
-            Query::Quota => self.tracker.quota.report(&self.tenant),
+            Query::Quota => {
+                let table = table();
+                let is_leaving = |id| table.get(id).is_some_and(|record| record.flags.is_leaving_queue);
+                self.tracker.quota.report_to_plugins(&self.tenant, is_leaving)
+            }
             Query::Events => {
                 json!(self.worker.and_then(|id| Some(table().get(id)?.events.clone())).unwrap_or_default())
             }

@@ -143,7 +143,7 @@ impl State {
             return Err("only `customize` may ask for a ConfigMap".into());
         } else if object::is_admitted(scope.editor.draft().pod()) {
             return Err(
-                "no ConfigMap can be made for another tool's pod, since the webhook writes nothing".into()
+                "no ConfigMap can be made for another tool's pod, since that pod may yet be refused".into()
             );
         } else if scope
             .effects

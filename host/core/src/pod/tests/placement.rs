@@ -92,6 +92,25 @@ fn an_enforcing_plugins_edits_outlast_a_lower_placement() {
 fn a_senseless_or_huge_placement_is_refused() {
     assert_has(placed(&["prefer: [{weight: 0, rules: [<a>]}]"]).unwrap_err(), "1 to 100");
     assert_has(placed(&["require: [[]]"]).unwrap_err(), "needs a rule");
-    assert_has(placed(&["require: [[<a>], [<b>], [<c>]]"; 4]).unwrap_err(), "64 alternatives");
+    let answers = [0, 1, 2, 3].map(|n| format!("require: [[<a{n}>], [<b{n}>], [<c{n}>]]"));
+    assert_has(placed(&answers.each_ref().map(String::as_str)).unwrap_err(), "64 alternatives");
     assert_has(placed(&[&format!("tolerations: [{}]", "<t>,".repeat(257))]).unwrap_err(), "at most 256");
+}
+
+#[test]
+fn an_answer_that_is_given_again_adds_no_alternative() {
+    let nine = "require: [[<a>], [<b>], [<c>], [<d>], [<e>], [<f>], [<g>], [<h>], [<i>]]";
+    assert_eq!(alternatives(&placed(&[nine, nine]).unwrap()), alternatives(&placed(&[nine]).unwrap()));
+}
+
+#[test]
+fn a_deferred_pod_gets_at_once_the_alternatives_that_kubernetes_would_refuse_later() {
+    let ahead = |earlier: &str| {
+        let (draft, rule) = (placed(&[earlier]).unwrap(), |key| json!([{"key": key, "operator": "Exists"}]));
+        let answer: Placement = serde_json::from_value(json!({"require": [rule("b"), rule("c")]})).unwrap();
+        let mut editor = draft.clone().edit(Arc::new(writer("p", &["spec"])), 0);
+        answer.immutable_part(&draft).apply(&mut editor).unwrap();
+        alternatives(&editor.commit())
+    };
+    assert_eq!((ahead("require: [[<a>]]"), ahead("")), (vec!["ab".into(), "ac".into()], vec![]));
 }

@@ -25,7 +25,7 @@ use crate::{
 fn gating(prepared: &Prepared) -> Gating {
     let Some(queueing) = &prepared.queueing else { return Gating::Never };
     // A pod that another gate holds would keep its quota from others.
-    let is_held = prepared.tenant.has_quota() && !marks::other_gates(&prepared.pod).is_empty();
+    let is_held = prepared.tenant.has_quota() && marks::is_held_by_others(&prepared.pod);
     if is_held || queueing.deferral.is_some() { Gating::Always } else { Gating::IfNeeded }
 }
 

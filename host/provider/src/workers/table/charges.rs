@@ -13,7 +13,7 @@ use parking_lot::RwLock;
 use super::{Record, Table};
 use crate::{
     Name, ProviderError, WorkerId,
-    quota::{Charge, Gating, Quota},
+    quota::{Charge, Gating, Quota, Waiting},
 };
 
 #[derive(Default)]
@@ -48,7 +48,12 @@ impl Table {
         };
         Some(Charge::Queued(
             path,
-            tenant.filter(|_| is_ready).map(|tenant| (tenant.clone(), facts.usage, job)),
+            tenant.filter(|_| is_ready).map(|tenant| Waiting {
+                tenant: tenant.clone(),
+                usage: facts.usage,
+                job,
+                was_deferred: record.flags.was_deferred,
+            }),
         ))
     }
 

@@ -62,6 +62,8 @@ pub(crate) struct Flags {
     pub is_recorded: bool,
     /// Its plugins have let it go, and its gate is about to be lifted.
     pub is_leaving_queue: bool,
+    /// Its deferral has ended, and its plugins haven't been asked since.
+    pub was_deferred: bool,
     /// That record has been looked for since its pod went.
     pub has_sought_record: bool,
     is_published: bool,

@@ -158,6 +158,10 @@ impl KnownPods for Tracker {
         Ok(heard().unwrap_or_default().min(version))
     }
 
+    async fn read_again(&self, worker: WorkerId, namespace: &Name) -> bool {
+        self.fetch(worker, namespace).await.err().is_none_or(|error| error.kind() == ClusterErrorKind::Rbac)
+    }
+
     /// Where no pod can be read, none can be counted either. Any other failure only puts this off.
     async fn is_absent(&self, worker: WorkerId, namespace: &Name) -> bool {
         self.facts(worker).is_none_or(|facts| facts.queued().is_some())

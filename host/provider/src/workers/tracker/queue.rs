@@ -2,11 +2,7 @@
 
 use std::collections::HashMap;
 
-use hodei_k8s_core::{
-    queue::Job,
-    status::{IN_QUEUE, PodFacts},
-    tenant::OverQuota,
-};
+use hodei_k8s_core::{queue::Job, status::IN_QUEUE, tenant::OverQuota};
 use jiff::Timestamp;
 
 use super::Tracker;
@@ -127,11 +123,11 @@ impl Tracker {
         self.update(id, |record| record.flags.is_leaving_queue = true);
     }
 
-    pub async fn note_release_failure(&self, id: WorkerId, facts: &PodFacts, why: String) {
+    pub async fn note_release_failure(&self, id: WorkerId, why: String) {
         let is_news = self.update(id, |record| record.release_failure.replace(why.as_str().into()).is_none());
-        if is_news == Some(true) {
+        if let (Some(true), Some(facts)) = (is_news, self.facts(id)) {
             tracing::warn!(worker = %id, "its gate can't be lifted: {why}");
-            self.emit_event(facts, "Warning", "ReleaseFailed", &why).await;
+            self.emit_event(&facts, "Warning", "ReleaseFailed", &why).await;
         }
     }
 
@@ -140,6 +136,7 @@ impl Tracker {
         let mut table = self.table.lock();
         if let Some(record) = table.get_mut(id) {
             (record.flags.is_leaving_queue, record.deferred_until) = (false, deferred_until);
+            record.flags.was_deferred = false;
             deferred_until.inspect(|_| record.wake.notify_one());
         }
         self.quota.end_release(id);
@@ -170,6 +167,7 @@ impl Tracker {
             false => record.deferred_until.or(record.facts.queued()?.until),
         };
         if std::mem::replace(&mut record.deferred_until, until) != until {
+            record.flags.was_deferred = until.is_none();
             self.recharge(&mut table, id);
         }
         until.filter(|_| leads)

@@ -144,6 +144,7 @@ async fn resizes_on_two_replicas_cannot_take_the_same_quota() {
 
     assert!(may_grow(&other, &pods[1], true).await);
     assert!(may_grow(&one, &pods[0], false).await, "a dry run took quota");
+    assert!(may_grow(&other, &pods[0], false).await, "a repeat was refused by its own first try");
     for provider in [&one, &other] {
         assert!(!may_grow(provider, &pods[1], false).await);
         let refusal = provider.create_worker(&request(json!({"resources": {"cpu": "1"}}))).await;

@@ -157,5 +157,10 @@ async fn the_summary_of_an_audit_covers_every_replica_and_outlasts_them() {
     let next = start().await;
     assert_eq!(counts(&next).await, [3]);
     assert_has(&next.audit_findings().await.unwrap()[0].example, &["/last: would be refused"]);
+
+    let moved = format!("{}-other", world.namespace);
+    world.add_namespace(&moved).await;
+    next.plugins().update(|config| config.tenants[0].namespace = Some(moved.parse().unwrap())).await.unwrap();
+    assert!(counts(&next).await.is_empty(), "a namesake sees another namespace's pods");
     next.shutdown().await;
 }

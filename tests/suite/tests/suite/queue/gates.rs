@@ -109,6 +109,16 @@ async fn a_pod_that_another_gate_holds_takes_no_quota_until_that_is_lifted() {
         .await;
     remove(&provider, &other).await;
     reach(&provider, &held, "Ready").await;
+
+    // Kueue's own gate comes from a webhook, after ours has been decided on.
+    remove(&provider, &held).await;
+    until("the quota to be free", async || workers_used(&provider) == 0.0).await;
+    let labelled =
+        ready(&provider, &job(json!({"queue": true, "labels": {"kueue.x-k8s.io/queue-name": "a"}}))).await;
+    assert_has(
+        &world.pod(labelled.worker_id).await.unwrap()["metadata"]["annotations"],
+        &["hodei.io/queued"],
+    );
 }
 
 #[tokio::test]

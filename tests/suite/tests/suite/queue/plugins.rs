@@ -95,10 +95,12 @@ async fn a_plugin_that_had_deferred_a_job_places_it_and_one_that_fails_costs_it_
 #[tokio::test]
 #[ignore = "needs ./x test"]
 async fn a_deferred_job_is_created_with_the_placement_that_cannot_be_added_later() {
-    let rules = json!([{"priorityClass": "high", "tolerate": ["late"]}, {"defer": "not yet"}]);
+    let rules = json!([{"priorityClass": "high", "priority": 3, "tolerate": ["late"]}, {"defer": "not yet"}]);
     let any = tenant("a", json!({"limits": {"tolerations": ["*"], "priorityClasses": ["*"]}}));
     let renderer = renderer(json!({}), &[any, stock("cel", "a", json!({"placement": rules}))]).await;
-    let spec = renderer.render(&job(json!({"queue": true}))).await.unwrap().pod["spec"].take();
+    let pod = renderer.render(&job(json!({"queue": true, "priority": 100}))).await.unwrap().pod;
+    let spec = &pod["spec"];
+    assert_eq!(pod["metadata"]["annotations"]["hodei.io/queue-priority"], "3");
     assert_eq!((&spec["priorityClassName"], &spec["tolerations"]), (&json!("high"), &Value::Null));
     assert_eq!(spec["schedulingGates"][0]["name"], "hodei.io/queue");
 
@@ -114,4 +116,27 @@ async fn a_deferred_job_is_created_with_the_placement_that_cannot_be_added_later
         constraints.as_array().unwrap().iter().map(|it| &it["topologyKey"]).collect::<Vec<_>>(),
         ["kubernetes.io/hostname"]
     );
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_large_job_that_stays_deferred_keeps_no_room_from_others() {
+    let world = World::simulated(1).await;
+    let rule = json!({"when": "'night' in object.metadata.?labels.orValue({})", "defer": "not yet", "retryAfterSeconds": 1});
+    let team = tenant("a", json!({"quota": {"cpu": 4}, "timeouts": {"overtake": "1ms"}}));
+    let provider = world.provider(json!({}), &[team, stock("cel", "a", json!({"placement": [rule]}))]).await;
+    let small = || job(json!({"resources": {"cpu": "100m"}}));
+    let running = ready(&provider, &small()).await;
+    let large = queued(&provider, json!({"labels": {"night": "yes"}, "resources": {"cpu": "4"}})).await;
+    let calls = || gauge(&provider.metrics(), "plugin_calls_total");
+    let before = calls();
+    until("its plugin to be asked again", async || calls() >= before + 2.0).await;
+    let other = ready(&provider, &small()).await;
+
+    provider.plugins().update(|config| config.plugins.clear()).await.unwrap();
+    until("it to wait for quota", async || message(&provider, &large).await.contains("quota of tenant a"))
+        .await;
+    remove(&provider, &running).await;
+    remove(&provider, &other).await;
+    reach(&provider, &large, "Ready").await;
 }
