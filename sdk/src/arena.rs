@@ -6,7 +6,11 @@
 use std::{
     alloc::{GlobalAlloc, Layout, System},
     cell::UnsafeCell,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    ops::BitAnd,
+    sync::atomic::{
+        AtomicUsize,
+        Ordering::{AcqRel, Acquire},
+    },
 };
 
 /// Pages that a call doesn't touch cost nothing.
@@ -20,16 +24,17 @@ struct Arena {
 #[cfg_attr(target_arch = "wasm32", global_allocator)]
 static ARENA: Arena = Arena { bytes: UnsafeCell::new([0; SIZE]), used: AtomicUsize::new(0) };
 
-// SAFETY: the bytes are reached only through blocks, each of which is handed out once.
+// SAFETY: the bytes are reached only through blocks, which never overlap.
 unsafe impl Sync for Arena {}
 
-// SAFETY: blocks are aligned, lie within `bytes` and never overlap, since `used` only grows. The rest is `System`'s.
+// SAFETY: blocks are aligned, lie within `bytes` and never overlap, since `used` is past every live one. The rest is `System`'s.
 unsafe impl GlobalAlloc for Arena {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let base = self.bytes.get().cast::<u8>();
-        let start = |used: usize| used + base.wrapping_add(used).addr().wrapping_neg() % layout.align();
+        let start =
+            |used: usize| used + base.wrapping_add(used).addr().wrapping_neg().bitand(layout.align() - 1);
         let end = |used| start(used).checked_add(layout.size()).filter(|end| *end <= SIZE);
-        match self.used.fetch_update(Relaxed, Relaxed, end) {
+        match self.used.fetch_update(AcqRel, Acquire, end) {
             Ok(used) => base.wrapping_add(start(used)),
             // SAFETY: the caller's promises about `layout` are passed on.
             Err(_) => unsafe { System.alloc(layout) },
@@ -37,7 +42,9 @@ unsafe impl GlobalAlloc for Arena {
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        if !self.holds(block) {
+        if self.holds(block) {
+            self.resize_last(block, layout.size(), 0);
+        } else {
             // SAFETY: a block from outside the arena is one of `System`'s.
             unsafe { System.dealloc(block, layout) }
         }
@@ -48,6 +55,8 @@ unsafe impl GlobalAlloc for Arena {
         unsafe {
             if !self.holds(block) {
                 return System.realloc(block, layout, size);
+            } else if self.resize_last(block, layout.size(), size) {
+                return block;
             }
             let new = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
             if !new.is_null() {
@@ -59,6 +68,12 @@ unsafe impl GlobalAlloc for Arena {
 }
 
 impl Arena {
+    /// Gives the block a `new` size, if no other follows it. That keeps the pages few which the host has to reset.
+    fn resize_last(&self, block: *mut u8, old: usize, new: usize) -> bool {
+        let start = block.addr() - self.bytes.get().addr();
+        new <= SIZE - start && self.used.compare_exchange(start + old, start + new, AcqRel, Acquire).is_ok()
+    }
+
     fn holds(&self, block: *mut u8) -> bool {
         block.addr().wrapping_sub(self.bytes.get().addr()) < SIZE
     }
@@ -72,6 +87,12 @@ fn blocks_are_aligned_and_keep_their_bytes_past_the_arenas_end() {
         unsafe {
             let block = ARENA.alloc(layout);
             block.write_bytes(number, 999);
+            // Every other block is the last when it grows, and a freed one is used again.
+            let next = ARENA.alloc(layout);
+            next.write_bytes(!number, 999);
+            if number.is_multiple_of(2) {
+                ARENA.dealloc(next, layout);
+            }
             (ARENA.realloc(block, layout, 2000), layout.align(), number)
         }
     });

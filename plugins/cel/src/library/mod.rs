@@ -19,14 +19,17 @@ pub const LIBRARIES: [fn(&mut Env) -> Declared; 12] = [
     extensions::strings,
     extensions::lists,
     extensions::sets,
+    lists::declare,
+    regex::declare,
     extensions::network,
     formats::declare,
-    lists::declare,
     quantity::declare,
-    regex::declare,
     url::declare,
     version::declare,
 ];
+
+/// Those of [`LIBRARIES`] whose functions all make or take a value of a type of their own, unless no other has their name.
+pub const WITH_OWN_TYPES: std::ops::Range<usize> = 7..12;
 
 /// The standard functions, with the chosen ones of [`LIBRARIES`].
 pub fn environment(chosen: impl IntoIterator<Item = usize>) -> Result<Env, DeclarationError> {

@@ -42,6 +42,7 @@ type Mistake = (u64, String);
 
 pub struct Compiler {
     env: Arc<Env>,
+    standard: Env,
     /// Each of the libraries alone.
     libraries: Vec<Env>,
     used_libraries: BTreeSet<usize>,
@@ -61,6 +62,7 @@ impl Compiler {
         Ok(Self {
             env: library::environment(0..LIBRARIES.len())?.into(),
             libraries: LIBRARIES.into_iter().map(alone).collect::<Result<_, _>>()?,
+            standard: Env::stdlib(),
             used_libraries: BTreeSet::new(),
             roots: ROOTS.into_iter().chain(has_params.then_some("params")).collect(),
             variable_names: Vec::new(),
@@ -240,7 +242,12 @@ impl Compiler {
         }
         let declaring =
             self.libraries.iter().enumerate().filter(|(_, env)| env.function(&function).is_some());
-        self.used_libraries.extend(declaring.map(|(index, _)| index));
+        let declaring: Vec<_> = declaring.map(|(index, _)| index).collect();
+        let is_shared = declaring.len() > 1 || self.standard.function(&function).is_some();
+        // An overload for a library's own type is of no use until a function that only it has makes such a value.
+        self.used_libraries.extend(
+            declaring.into_iter().filter(|index| !is_shared || !library::WITH_OWN_TYPES.contains(index)),
+        );
         let node = Node::Call { function, is_method: target.is_some(), arguments };
         self.check_constant(&node).map_err(|why| (id, why))?;
         Ok(node)

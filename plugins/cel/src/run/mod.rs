@@ -7,7 +7,7 @@ mod object;
 mod scope;
 mod write;
 
-use std::time::Duration;
+use std::{mem::ManuallyDrop, time::Duration};
 
 use hodei_plugin_sdk::{
     Context, Error, Origin, Placement, Pod, Refinement, Result, Rule, State, Status, Value, json, warn,
@@ -18,14 +18,15 @@ use crate::program::{Expression, Mutation, Params, PlacementRule, Program, State
 pub use evaluate::{describe, tree};
 
 pub struct Call<'a> {
-    program: Program,
+    /// The instance ends with the call, so freeing this would be wasted.
+    program: ManuallyDrop<Program>,
     context: &'a Context<'a>,
     pod: &'a Pod<'a>,
 }
 
 impl<'a> Call<'a> {
     pub fn new(program: &str, context: &'a Context, pod: &'a Pod) -> Result<Self> {
-        Ok(Self { program: Program::decode(program)?, context, pod })
+        Ok(Self { program: ManuallyDrop::new(Program::decode(program)?), context, pod })
     }
 
     /// Applies `failurePolicy` to a rule's result.

@@ -1,6 +1,6 @@
 //! What expressions can read. Each part is asked of the host only if one of them does.
 
-use std::{collections::BTreeSet, sync::Arc, time::UNIX_EPOCH};
+use std::{collections::BTreeSet, mem::ManuallyDrop, sync::Arc, time::UNIX_EPOCH};
 
 use cel::{Env, common::types::CelTimestamp};
 use hodei_plugin_sdk::{Context, Origin, Pod, Result, Value, cluster, json};
@@ -15,7 +15,8 @@ pub struct Scope<'a> {
     program: &'a Program,
     context: &'a Context<'a>,
     pod: &'a Pod<'a>,
-    env: Arc<Env>,
+    /// As with the program, freeing it would be wasted.
+    env: ManuallyDrop<Arc<Env>>,
     pub origin: Origin,
     pub object: Object<'a>,
     pub proposed: Value,
@@ -26,8 +27,10 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(program: &'a Program, context: &'a Context, pod: &'a Pod) -> Result<Self> {
-        let (env, origin) =
-            (library::environment(program.libraries.iter().copied())?.into(), context.origin()?);
+        let (env, origin) = (
+            ManuallyDrop::new(library::environment(program.libraries.iter().copied())?.into()),
+            context.origin()?,
+        );
         let params = match &program.params {
             None => Value::Null,
             Some(Params::Json(json)) => serde_json::from_str(json)?,
@@ -60,7 +63,7 @@ impl<'a> Scope<'a> {
         expressions: impl IntoIterator<Item = &'e Expression>,
     ) -> Result<Evaluator> {
         let inputs: BTreeSet<_> = expressions.into_iter().flat_map(|it| &it.inputs).collect();
-        let mut evaluator = Evaluator::new(self.env.clone());
+        let mut evaluator = Evaluator::new(Arc::clone(&self.env));
         for input in &inputs {
             match input {
                 Input::Object(steps) => self.object.fetch(steps)?,
