@@ -17,10 +17,7 @@ use hodei_k8s_core::{
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
-use wasmtime::{
-    Store,
-    component::{Component, ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Lower, Resource},
-};
+use wasmtime::component::{Component, ComponentExportIndex, ComponentNamedList, Lift, Lower, Resource};
 
 use crate::{
     Call, Configured, Effect, Failure, Hook, LoadError, Manifest, Refusal,
@@ -28,6 +25,7 @@ use crate::{
         Runtime, State,
         hodei::provider::{call, pod},
     },
+    spares::{CallStore, Spares, Template},
 };
 
 /// The longest that a plugin may ask a caller to wait.
@@ -37,7 +35,8 @@ const MAX_DEFERRAL: Duration = Duration::from_hours(1);
 pub struct Code {
     runtime: Arc<Runtime>,
     digest: Digest,
-    pre: InstancePre<State>,
+    template: Arc<Template>,
+    spares: Arc<Spares>,
     describe: ComponentExportIndex,
     configure: ComponentExportIndex,
     hooks: [Option<ComponentExportIndex>; 3],
@@ -73,6 +72,7 @@ fn parse<T: DeserializeOwned>(json: &str, what: &str) -> Result<T, Failure> {
 impl Code {
     pub(crate) fn link(
         runtime: Arc<Runtime>,
+        spares: Arc<Spares>,
         digest: Digest,
         component: &Component,
     ) -> Result<Self, LoadError> {
@@ -100,7 +100,17 @@ impl Code {
         })?;
         let uses_wasi =
             component.component_type().imports(&runtime.engine).any(|import| import.0.starts_with("wasi:"));
-        Ok(Self { runtime, digest, pre, describe, configure, hooks, manifest: OnceLock::new(), uses_wasi })
+        Ok(Self {
+            runtime,
+            spares,
+            digest,
+            template: Template::new(pre),
+            describe,
+            configure,
+            hooks,
+            manifest: OnceLock::new(),
+            uses_wasi,
+        })
     }
 
     /// The digest of the `.wasm` file.
@@ -110,7 +120,7 @@ impl Code {
 
     /// The interfaces that it imports, and those that it exports.
     pub fn interfaces(&self) -> [Vec<String>; 2] {
-        let (kind, engine) = (self.pre.component().component_type(), &self.runtime.engine);
+        let (kind, engine) = (self.template.pre.component().component_type(), &self.runtime.engine);
         let names = |items: &mut dyn Iterator<Item = &str>| items.map(str::to_owned).collect();
         [
             names(&mut kind.imports(engine).map(|item| item.0)),
@@ -128,7 +138,7 @@ impl Code {
         if let Some(manifest) = self.manifest.get() {
             return Ok(manifest);
         }
-        let mut store = State::new(&self.runtime, None).into_store();
+        let mut store = CallStore::empty(&self.runtime);
         let (json,): (String,) = self.invoke(&mut store, Some(&self.describe), ()).await?;
         let Manifest { name, version, description, settings } = parse(&json, "manifest")?;
         let [name, version, description] =
@@ -146,7 +156,7 @@ impl Code {
                 problems.iter().take(50).map(|one| text::message(one)).collect::<Vec<_>>().join("\n"),
             ));
         }
-        let (mut store, settings) = (State::new(&self.runtime, None).into_store(), settings.to_string());
+        let (mut store, settings) = (CallStore::empty(&self.runtime), settings.to_string());
         let (answer,): (Result<String, String>,) =
             self.invoke(&mut store, Some(&self.configure), (&*settings,)).await?;
         let setup = parse(&answer.map_err(|why| Failure::Reported(text::message(&why)))?, "list of grants");
@@ -172,7 +182,7 @@ impl Code {
             .invoke::<_, (Result<(), call::Refusal>,)>(&mut store, self.export(Hook::Customize), handles())
             .await;
         let verdict = answer.and_then(|(answer,)| answer.err().map(refusal).transpose());
-        store.into_data().finish(matches!(verdict, Ok(None)), draft, effects);
+        self.finish(store, matches!(verdict, Ok(None)), draft, effects);
         verdict
     }
 
@@ -188,17 +198,17 @@ impl Code {
         let answer = self
             .invoke::<_, (Result<String, call::Refusal>,)>(&mut store, self.export(Hook::Place), handles())
             .await;
-        let mut state = store.into_data();
+
         let verdict = answer.and_then(|(answer,)| match answer {
             Ok(json) => {
                 let whole = parse::<Placement>(&json, "placement")?;
-                let editor = &mut state.scope()?.editor;
+                let editor = &mut store.store.data_mut().scope()?.editor;
                 let placement = if is_deferred { whole.immutable_part(editor.draft()) } else { whole };
                 Ok(placement.apply(editor).map(|()| None)?)
             }
             Err(no) => refusal(no).map(Some),
         });
-        state.finish(matches!(verdict, Ok(None)), draft, effects);
+        self.finish(store, matches!(verdict, Ok(None)), draft, effects);
         verdict
     }
 
@@ -220,7 +230,7 @@ impl Code {
             Ok(None) => Ok(proposed.clone()),
             Err(why) => Err(Failure::Reported(text::message(&why))),
         });
-        store.into_data().finish(status.is_ok(), pod, effects);
+        self.finish(store, status.is_ok(), pod, effects);
         status
     }
 
@@ -228,13 +238,20 @@ impl Code {
         self.hooks[hook as usize].as_ref()
     }
 
-    fn store(&self, hook: Hook, call: Call, draft: &mut Draft) -> Store<State> {
-        State::new(&self.runtime, Some((hook, call, std::mem::take(draft)))).into_store()
+    fn store(&self, hook: Hook, call: Call, draft: &mut Draft) -> CallStore {
+        let mut new = self.spares.take(&self.template);
+        new.store.data_mut().begin(hook, call, std::mem::take(draft));
+        new
+    }
+
+    fn finish(&self, mut used: CallStore, keep: bool, draft: &mut Draft, effects: &mut Vec<Effect>) {
+        used.store.data_mut().finish(keep, draft, effects);
+        self.spares.retire(&self.template, used);
     }
 
     async fn invoke<P, R>(
         &self,
-        store: &mut Store<State>,
+        CallStore { store, spare }: &mut CallStore,
         export: Option<&ComponentExportIndex>,
         params: P,
     ) -> Result<R, Failure>
@@ -243,9 +260,13 @@ impl Code {
         R: ComponentNamedList + Lift + Send + Sync + 'static,
     {
         let export = export.ok_or_else(|| Failure::Contract("it doesn't export this hook".into()))?;
+        State::start_clock(store);
         let deadline = store.data().deadline;
         let call = async {
-            let instance = self.pre.instantiate_async(&mut *store).await?;
+            let instance = match *spare {
+                Some(instance) => instance,
+                None => self.template.pre.instantiate_async(&mut *store).await?,
+            };
             instance.get_typed_func::<P, R>(&mut *store, export)?.call_async(&mut *store, params).await
         };
         let result = if self.uses_wasi { self.with_timers(deadline, call).await } else { call.await };

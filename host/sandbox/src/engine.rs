@@ -7,6 +7,10 @@ use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAlloc
 
 /// Calls under way at once, over all tenants.
 pub(crate) const SLOTS: u32 = 128;
+/// Instances that wait for a call or to be freed after one.
+pub(crate) const SPARES: u32 = 32;
+/// The ticker holds one more while it makes or frees it.
+const INSTANCES: u32 = SLOTS + SPARES + 1;
 /// How long a guest runs before it yields its thread.
 pub(crate) const TICK: Duration = Duration::from_millis(1);
 
@@ -39,16 +43,16 @@ pub(crate) fn engine(limits: &SandboxLimits) -> wasmtime::Result<Engine> {
 
 fn pool(limits: &SandboxLimits) -> InstanceAllocationStrategy {
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(SLOTS)
-        .total_stacks(SLOTS)
+    pool.total_component_instances(INSTANCES)
+        .total_stacks(INSTANCES)
         .max_core_instances_per_component(MAX_INSTANCES)
-        .total_core_instances(SLOTS * MAX_INSTANCES)
+        .total_core_instances(INSTANCES * MAX_INSTANCES)
         .max_memories_per_component(MAX_MEMORIES)
         .max_memories_per_module(MAX_MEMORIES)
-        .total_memories(SLOTS * MAX_MEMORIES)
+        .total_memories(INSTANCES * MAX_MEMORIES)
         .max_tables_per_component(MAX_TABLES)
         .max_tables_per_module(MAX_TABLES)
-        .total_tables(SLOTS * MAX_TABLES)
+        .total_tables(INSTANCES * MAX_TABLES)
         .table_elements(limits.table_elements)
         .max_component_instance_size(4 << 20)
         .max_core_instance_size(4 << 20)

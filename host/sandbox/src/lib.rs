@@ -11,6 +11,7 @@ mod failure;
 mod host;
 mod scheduler;
 mod source;
+mod spares;
 mod store;
 mod view;
 
@@ -40,6 +41,7 @@ pub use view::{Answer, ClusterView, Query};
 pub struct Sandbox {
     runtime: Arc<host::Runtime>,
     scheduler: scheduler::Scheduler,
+    spares: Arc<spares::Spares>,
     compiler: Compiler,
     /// Each module is compiled once, however many plugins use it.
     loaded: Mutex<HashMap<Digest, Arc<AsyncMutex<Loaded>>>>,
@@ -64,9 +66,10 @@ impl Sandbox {
     /// Starts the sandbox. Its `cluster` calls and timers run on the current tokio runtime.
     pub fn new(limits: SandboxLimits, compiler: Compiler) -> Result<Self, LoadError> {
         let runtime = Arc::new(host::Runtime::new(limits)?);
-        let scheduler =
-            scheduler::Scheduler::start(&runtime).map_err(|error| LoadError::Engine(error.to_string()))?;
-        Ok(Self { runtime, scheduler, compiler, loaded: Mutex::default() })
+        let spares = spares::Spares::new(&runtime);
+        let scheduler = scheduler::Scheduler::start(&runtime, spares.clone())
+            .map_err(|error| LoadError::Engine(error.to_string()))?;
+        Ok(Self { runtime, scheduler, spares, compiler, loaded: Mutex::default() })
     }
 
     /// Compiles and links `wasm` on behalf of the top-level tenant `owner`, or finds it done.
@@ -99,7 +102,7 @@ impl Sandbox {
         if let Err(LoadError::Compile(why)) = &compiled {
             slot.refused = Some((Instant::now(), why.clone()));
         }
-        let code = Arc::new(Code::link(self.runtime.clone(), digest, &compiled?)?);
+        let code = Arc::new(Code::link(self.runtime.clone(), self.spares.clone(), digest, &compiled?)?);
         slot.code = Arc::downgrade(&code);
         Ok(code)
     }

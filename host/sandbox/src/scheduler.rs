@@ -25,6 +25,7 @@ use tracing::{Instrument, instrument::WithSubscriber};
 use crate::{
     engine::{SLOTS, TICK},
     host::Runtime,
+    spares::Spares,
 };
 
 const MAX_THREADS: usize = 16;
@@ -85,11 +86,12 @@ pub(crate) struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn start(runtime: &Arc<Runtime>) -> io::Result<Self> {
+    pub fn start(runtime: &Arc<Runtime>, spares: Arc<Spares>) -> io::Result<Self> {
         let shared = Arc::new(Shared::default());
         let (ticking, engine) = (shared.clone(), runtime.engine.clone());
-        let ticker =
-            thread::Builder::new().name("hodei-epoch".into()).spawn(move || ticking.tick(&engine))?;
+        let ticker = thread::Builder::new()
+            .name("hodei-epoch".into())
+            .spawn(move || ticking.tick(&engine, &spares))?;
         let scheduler = Self {
             shared,
             runtime: runtime.clone(),
@@ -239,7 +241,7 @@ impl Shared {
     }
 
     /// Advances the engine's epoch while guests run, and sleeps when none has for a while.
-    fn tick(&self, engine: &wasmtime::Engine) {
+    fn tick(&self, engine: &wasmtime::Engine, spares: &Spares) {
         let (mut seen, mut idle) = (0, IDLE_TICKS);
         loop {
             let is_busy = || !self.queues.lock().running.is_empty();
@@ -258,6 +260,8 @@ impl Shared {
             }
             thread::sleep(TICK);
             engine.increment_epoch();
+            // This thread is awake anyway, and waking another would cost the caller much of what a spare saves.
+            spares.refill();
         }
     }
 }

@@ -39,49 +39,52 @@ pub(crate) struct State {
     scope: Option<Scope>,
     wasi: Option<Box<wasi::Wasi>>,
     pub deadline: Instant,
-    memory: usize,
+    /// The size of its memories together.
+    pub memory: usize,
     table_elements: usize,
     log_lines: usize,
     cluster_calls: usize,
 }
 
 impl State {
-    pub fn new(runtime: &Arc<Runtime>, hook: Option<(Hook, Call, Draft)>) -> Self {
-        let scope = hook.map(|(hook, call, draft)| Scope {
-            hook,
-            editor: draft.edit(call.writer.clone(), call.rank),
-            call,
-            effects: Vec::new(),
-        });
-        Self {
+    /// A store in which no call has begun.
+    pub fn new_store(runtime: &Arc<Runtime>) -> Store<Self> {
+        let state = Self {
             runtime: runtime.clone(),
             panic: None,
-            scope,
+            scope: None,
             wasi: None,
-            deadline: Instant::now() + runtime.limits.time,
+            deadline: Instant::now(),
             memory: 0,
             table_elements: 0,
             log_lines: 0,
             cluster_calls: 0,
-        }
-    }
-
-    pub fn into_store(self) -> Store<Self> {
-        let runtime = self.runtime.clone();
-        let mut store = Store::new(&runtime.engine, self);
+        };
+        let mut store = Store::new(&runtime.engine, state);
         store.limiter(|state| state);
         store.set_hostcall_fuel(runtime.limits.value_size);
         store.set_max_component_handles(runtime.limits.handles);
+        store
+    }
+
+    /// Starts the time of the store's one call.
+    pub fn start_clock(store: &mut Store<Self>) {
+        store.data_mut().deadline = Instant::now() + store.data().runtime.limits.time;
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|store| {
             Ok(store.data().check_time().map(|()| UpdateDeadline::Yield(1))?)
         });
-        store
+    }
+
+    /// Gives it what a hook works on.
+    pub fn begin(&mut self, hook: Hook, call: Call, draft: Draft) {
+        let editor = draft.edit(call.writer.clone(), call.rank);
+        self.scope = Some(Scope { hook, call, editor, effects: Vec::new() });
     }
 
     /// Hands back the draft and the effects, with this call's work if it is to be kept.
-    pub fn finish(self, keep: bool, draft: &mut Draft, effects: &mut Vec<Effect>) {
-        let Some(mut scope) = self.scope else { return };
+    pub fn finish(&mut self, keep: bool, draft: &mut Draft, effects: &mut Vec<Effect>) {
+        let Some(mut scope) = self.scope.take() else { return };
         *draft = if keep { scope.editor.commit() } else { scope.editor.roll_back() };
         if keep {
             effects.append(&mut scope.effects);

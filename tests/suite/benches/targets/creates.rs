@@ -73,19 +73,37 @@ impl Bare {
     }
 }
 
-/// What one side's spells have taken: in all, and of this process's processor time.
+/// The processor time of every process on the machine, which has the API server and etcd.
+fn machine_time() -> Duration {
+    let stat = std::fs::read_to_string("/proc/stat").unwrap();
+    let ticks = stat.split_whitespace().skip(1).take(7).map(|ticks| ticks.parse::<u64>().unwrap());
+    // The fourth and fifth are idle time.
+    Duration::from_millis(
+        ticks.enumerate().filter(|(at, _)| !matches!(at, 3 | 4)).map(|(_, ticks)| ticks * 10).sum(),
+    )
+}
+
+fn api_calls(provider: &KubernetesProvider) -> f64 {
+    let metrics = provider.metrics();
+    let counts = metrics.lines().filter(|line| line.starts_with("hodei_k8s_api_requests_total"));
+    counts.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+}
+
+/// What one side's spells have taken: in all, and of this process's and the machine's processor time.
 #[derive(Default)]
 struct Spent {
     wall: Duration,
     processor: Duration,
+    machine: Duration,
 }
 
 impl Spent {
     async fn spell<F: Future<Output = ()>>(&mut self, create: impl Fn() -> F) {
         let process = Process(std::process::id());
-        let before = process.processor_time();
+        let before = (process.processor_time(), machine_time());
         self.wall += timed(stream::iter(0..SPELL).for_each_concurrent(AT_ONCE, |_| create())).await;
-        self.processor += process.processor_time().saturating_sub(before);
+        self.processor += process.processor_time().saturating_sub(before.0);
+        self.machine += machine_time().saturating_sub(before.1);
     }
 }
 
@@ -95,6 +113,7 @@ async fn rate(world: &World, provider: &KubernetesProvider) -> [Row; 2] {
     let seen = watching.watch().await;
     let create = async || _ = provider.create_worker(&spec("three", Some("token"))).await.unwrap();
     let [mut own, mut plain, mut watched] = <[Spent; 3]>::default();
+    let calls_before = api_calls(provider);
     // There and back, since the API server slows as it fills.
     for _ in 0..SPELLS / 2 {
         own.spell(create).await;
@@ -105,13 +124,18 @@ async fn rate(world: &World, provider: &KubernetesProvider) -> [Row; 2] {
         own.spell(create).await;
     }
     assert_eq!(soon("the watch", seen).await.unwrap(), SPELLS * SPELL, "the baseline's watch ended early");
+    let creates = (SPELLS * SPELL) as f64;
+    let calls = (api_calls(provider) - calls_before) / creates;
     let [(own, own_cost), (plain, plain_cost), (watched, watched_cost)] =
         [own, plain, watched].map(|spent| {
-            let creates = (SPELLS * SPELL) as f64;
-            (creates / spent.wall.as_secs_f64(), spent.processor.div_f64(creates))
+            let [here, elsewhere] = [spent.processor, spent.machine.saturating_sub(spent.processor)]
+                .map(|time| time.div_f64(creates));
+            (creates / spent.wall.as_secs_f64(), format!("{here:.2?} here and {elsewhere:.2?} elsewhere"))
         });
-    let detail = |rate: f64, cost: Duration| {
-        format!("{own:.0} against {rate:.0} a second; each takes {own_cost:.2?} of a core against {cost:.2?}")
+    let detail = |rate: f64, cost: String| {
+        format!(
+            "{own:.0} against {rate:.0} a second; each takes {calls:.2} calls, and {own_cost} against {cost}"
+        )
     };
     [
         Row::new(

@@ -1,0 +1,198 @@
+//! Makes the instance for a plugin's next call ahead of time, and frees it afterwards, so that no caller waits for either.
+//!
+//! With cold caches those two take longer than a small plugin's own work. A spare has run no code, and serves one call.
+
+use std::{
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use wasmtime::{
+    Store,
+    component::{Instance, InstancePre},
+};
+
+use crate::{
+    engine::{SPARES, TICK},
+    host::{Runtime, State},
+};
+
+/// An instance with more memory takes too long to make or free between two ticks.
+const MAX_MEMORY: usize = 4 << 20;
+/// A spare that has waited for this long gives way to another plugin's.
+const STALE_AFTER: Duration = Duration::from_secs(10);
+/// After a spare that took longer than a tick, or couldn't be made, its plugin gets none for this many times as long.
+const PENALTY: u32 = 1000;
+
+/// What a module's instances are made from.
+pub(crate) struct Template {
+    pub pre: InstancePre<State>,
+    /// From when it may have a spare.
+    spares_from: Mutex<Instant>,
+}
+
+impl Template {
+    pub fn new(pre: InstancePre<State>) -> Arc<Self> {
+        Arc::new(Self { pre, spares_from: Instant::now().into() })
+    }
+}
+
+/// The store for one call.
+pub(crate) struct CallStore {
+    pub store: Store<State>,
+    /// Its instance, if that was made ahead of time.
+    pub spare: Option<Instance>,
+}
+
+impl CallStore {
+    pub fn empty(runtime: &Arc<Runtime>) -> Self {
+        Self { store: State::new_store(runtime), spare: None }
+    }
+}
+
+#[derive(Default)]
+struct Lists {
+    wanted: Vec<Weak<Template>>,
+    /// Oldest first.
+    ready: Vec<(Weak<Template>, Instant, CallStore)>,
+    used: Vec<CallStore>,
+}
+
+impl Lists {
+    /// Each instance takes one of the engine's slots.
+    fn has_room(&self) -> bool {
+        self.ready.len() + self.used.len() < SPARES as usize
+    }
+}
+
+pub(crate) struct Spares {
+    runtime: Arc<Runtime>,
+    lists: Mutex<Lists>,
+}
+
+fn is_of(weak: &Weak<Template>, template: &Arc<Template>) -> bool {
+    weak.as_ptr() == Arc::as_ptr(template)
+}
+
+impl Spares {
+    pub fn new(runtime: &Arc<Runtime>) -> Arc<Self> {
+        Arc::new(Self { runtime: runtime.clone(), lists: Mutex::default() })
+    }
+
+    /// The template's spare, or else an empty store.
+    pub fn take(&self, template: &Arc<Template>) -> CallStore {
+        let spare = self.lists.lock().ready.extract_if(.., |(own, ..)| is_of(own, template)).next();
+        spare.map_or_else(|| CallStore::empty(&self.runtime), |(.., spare)| spare)
+    }
+
+    /// Takes a store whose call is over, and notes that the template is in use.
+    pub fn retire(&self, template: &Arc<Template>, used: CallStore) {
+        if used.store.data().memory > MAX_MEMORY {
+            return;
+        }
+        let mut lists = self.lists.lock();
+        if lists.wanted.len() < SPARES as usize && !lists.wanted.iter().any(|own| is_of(own, template)) {
+            lists.wanted.push(Arc::downgrade(template));
+        }
+        // Calls that find no spare follow each other closely, and are quickest in the slot that the last has left.
+        if used.spare.is_some() && lists.has_room() {
+            lists.used.push(used);
+        }
+    }
+
+    /// Frees what has been used, and makes what is wanted. The ticker calls this, so it stops after half a tick.
+    pub fn refill(&self) {
+        let began = Instant::now();
+        while began.elapsed() < TICK / 2 && (self.free_one().is_some() || self.make_one().is_some()) {}
+    }
+
+    /// What it returns is to be dropped.
+    fn free_one(&self) -> Option<CallStore> {
+        let mut lists = self.lists.lock();
+        let needs_room = !lists.has_room() && !lists.wanted.is_empty();
+        lists.used.pop().or_else(|| {
+            let is_unwanted = |(template, made, _): &mut (Weak<Template>, Instant, CallStore)| {
+                template.strong_count() == 0 || (needs_room && made.elapsed() > STALE_AFTER)
+            };
+            Some(lists.ready.extract_if(.., is_unwanted).next()?.2)
+        })
+    }
+
+    /// `None` if no spare is wanted.
+    fn make_one(&self) -> Option<()> {
+        let (wanted, began) = (self.lists.lock().wanted.pop()?, Instant::now());
+        let is_due = |template: &Arc<Template>| {
+            let lists = self.lists.lock();
+            lists.has_room()
+                && began >= *template.spares_from.lock()
+                && !lists.ready.iter().any(|(own, ..)| is_of(own, template))
+        };
+        let Some(template) = wanted.upgrade().filter(is_due) else { return Some(()) };
+        // No tick could end a guest's start function here, so the first instruction of one traps.
+        let mut store = State::new_store(&self.runtime);
+        store.epoch_deadline_trap();
+        store.set_epoch_deadline(0);
+        let spare = template.pre.instantiate_async(&mut store).now_or_never().and_then(Result::ok);
+        if spare.is_none() || began.elapsed() > TICK {
+            *template.spares_from.lock() = began + began.elapsed().max(TICK) * PENALTY;
+        }
+        let mut lists = self.lists.lock();
+        if spare.is_some() && lists.has_room() {
+            lists.ready.push((wanted, began, CallStore { store, spare }));
+        }
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wasmtime::component::Component;
+
+    use super::*;
+
+    fn spares() -> Arc<Spares> {
+        Spares::new(&Runtime::new(Default::default()).unwrap().into())
+    }
+
+    /// A module with these `fields`, whose first call has just ended.
+    fn in_use(spares: &Spares, fields: &str) -> Arc<Template> {
+        let text =
+            format!("(component (core module $m (memory 1) {fields}) (core instance (instantiate $m)))");
+        let component = Component::new(&spares.runtime.engine, wat::parse_str(text).unwrap()).unwrap();
+        let template = Template::new(spares.runtime.linker.instantiate_pre(&component).unwrap());
+        spares.retire(&template, spares.take(&template));
+        spares.make_one();
+        template
+    }
+
+    #[tokio::test]
+    async fn a_spare_serves_one_call_of_its_own_module() {
+        let spares = spares();
+        let [one, other] = [(); 2].map(|()| in_use(&spares, r#"(data (i32.const 0) "a")"#));
+        let first = spares.take(&one);
+        assert!(first.spare.is_some());
+        spares.retire(&one, first);
+        assert!(spares.take(&one).spare.is_none() && spares.take(&other).spare.is_some());
+        assert!(spares.free_one().is_some() && spares.free_one().is_none());
+    }
+
+    #[tokio::test]
+    async fn no_guest_code_runs_ahead_of_its_call() {
+        let spares = spares();
+        for body in ["", "(loop (br 0))"] {
+            let template = in_use(&spares, &format!("(func $start {body}) (start $start)"));
+            assert!(spares.take(&template).spare.is_none());
+        }
+    }
+
+    #[tokio::test]
+    async fn spares_are_bounded_and_go_with_their_modules() {
+        let spares = spares();
+        let templates: Vec<_> = (0..SPARES + 3).map(|_| in_use(&spares, "")).collect();
+        assert_eq!(spares.lists.lock().ready.len(), SPARES as usize);
+        drop(templates);
+        assert_eq!(std::iter::from_fn(|| spares.free_one()).count(), SPARES as usize);
+    }
+}
