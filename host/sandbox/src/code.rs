@@ -36,7 +36,8 @@ pub struct Code {
     runtime: Arc<Runtime>,
     digest: Digest,
     template: Arc<Template>,
-    spares: Arc<Spares>,
+    /// `None` if its instances can't be made ahead of time.
+    spares: Option<Arc<Spares>>,
     describe: ComponentExportIndex,
     configure: ComponentExportIndex,
     hooks: [Option<ComponentExportIndex>; 3],
@@ -72,7 +73,7 @@ fn parse<T: DeserializeOwned>(json: &str, what: &str) -> Result<T, Failure> {
 impl Code {
     pub(crate) fn link(
         runtime: Arc<Runtime>,
-        spares: Arc<Spares>,
+        spares: Option<Arc<Spares>>,
         digest: Digest,
         component: &Component,
     ) -> Result<Self, LoadError> {
@@ -104,7 +105,7 @@ impl Code {
             runtime,
             spares,
             digest,
-            template: Template::new(pre),
+            template: pre.into(),
             describe,
             configure,
             hooks,
@@ -120,7 +121,7 @@ impl Code {
 
     /// The interfaces that it imports, and those that it exports.
     pub fn interfaces(&self) -> [Vec<String>; 2] {
-        let (kind, engine) = (self.template.pre.component().component_type(), &self.runtime.engine);
+        let (kind, engine) = (self.template.component().component_type(), &self.runtime.engine);
         let names = |items: &mut dyn Iterator<Item = &str>| items.map(str::to_owned).collect();
         [
             names(&mut kind.imports(engine).map(|item| item.0)),
@@ -239,14 +240,19 @@ impl Code {
     }
 
     fn store(&self, hook: Hook, call: Call, draft: &mut Draft) -> CallStore {
-        let mut new = self.spares.take(&self.template);
+        let mut new = match &self.spares {
+            Some(spares) => spares.take(&self.template),
+            None => CallStore::empty(&self.runtime),
+        };
         new.store.data_mut().begin(hook, call, std::mem::take(draft));
         new
     }
 
     fn finish(&self, mut used: CallStore, keep: bool, draft: &mut Draft, effects: &mut Vec<Effect>) {
         used.store.data_mut().finish(keep, draft, effects);
-        self.spares.retire(&self.template, used);
+        if let Some(spares) = &self.spares {
+            spares.retire(&self.template, used);
+        }
     }
 
     async fn invoke<P, R>(
@@ -265,7 +271,7 @@ impl Code {
         let call = async {
             let instance = match *spare {
                 Some(instance) => instance,
-                None => self.template.pre.instantiate_async(&mut *store).await?,
+                None => self.template.instantiate_async(&mut *store).await?,
             };
             instance.get_typed_func::<P, R>(&mut *store, export)?.call_async(&mut *store, params).await
         };

@@ -98,11 +98,12 @@ impl Sandbox {
             return Err(LoadError::Compile(why.clone()));
         }
         let _turn = self.scheduler.compile_turn(owner).await;
+        let spares = (!spares::runs_at_start(&wasm)).then(|| self.spares.clone());
         let compiled = self.compiler.compile(&self.runtime, digest, wasm).await;
         if let Err(LoadError::Compile(why)) = &compiled {
             slot.refused = Some((Instant::now(), why.clone()));
         }
-        let code = Arc::new(Code::link(self.runtime.clone(), self.spares.clone(), digest, &compiled?)?);
+        let code = Arc::new(Code::link(self.runtime.clone(), spares, digest, &compiled?)?);
         slot.code = Arc::downgrade(&code);
         Ok(code)
     }

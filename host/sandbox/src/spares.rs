@@ -9,8 +9,9 @@ use std::{
 
 use futures::FutureExt;
 use parking_lot::Mutex;
+use wasmparser::{Parser, Payload};
 use wasmtime::{
-    Store,
+    Store, UpdateDeadline,
     component::{Instance, InstancePre},
 };
 
@@ -23,20 +24,24 @@ use crate::{
 const MAX_MEMORY: usize = 4 << 20;
 /// A spare that has waited for this long gives way to another plugin's.
 const STALE_AFTER: Duration = Duration::from_secs(10);
-/// After a spare that took longer than a tick, or couldn't be made, its plugin gets none for this many times as long.
-const PENALTY: u32 = 1000;
+/// After a spare that took longer than a tick, none is made for this many times as long, so that ticks stay on time.
+const PENALTY: u32 = 20;
+/// The calls and turns of loops that making a spare may take. Only wasmtime's own set-up should run, which needs a few.
+const MAX_STEPS: u32 = 1000;
 
 /// What a module's instances are made from.
-pub(crate) struct Template {
-    pub pre: InstancePre<State>,
-    /// From when it may have a spare.
-    spares_from: Mutex<Instant>,
-}
+pub(crate) type Template = InstancePre<State>;
 
-impl Template {
-    pub fn new(pre: InstancePre<State>) -> Arc<Self> {
-        Arc::new(Self { pre, spares_from: Instant::now().into() })
-    }
+/// Whether making an instance of `wasm` runs any of its code. Such a module gets no spares.
+pub(crate) fn runs_at_start(wasm: &[u8]) -> bool {
+    Parser::new(0).parse_all(wasm).any(|payload| match payload {
+        Ok(Payload::StartSection { .. } | Payload::ComponentStartSection { .. }) | Err(_) => true,
+        // Making a component of a core module adds a call of this.
+        Ok(Payload::ExportSection(all)) => {
+            all.into_iter().flatten().any(|it| it.name.ends_with("_initialize"))
+        }
+        Ok(_) => false,
+    })
 }
 
 /// The store for one call.
@@ -58,6 +63,7 @@ struct Lists {
     /// Oldest first.
     ready: Vec<(Weak<Template>, Instant, CallStore)>,
     used: Vec<CallStore>,
+    paused_until: Option<Instant>,
 }
 
 impl Lists {
@@ -126,19 +132,20 @@ impl Spares {
         let is_due = |template: &Arc<Template>| {
             let lists = self.lists.lock();
             lists.has_room()
-                && began >= *template.spares_from.lock()
+                && lists.paused_until.is_none_or(|until| began >= until)
                 && !lists.ready.iter().any(|(own, ..)| is_of(own, template))
         };
         let Some(template) = wanted.upgrade().filter(is_due) else { return Some(()) };
-        // No tick could end a guest's start function here, so the first instruction of one traps.
-        let mut store = State::new_store(&self.runtime);
-        store.epoch_deadline_trap();
+        // No tick can come while the ticker is here, so steps are counted instead.
+        let (mut store, mut steps) = (State::new_store(&self.runtime), 0);
         store.set_epoch_deadline(0);
-        let spare = template.pre.instantiate_async(&mut store).now_or_never().and_then(Result::ok);
-        if spare.is_none() || began.elapsed() > TICK {
-            *template.spares_from.lock() = began + began.elapsed().max(TICK) * PENALTY;
-        }
-        let mut lists = self.lists.lock();
+        store.epoch_deadline_callback(move |_| {
+            steps += 1;
+            Ok(if steps > MAX_STEPS { UpdateDeadline::Interrupt } else { UpdateDeadline::Continue(0) })
+        });
+        let spare = template.instantiate_async(&mut store).now_or_never().and_then(Result::ok);
+        let (mut lists, time) = (self.lists.lock(), began.elapsed());
+        lists.paused_until = (time > TICK).then(|| began + time * PENALTY);
         if spare.is_some() && lists.has_room() {
             lists.ready.push((wanted, began, CallStore { store, spare }));
         }
@@ -156,13 +163,24 @@ mod tests {
         Spares::new(&Runtime::new(Default::default()).unwrap().into())
     }
 
-    /// A module with these `fields`, whose first call has just ended.
-    fn in_use(spares: &Spares, fields: &str) -> Arc<Template> {
-        let text =
-            format!("(component (core module $m (memory 1) {fields}) (core instance (instantiate $m)))");
-        let component = Component::new(&spares.runtime.engine, wat::parse_str(text).unwrap()).unwrap();
-        let template = Template::new(spares.runtime.linker.instantiate_pre(&component).unwrap());
+    /// As in every plugin, its module fills a table that it imports. For that wasmtime runs code of its own.
+    fn wasm(fields: &str) -> Vec<u8> {
+        let text = format!(
+            r#"(component
+            (core module $shim (table (export "table") 1 funcref))
+            (core module $main (import "" "table" (table 1 funcref)) (memory 1) (func $f) (elem (i32.const 0) $f) {fields})
+            (core instance $shim (instantiate $shim))
+            (core instance (instantiate $main (with "" (instance $shim)))))"#
+        );
+        wat::parse_str(text).unwrap()
+    }
+
+    /// A component whose first call has just ended.
+    fn in_use(spares: &Spares, wasm: &[u8]) -> Arc<Template> {
+        let component = Component::new(&spares.runtime.engine, wasm).unwrap();
+        let template = Arc::new(spares.runtime.linker.instantiate_pre(&component).unwrap());
         spares.retire(&template, spares.take(&template));
+        spares.lists.lock().paused_until = None;
         spares.make_one();
         template
     }
@@ -170,7 +188,7 @@ mod tests {
     #[tokio::test]
     async fn a_spare_serves_one_call_of_its_own_module() {
         let spares = spares();
-        let [one, other] = [(); 2].map(|()| in_use(&spares, r#"(data (i32.const 0) "a")"#));
+        let [one, other] = [(); 2].map(|()| in_use(&spares, &wasm("")));
         let first = spares.take(&one);
         assert!(first.spare.is_some());
         spares.retire(&one, first);
@@ -180,19 +198,32 @@ mod tests {
 
     #[tokio::test]
     async fn no_guest_code_runs_ahead_of_its_call() {
+        let endless = "(func $start (loop (br 0))) (start $start)";
+        let verdicts =
+            ["", endless, r#"(export "_initialize" (func $f))"#].map(|fields| runs_at_start(&wasm(fields)));
+        assert_eq!(verdicts, [false, true, true]);
         let spares = spares();
-        for body in ["", "(loop (br 0))"] {
-            let template = in_use(&spares, &format!("(func $start {body}) (start $start)"));
-            assert!(spares.take(&template).spare.is_none());
-        }
+        assert!(
+            spares.take(&in_use(&spares, &wasm(endless))).spare.is_none(),
+            "even so, it can't hold the ticker"
+        );
     }
 
     #[tokio::test]
     async fn spares_are_bounded_and_go_with_their_modules() {
         let spares = spares();
-        let templates: Vec<_> = (0..SPARES + 3).map(|_| in_use(&spares, "")).collect();
+        let templates: Vec<_> = (0..SPARES + 3).map(|_| in_use(&spares, &wasm(""))).collect();
         assert_eq!(spares.lists.lock().ready.len(), SPARES as usize);
         drop(templates);
         assert_eq!(std::iter::from_fn(|| spares.free_one()).count(), SPARES as usize);
+    }
+
+    #[tokio::test]
+    #[ignore = "needs ./x test"]
+    async fn a_plugin_that_is_built_with_the_sdk_gets_a_spare() {
+        let built = std::env::current_exe().unwrap().with_file_name("../plugins/patch.wasm");
+        let (wasm, spares) = (std::fs::read(built).unwrap(), spares());
+        assert!(!runs_at_start(&wasm));
+        assert!(spares.take(&in_use(&spares, &crate::as_component(&wasm).unwrap())).spare.is_some());
     }
 }

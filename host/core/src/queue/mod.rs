@@ -48,7 +48,7 @@ pub enum Decision {
     Start(JobKey),
     /// It wouldn't fit even if nothing were running.
     Refuse(JobKey),
-    /// It was deferred, and may well be again. Its plugins are to be asked before any room is kept for it.
+    /// It doesn't fit, and its last turn ended in a deferral. Its plugins are to be asked before any room is kept for it.
     AskAgain(JobKey),
 }
 
@@ -201,14 +201,10 @@ impl QuotaQueue {
     /// Jobs are looked at in the [fair order](Self::order), and the first that fits starts. One that doesn't fit is overtaken
     /// until it has waited for `timeouts.overtake`. After that, room is kept for it.
     pub fn decide(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Decision> {
-        if let Some(key) = self.to_ask_again.first() {
-            return Some(Decision::AskAgain(*key));
-        } else if self.demand.is_held_at(self.tenants().next()?.top(), ledger) {
-            return None;
-        }
-        let (decision, holder) = self.find_next(ledger, now);
+        let is_held = self.demand.is_held_at(self.tenants().next()?.top(), ledger);
+        let (decision, holder) = if is_held { (None, None) } else { self.find_next(ledger, now) };
         self.holder = self.holder.or(holder);
-        decision
+        decision.or_else(|| self.to_ask_again.first().copied().map(Decision::AskAgain))
     }
 
     /// Also returns the first job whose room has held another back.
@@ -228,13 +224,17 @@ impl QuotaQueue {
                 }
                 holder =
                     holder.or(first_kept.filter(|_| ledger.admits(job.key.id, &own.tenant, usage).is_ok()));
-                if !keeps_room && own.is_overdue(job, now) {
+                if !keeps_room && self.is_owed_room(own, job, now) {
                     kept.keep(&own.tenant, usage, Some(&why.tenant));
                     (keeps_room, first_kept) = (true, first_kept.or(Some(job.key)));
                 }
             }
         }
         (None, holder)
+    }
+
+    fn is_owed_room(&self, own: &TenantJobs, job: &Job, now: Timestamp) -> bool {
+        own.is_overdue(job, now) && !self.to_ask_again.contains(&job.key)
     }
 
     /// Whether a create that doesn't wait fits beside the room that is kept at `now`.
@@ -247,8 +247,7 @@ impl QuotaQueue {
         let mut kept = KeptRoom::default();
         for own in self.tenants.values() {
             let is_due = |(job, size): &(&Job, Usage)| {
-                own.is_overdue(job, now)
-                    && !self.to_ask_again.contains(&job.key)
+                self.is_owed_room(own, job, now)
                     && job.key.id != id
                     && own.tenant.could_ever_hold(*size).is_ok()
             };

@@ -265,6 +265,9 @@ fn no_room_is_kept_for_a_job_that_was_deferred_until_it_has_been_asked_about() {
     site.pass(60);
     site.queue.join_after_deferral(&top, cores(4), large);
     assert_eq!(site.admits("top", 1), Ok(()));
+    let small = JobKey { id: site.submit("top", 1, 0), ticket: None };
+    assert_eq!(site.queue.decide(&site.ledger, site.now), Some(Decision::Start(small)));
+    site.queue.start(small, &mut site.ledger);
     assert_eq!(site.queue.decide(&site.ledger, site.now), Some(Decision::AskAgain(key)));
     site.queue.join(&top, cores(4), large);
     assert!(site.admits("top", 1).is_err() && site.serve().is_empty());

@@ -91,9 +91,7 @@ impl Accounts {
                 let (top, freed) = (path.first().cloned(), self.ledger.release(id));
                 self.queued.charge(id, path, Usage::WORKER);
                 match job {
-                    Some(Waiting { tenant, usage, job, was_deferred: true })
-                        if self.ledger.admits(id, &tenant, usage).is_err() =>
-                    {
+                    Some(Waiting { tenant, usage, job, was_deferred: true }) => {
                         self.queue_for(&tenant, &job).join_after_deferral(&tenant, usage, job)
                     }
                     Some(Waiting { tenant, usage, job, .. }) => self.join(&tenant, usage, job),

@@ -166,8 +166,9 @@ impl Tracker {
             true => record.deferred_until.filter(|until| *until > now),
             false => record.deferred_until.or(record.facts.queued()?.until),
         };
-        if std::mem::replace(&mut record.deferred_until, until) != until {
-            record.flags.was_deferred = until.is_none();
+        let has_changed = std::mem::replace(&mut record.deferred_until, until) != until;
+        let was_deferred = leads && until.is_none() && (has_changed || record.flags.was_deferred);
+        if std::mem::replace(&mut record.flags.was_deferred, was_deferred) != was_deferred || has_changed {
             self.recharge(&mut table, id);
         }
         until.filter(|_| leads)
