@@ -88,6 +88,12 @@ async fn feed(mut socket: impl Sink<Message> + Unpin, mut stdin: Option<Stdin>) 
     }
 }
 
+/// The part of a URL that holds `command`. Here an empty word counts too.
+pub fn command_query(command: &[String]) -> String {
+    let encoded = |word: &String| String::from_iter(form_urlencoded::byte_serialize(word.as_bytes()));
+    command.iter().flat_map(|word| ["&command=".to_owned(), encoded(word)]).collect()
+}
+
 impl Cluster {
     /// Starts `command`, which is never tried twice. The stream ends with its exit code or with an error.
     pub async fn exec(
@@ -105,10 +111,7 @@ impl Cluster {
         ];
         let mut request =
             Request { subresource: Some("exec"), ..pods.request("get", &format!("{pod}/exec"), &streams) };
-        // Here an empty word counts too.
-        request.uri.extend(command.iter().map(|word| {
-            format!("&command={}", String::from_iter(form_urlencoded::byte_serialize(word.as_bytes())))
-        }));
+        request.uri += &command_query(command);
         let doubted = |error: ClusterError| match error.kind() {
             ClusterErrorKind::Unreachable => ClusterError::new(
                 ClusterErrorKind::Interrupted,

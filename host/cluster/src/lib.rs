@@ -18,7 +18,7 @@ mod watch;
 pub use collection::Collection;
 pub use connect::connect;
 pub use error::{ClusterError, ClusterErrorKind, blame_plugins};
-pub use exec::{ExecOutput, Stdin};
+pub use exec::{ExecOutput, Stdin, command_query};
 pub use logs::{LogLine, LogQuery};
 pub use transport::{Cluster, Observer};
 pub use watch::Change;

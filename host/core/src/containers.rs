@@ -127,6 +127,18 @@ pub(crate) fn total(
     peak(pod, what, side, counted).max(what.amount(&pod["spec"]["resources"], side))
 }
 
+/// What the node has set aside for the pod's running containers. After a resize, that lags behind the spec or never follows it.
+pub(crate) fn allocated(pod: &Value, what: Resource<'_>) -> u128 {
+    let statuses = ["containerStatuses", "initContainerStatuses"]
+        .into_iter()
+        .flat_map(|list| items(&pod["status"][list]));
+    let running = statuses.filter(|status| status["state"]["running"].is_object());
+    let amounts = running
+        .flat_map(|status| fields(&status["allocatedResources"]))
+        .filter(|(name, _)| what.is_named(name));
+    amounts.filter_map(|(_, amount)| Some(amount.as_str()?.parse::<Quantity>().ok()?.milli())).sum()
+}
+
 /// As [`total`], leaving out what the pod states for itself.
 pub(crate) fn peak(
     pod: &Value,

@@ -32,3 +32,14 @@ cluster:
   nodes: [{name: a, labels: {nvidia.com/gpu.product: Tesla-T4}}]
 expect:
   refusal: "rejected: no node or setting offers the GPU type `h100`; on offer: Tesla-T4, a100"
+---
+name: a request moves to the other vendor with its limit
+settings: {vendor: amd}
+pod: {spec: {containers: [{name: worker, resources: {requests: {nvidia.com/gpu: 1}, limits: {nvidia.com/gpu: 1}}}]}}
+expect:
+  fields:
+    spec.containers[worker].resources.limits[amd.com/gpu]: "1"
+    spec.containers[worker].resources.limits[nvidia.com/gpu]: null
+    spec.containers[worker].resources.requests[amd.com/gpu]: "1"
+    spec.containers[worker].resources.requests[nvidia.com/gpu]: null
+    spec.tolerations: [{"effect":"NoSchedule","key":"amd.com/gpu","operator":"Exists"}]

@@ -71,9 +71,11 @@ impl Plugin for Gpu {
             grants = grants.write(selector(BASE.1));
         }
         if resource != BASE.0 {
-            grants = [resource, BASE.0]
-                .iter()
-                .fold(grants, |grants, name| grants.worker(&format!("resources.limits[{name}]")));
+            for name in [resource, BASE.0] {
+                grants = grants
+                    .worker(&format!("resources.requests[{name}]"))
+                    .worker(&format!("resources.limits[{name}]"));
+            }
         }
         Ok(if self.shared_memory.is_some() {
             grants.volume("shm").worker("volumeMounts[/dev/shm]")
@@ -84,11 +86,16 @@ impl Plugin for Gpu {
 
     fn customize(&self, _: &Context, pod: &Pod) -> Result {
         let ((resource, label), worker) = (self.names(), pod.worker());
-        let [[_, base], [_, own]] = [BASE.0, resource].map(|name| worker.resource(name));
-        let Some(count) = pod.get::<String>(&base)?.or(pod.get(&own)?) else { return Ok(()) };
-        if own != base {
-            pod.remove(&base)?;
-            pod.set(&own, count)?;
+        let [base, own] = [BASE.0, resource].map(|name| worker.resource(name));
+        if !(pod.has(&base[1])? || pod.has(&own[1])?) {
+            return Ok(());
+        }
+        // Kubernetes has given another tool's pod a request beside its limit.
+        for (base, own) in base.iter().zip(&own).filter(|(base, own)| base != own) {
+            if let Some(count) = pod.get::<String>(base)? {
+                pod.remove(base)?;
+                pod.set(own, count)?;
+            }
         }
         pod.append(
             Placement::TOLERATIONS,

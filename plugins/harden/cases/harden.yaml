@@ -38,3 +38,9 @@ pod: {spec: {hostNetwork: true}}
 worker: {image: busybox, volumes: [{name: root, mountPath: /host, hostPath: /}]}
 expect:
   refusal: "rejected: the pod can't meet `restricted` with spec.hostNetwork, spec.volumes[root].hostPath: remove that"
+---
+name: a Windows pod gets only what Windows has
+pod: {spec: {os: {name: windows}}}
+expect:
+  fields:
+    spec.securityContext.runAsNonRoot: true

@@ -82,6 +82,13 @@ impl Plugin for Harden {
         }
         strip(pod, POD)?;
         pod.set(&format!("{POD}.runAsNonRoot"), true)?;
+        // Kubernetes forbids the other fields there.
+        if pod.get::<String>("spec.os.name")?.as_deref() == Some("windows") {
+            return pod
+                .containers()?
+                .iter()
+                .try_for_each(|container| strip(pod, &container.field("securityContext")));
+        }
         pod.fill(&format!("{POD}.runAsUser"), self.run_as_user.map_or(65532, NonZeroU32::get))?;
         pod.fill(&format!("{POD}.seccompProfile"), json!({"type": "RuntimeDefault"}))?;
         for context in pod.containers()?.iter().map(|container| container.field("securityContext")) {

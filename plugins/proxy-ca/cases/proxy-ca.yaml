@@ -37,3 +37,11 @@ expect:
     spec.initContainers[clone].volumeMounts[/etc/ca-bundle].readOnly: true
     spec.volumes[ca-bundle].configMap.items: [{"key":"ca.crt","path":"ca.crt"}]
     spec.volumes[ca-bundle].configMap.name: "authorities"
+---
+name: an empty NO_PROXY is added to
+settings: {httpProxy: "http://proxy.example:3128"}
+pod: {spec: {containers: [{name: worker, env: [{name: NO_PROXY}, {name: HTTP_PROXY, value: a}, {name: HTTPS_PROXY, value: a}]}]}}
+expect:
+  fields:
+    spec.containers[worker].env[NO_PROXY].value: "localhost,127.0.0.1,.svc,.cluster.local,$(KUBERNETES_SERVICE_HOST)"
+    spec.containers[worker].env[no_proxy].value: "localhost,127.0.0.1,.svc,.cluster.local,$(KUBERNETES_SERVICE_HOST)"

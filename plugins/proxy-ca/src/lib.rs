@@ -71,6 +71,8 @@ impl ProxyCa {
         for name in &names {
             match pod.get::<String>(&written(name))? {
                 Some(hosts) => own = format!("{own},{hosts}"),
+                // The API server leaves an empty value out.
+                None if pod.keys(&container.field(&format!("env[{name}]")))? == ["name"] => {}
                 // It comes from a Secret or a ConfigMap, and can't be added to.
                 None if container.has_env(name)? => return Ok(()),
                 None => {}

@@ -62,3 +62,12 @@ name: rootless BuildKit needs trust too
 settings: {preset: buildkit}
 expect:
   refusal: "guard: spec.initContainers[buildkit].securityContext.seccompProfile.type: Pod Security `baseline` allows only RuntimeDefault and Localhost; spec.initContainers[buildkit].securityContext.appArmorProfile.type: Pod Security `baseline` allows only RuntimeDefault and Localhost"
+---
+name: one that enforces replaces a namesake in the request
+enforce: true
+settings: {containers: [{name: audit, image: auditor}]}
+worker: {image: busybox, pod: {spec: {initContainers: [{name: audit, image: busybox}]}}}
+expect:
+  fields:
+    spec.initContainers[audit].image: "auditor"
+    spec.initContainers[audit].restartPolicy: "Always"

@@ -132,18 +132,20 @@ impl Plugin for Sidecar {
         Ok(fields.fold(grants, |grants, field| grants.worker(&field)))
     }
 
-    fn customize(&self, _: &Context, pod: &Pod) -> Result {
+    fn customize(&self, context: &Context, pod: &Pod) -> Result {
         let Service { containers, volumes, env, mounts } = self.service();
         for volume in &volumes {
             pod.add_volume(name(volume)?, volume)?;
         }
         for container in &containers {
             let name = name(container)?;
-            if self.legacy {
-                pod.fill(&format!("spec.containers{}", key(name)), container)
-            } else {
-                pod.add_sidecar(name, container)
-            }?;
+            let path =
+                format!("spec.{}{}", if self.legacy { "containers" } else { "initContainers" }, key(name));
+            // Or a request could stand in for it, just by using its name.
+            if context.is_enforcing() {
+                pod.remove(&path)?;
+            }
+            if self.legacy { pod.fill(&path, container) } else { pod.add_sidecar(name, container) }?;
         }
         if let Some(seconds) = self.finish_seconds {
             // Another plugin's sidecars may need longer, and be awaited too.

@@ -148,3 +148,70 @@ fn the_secret_is_taken_out_of_a_quoted_url() {
     assert_eq!(without_secret(&said), "Post \"https://host/[redacted]/enforce?timeout=10s\": refused");
     assert!(Secrets::read(b" \n").is_err() && !secrets.accept(""));
 }
+
+#[test]
+fn neither_a_repeated_variable_nor_a_debug_container_gets_uncounted_gpus() {
+    let world = World::limited("resources: {gpus: 1}");
+    let is_allowed = |values: &[&str]| {
+        let old = json!({"spec": {"containers": [{"name": "a", "image": "a"}]}});
+        let env: Value =
+            values.iter().map(|value| json!({"name": "NVIDIA_VISIBLE_DEVICES", "value": value})).collect();
+        let mut new = old.clone();
+        new["spec"]["ephemeralContainers"] = json!([{"name": "debug", "image": "cuda", "env": env}]);
+        changes::violations((&old, &new), &world.config.provider, &world.tenant, Platform::default())
+            .is_empty()
+    };
+    assert_eq!([&["void"][..], &[], &["void", "all"]].map(is_allowed), [true, false, false]);
+}
+
+fn draft_of(world: &World, spec: &str) -> Result<crate::draft::Draft, crate::spec::InvalidSpec> {
+    let pod = json!({"spec": yaml::<Value>(&format!("containers: [{{name: base, image: a}}], {spec}"))});
+    let pod = crate::pod::ForeignPod::read(pod, 32)?;
+    pod.draft(
+        &world.config.id,
+        &world.config.provider,
+        &world.tenant,
+        &pod.request(WorkerId::NIL, &world.tenant),
+    )
+}
+
+#[test]
+fn a_pod_may_repel_only_those_of_its_own_namespace_or_tenant() {
+    let world = World::limited("");
+    let is_allowed = |term: &str| {
+        let rule = format!("requiredDuringSchedulingIgnoredDuringExecution: [{{topologyKey: zone, {term}}}]");
+        draft_of(&world, &format!("affinity: {{podAntiAffinity: {{{rule}}}}}")).is_ok()
+    };
+    let own = "namespaceSelector: {}, labelSelector: {matchLabels: {hodei.io/tenant: acme}}";
+    assert_eq!(["labelSelector: {}", "namespaces: [hodei-workers]", own].map(is_allowed), [true; 3]);
+    assert_eq!(["namespaceSelector: {}", "namespaces: [other]"].map(is_allowed), [false; 2]);
+}
+
+#[test]
+fn defaults_leave_alone_what_a_pod_states_for_all_of_its_containers() {
+    let world = World::new("", &[("acme", "defaults: {resources: {cpu: 1, memory: 1Gi}}")]);
+    let draft = draft_of(&world, "resources: {limits: {cpu: 500m}}").unwrap();
+    assert_eq!(draft.pod()["spec"]["containers"][0]["resources"]["limits"], json!({"memory": "1Gi"}));
+}
+
+#[test]
+fn a_pod_counts_at_its_old_size_until_its_node_has_shrunk_it() {
+    let cpu = |allocated: &str| {
+        let pod: Value = yaml(&format!(
+            "spec: {{containers: [{{name: a, resources: {{requests: {{cpu: 1m}}}}}}]}},
+             status: {{containerStatuses: [{{name: a, state: {{running: {{}}}}, allocatedResources: {{cpu: '{allocated}'}}}}]}}"
+        ));
+        crate::tenant::Usage::of(&pod, &Default::default()).thousandths()[1]
+    };
+    assert_eq!(["4", "1m"].map(cpu), [4000, 1]);
+}
+
+#[test]
+fn removing_a_variable_removes_its_repeats() {
+    let pod = yaml(
+        "spec: {containers: [{name: worker, env: [{name: A, value: a}, {name: B}, {name: A, value: b}]}]}",
+    );
+    let mut editor = crate::draft::Draft::new(pod).edit(Arc::new(writer("p", &["spec"])), 0);
+    editor.set(&path("spec.containers[worker].env[A]"), Value::Null).unwrap();
+    assert_eq!(editor.commit().pod()["spec"]["containers"][0]["env"], json!([{"name": "B"}]));
+}

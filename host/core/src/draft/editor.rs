@@ -105,7 +105,8 @@ impl Editor {
         let first = self.draft.changes.len();
         match value {
             value if directives::is_deletion(&value) => self.clear(path)?,
-            value => self.write(path, Some(value).filter(|value| !value.is_null()))?,
+            Value::Null => self.remove(path)?,
+            value => self.write(path, Some(value))?,
         }
         self.remove_rivals(first);
         if self.writer.enforcing {
@@ -117,12 +118,22 @@ impl Editor {
         Ok(())
     }
 
+    /// Another tool's pod may repeat a variable, and each write removes one.
+    fn remove(&mut self, path: &Path) -> Result<(), EditError> {
+        loop {
+            self.write(path, None)?;
+            if self.draft.get(path).is_none() {
+                return Ok(());
+            }
+        }
+    }
+
     fn clear(&mut self, path: &Path) -> Result<(), EditError> {
         let is_whole_part = path.0.len() < 2;
         if !is_whole_part && identity::is_touched(&path.0, self.draft.get(path), None) {
             return Ok(());
         }
-        match if is_whole_part { None } else { Some(self.write(path, None)) } {
+        match if is_whole_part { None } else { Some(self.remove(path)) } {
             None | Some(Err(EditError::Identity { .. })) => {
                 self.draft.keys(path).iter().try_for_each(|key| self.clear(&path.join([key])))
             }

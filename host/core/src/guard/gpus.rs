@@ -38,16 +38,26 @@ impl Guard<'_> {
                     self.report(container.path().join(["resources", side, name]), problem);
                 }
             }
-            let visible = items(&container.value["env"]).find(|variable| variable["name"] == VISIBLE_DEVICES);
+            // Another tool's pod may have it twice.
+            let visible =
+                || items(&container.value["env"]).filter(|variable| variable["name"] == VISIBLE_DEVICES);
             let is_hiding = |value: &serde_json::Value| ["", "none", "void"].iter().any(|text| value == text);
             let is_secret = container.name() == WORKER
                 && self.draft.secret_names.iter().any(|name| name == VISIBLE_DEVICES);
-            if (is_secret || visible.is_some_and(|variable| !is_hiding(&variable["value"])))
-                && !self.is_exempt(&container)
-            {
-                let problem = format!("{lead} this gives some that aren't counted: remove it");
-                self.report(container.path().join(["env", VISIBLE_DEVICES]), problem);
-            }
+            let problem = match visible().next() {
+                _ if self.is_exempt(&container) => continue,
+                _ if is_secret || visible().any(|variable| !is_hiding(&variable["value"])) => {
+                    format!("{lead} this gives some that aren't counted: remove it")
+                }
+                // The others have been given it. This one comes to a pod that exists, which the webhook can't change.
+                None if container.list == "ephemeralContainers" => {
+                    format!(
+                        "{lead} an image can get some that aren't counted: add `--env={VISIBLE_DEVICES}=void`"
+                    )
+                }
+                _ => continue,
+            };
+            self.report(container.path().join(["env", VISIBLE_DEVICES]), problem);
         }
     }
 }

@@ -46,3 +46,12 @@ pub fn is_token_volume(volume: &Value) -> bool {
         && fields(volume).count() == 2
         && volume["projected"]["sources"].as_array().is_some_and(|sources| sources.iter().all(is_usual))
 }
+
+/// Annotations that network plugins add to a pod once it runs.
+pub const NETWORK_STATUS: [&str; 5] = [
+    "cni.projectcalico.org/containerID",
+    "cni.projectcalico.org/podIP",
+    "cni.projectcalico.org/podIPs",
+    "k8s.v1.cni.cncf.io/network-status",
+    "k8s.v1.cni.cncf.io/networks-status",
+];

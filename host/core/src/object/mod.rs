@@ -1,7 +1,7 @@
 //! Reading Kubernetes objects as JSON, and the names that the provider writes into them.
 
 mod expansion;
-pub(crate) mod injected;
+pub mod injected;
 mod main_container;
 pub mod names;
 

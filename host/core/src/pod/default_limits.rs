@@ -25,12 +25,22 @@ pub fn fill_limits(draft: &mut Draft, tenant: &EffectiveTenant, range: &LimitRan
             .map_or(bound, |own| bound.min(own))
             .milli()
             .min(bounds.most_for_pod.unwrap_or(u128::MAX));
-        let left = room.saturating_sub(peak(draft.pod(), what, Side::Limit, counted));
-        // Init containers run one at a time, so one share serves them all.
+        let left_by = |counts: fn(&Container<'_>) -> bool| {
+            room.saturating_sub(peak(draft.pod(), what, Side::Limit, |it| counted(it) && counts(it)))
+        };
         let lasting = open.iter().filter(|container| container.runs_throughout()).count();
-        let share = left / (lasting + usize::from(lasting < open.len())).max(1) as u128;
+        let has_open_sidecar = open.iter().any(Container::is_sidecar);
+        // Init containers run one at a time, beside the sidecars only. So one share serves them all, if they need one.
+        let share = match has_open_sidecar {
+            true => left_by(|_| true) / (lasting + usize::from(lasting < open.len())) as u128,
+            false => left_by(|it| it.runs_throughout()) / lasting.max(1) as u128,
+        };
         let limit = |container: &Container<'_>| {
             let request = what.amount(&container.value["resources"], Side::Request);
+            let share = match container.runs_throughout() || has_open_sidecar {
+                true => share,
+                false => left_by(|it| it.is_sidecar()).saturating_sub(request),
+            };
             let by_ratio =
                 bounds.ratio.filter(|_| request > 0).map(|ratio| request.saturating_mul(ratio) / 1000);
             [bounds.most, by_ratio].into_iter().flatten().fold(request + share, Ord::min).max(request)

@@ -14,8 +14,8 @@ use crate::{
     text::quoted,
 };
 
-/// Kubernetes' own, in seconds.
-const USUAL_GRACE: u64 = 30;
+/// Kubernetes' own grace period, in seconds.
+pub(crate) const USUAL_GRACE: u64 = 30;
 
 /// The `base` draft with `fragment` merged into it.
 pub(super) fn merge(
@@ -32,6 +32,31 @@ pub(super) fn merge(
         Some((place, fix)) => Err(InvalidSpec::new(&format!("pod.{place}"), fix)),
         None => Ok(merged),
     }
+}
+
+/// The scheduler also keeps the pods that a required anti-affinity names away from this one. Gives the place and the fix.
+pub(super) fn check_anti_affinity(
+    spec: &Value,
+    tenant: &EffectiveTenant,
+    may_name_its_namespace: bool,
+) -> Result<(), (String, String)> {
+    let name = tenant.name.as_str();
+    let reaches_others = |term: &Value| {
+        let is_for_own = term["labelSelector"]["matchLabels"][names::TENANT] == name;
+        let is_for_here = items(&term["namespaces"]).all(|it| it == tenant.namespace.as_str())
+            && term["namespaceSelector"].is_null();
+        !(is_for_own || (is_for_here && may_name_its_namespace))
+    };
+    if !items(&spec["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"])
+        .any(reaches_others)
+    {
+        return Ok(());
+    }
+    let fix = format!(
+        "this could keep other tenants' pods off a node: add `{}: {name}` to its `matchLabels`",
+        names::TENANT
+    );
+    Err(("spec.affinity.podAntiAffinity".into(), fix))
 }
 
 fn overreach(base: &Draft, pod: &Value, tenant: &EffectiveTenant) -> Option<(String, String)> {
@@ -98,20 +123,8 @@ fn overreach(base: &Draft, pod: &Value, tenant: &EffectiveTenant) -> Option<(Str
             format!("this comes from {author}, and a request can't change it"),
         );
     }
-    // The scheduler also keeps the pods that such a rule names away from this one.
-    let reaches_others = |term: &Value| {
-        let is_for_own = term["labelSelector"]["matchLabels"][names::TENANT] == name.as_str();
-        let is_for_here = term["namespaces"][0].is_null() && term["namespaceSelector"].is_null();
-        !(is_for_own || (is_for_here && tenant.owns_namespace))
-    };
-    if items(&spec["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"])
-        .any(reaches_others)
-    {
-        let fix = format!(
-            "this could keep other tenants' pods off a node: add `{}: {name}` to its `matchLabels`",
-            names::TENANT
-        );
-        return refuse("spec.affinity.podAntiAffinity", fix);
+    if let Err(refusal) = check_anti_affinity(spec, tenant, tenant.owns_namespace) {
+        return Some(refusal);
     }
     let [deadline, grace] = ["activeDeadlineSeconds", "terminationGracePeriodSeconds"]
         .map(|field| spec[field].as_u64().unwrap_or(0));

@@ -116,6 +116,11 @@ impl<'a> Base<'a> {
 
     pub fn resources(&mut self) {
         for (i, name) in Amounts::NAMES.into_iter().enumerate() {
+            // Another tool's pod may state it once for all of its containers.
+            if ["requests", "limits"].iter().any(|side| !self.pod["spec"]["resources"][side][name].is_null())
+            {
+                continue;
+            }
             let mut request = self.nearest(|layer| layer.resources.ranges()[i].0);
             let mut limit = self.nearest(|layer| layer.resources.ranges()[i].1);
             // Where two layers disagree, the farther one's value gives way.

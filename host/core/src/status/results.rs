@@ -32,8 +32,8 @@ impl PodFacts {
     }
 
     /// `outcome`, with the job's result.
-    pub(super) fn with_result(&self, mut outcome: Outcome) -> Outcome {
-        if let Some((text, is_cut)) = self.result.as_deref().cloned() {
+    pub fn with_result(&self, mut outcome: Outcome) -> Outcome {
+        if let Some((text, is_cut)) = self.result.as_deref().cloned().filter(|_| outcome.result.is_none()) {
             if is_cut {
                 outcome.message = message(&format!(
                     "{}, and Kubernetes may have cut its result short at {} bytes",
@@ -60,10 +60,12 @@ impl PodFacts {
         ))
     }
 
-    /// The first container that the job's `outcome` should name, with what became of it.
+    /// The container that the job's `outcome` should name, awaited ones first, with what became of it.
     fn late_failure(&self) -> Option<(&str, String)> {
         let job_end = self.worker.exited_at()?;
-        self.beside_worker().find_map(|it| {
+        let (awaited, others): (Vec<_>, Vec<_>) =
+            self.beside_worker().partition(|it| self.awaited.contains(&it.name));
+        awaited.into_iter().chain(others).find_map(|it| {
             let is_awaited = self.awaited.contains(&it.name);
             let what = match it.exit_code().filter(|_| is_awaited || it.exited_at() >= Some(job_end)) {
                 Some(0) => return None,

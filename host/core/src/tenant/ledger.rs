@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::EffectiveTenant;
 use crate::{
     config::{GpuSettings, Quota},
-    containers::{Resource, Side, total},
+    containers::{Resource, Side, allocated, total},
     value::{Name, Quantity, WorkerId},
 };
 
@@ -24,10 +24,10 @@ impl Usage {
     /// More than any node has.
     pub(crate) const VAST: Self = Self([u64::MAX as u128; 4]);
 
-    /// What `pod` requests.
+    /// What `pod` requests, or still has from before a resize.
     pub fn of(pod: &Value, gpu: &GpuSettings) -> Self {
         let [cpu, memory, gpus] = [Resource::Cpu, Resource::Memory, Resource::Gpus(gpu)]
-            .map(|what| total(pod, what, Side::Request, |_| true));
+            .map(|what| total(pod, what, Side::Request, |_| true).max(allocated(pod, what)));
         Self([1000, cpu, memory, gpus])
     }
 

@@ -6,7 +6,7 @@ use futures::{
     StreamExt,
     stream::{self, BoxStream},
 };
-use hodei_k8s_cluster::Collection;
+use hodei_k8s_cluster::{Collection, command_query};
 use hodei_k8s_core::{object::names::WORKER, status::PodFacts, value::duration};
 use tokio::time::{Instant, timeout_at};
 
@@ -15,8 +15,8 @@ use crate::{
     workers::{Tracker, Workers},
 };
 
-/// The most bytes of a command, which goes in a URL. Each may become three there.
-const MAX_COMMAND: usize = 64 << 10;
+/// The most bytes that a command may take in its URL, which can have 64 KiB in all.
+const MAX_COMMAND: usize = 63 << 10;
 /// The first minor version of Kubernetes 1 in which a command's input can be closed.
 const CLOSES_INPUT: u32 = 30;
 
@@ -25,8 +25,8 @@ fn check_command(command: &[String]) -> Result<(), ProviderError> {
         None => "name the program to run",
         Some(program) if program.is_empty() => "name the program to run",
         _ if command.iter().any(|word| word.contains('\0')) => "a process can't be given a NUL byte",
-        _ if command.iter().map(|word| word.len() + 4).sum::<usize>() > MAX_COMMAND => {
-            "it is over 64 KiB: send a long script as input"
+        _ if command_query(command).len() > MAX_COMMAND => {
+            "it is over 63 KiB, with each mark of punctuation as three bytes: send a long script as input"
         }
         _ => return Ok(()),
     };
@@ -48,7 +48,9 @@ async fn await_running(tracker: &Tracker, id: WorkerId) -> Result<std::sync::Arc
     let status = tracker.wait(id, None, |status| status.state != WorkerState::Creating).await?;
     match tracker.find(id, None).await? {
         _ if status.state.has_reached("Terminating") => {
-            refuse(&format!("it has ended or is ending: {}", status.message))
+            // Its message may quote its command, and a refusal goes to the audit log.
+            let reason = status.reason.map(|reason| format!(" ({})", reason.as_str())).unwrap_or_default();
+            refuse(&format!("it has ended or is ending{reason}: `explain` says why"))
         }
         // What a command left there would reach somebody else's job.
         facts if is_unclaimed(&facts) => refuse("it is a pool's, and isn't claimed: claim one"),
@@ -95,4 +97,10 @@ pub(crate) async fn run(
         }
     });
     Ok(limited.boxed())
+}
+
+#[test]
+fn a_command_is_measured_as_it_goes_into_its_url() {
+    let passes = |word: &str, count| check_command(&["sh".into(), word.repeat(count)]).is_ok();
+    assert_eq!([passes("a", 60_000), passes(";", 20_000), passes(";", 22_000)], [true, true, false]);
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hodei_k8s_core::{
     draft::{Origin, Path},
     marks::ForeignMark,
-    object::{self, names},
+    object::{self, injected, names},
     pod::ForeignPod,
     tenant::EffectiveTenant,
     text::quoted,
@@ -138,11 +138,12 @@ impl Pipeline {
             Some(name) => self.policies.get(name).ok_or_else(|| self.policies.unknown_tenant(name))?,
             None => self.policy_of_pod(&pod, namespace.as_ref())?,
         };
-        // In a pod that exists, the node is the scheduler's choice.
-        let node = pod["metadata"]["uid"]
-            .is_string()
-            .then(|| object::take(&mut pod, &["spec", "nodeName"]))
-            .flatten();
+        // In a pod that exists, the node is the scheduler's choice, and the network's status came later too.
+        let exists = pod["metadata"]["uid"].is_string();
+        let node = exists.then(|| object::take(&mut pod, &["spec", "nodeName"])).flatten();
+        for key in injected::NETWORK_STATUS.iter().filter(|_| exists) {
+            object::take(&mut pod, &["metadata", "annotations", key]);
+        }
         let settings = self.policies.runtime.settings.admission.clone().unwrap_or_default();
         let mark = ForeignMark::for_new(&pod, &policy.tenant.namespace, &settings);
         let mut rendered = self

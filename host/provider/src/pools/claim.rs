@@ -83,8 +83,10 @@ impl PoolManager {
     /// Confirming it and giving it up are both conditional writes to its pod, so at most one is ever confirmed.
     pub async fn claim_as(self: &Arc<Self>, pool: &PoolId, id: Name) -> Result<Claim, ProviderError> {
         let (manager, pool) = (self.clone(), pool.clone());
+        // Taken here, so that a `withdraw` that follows can't come first.
+        let held = self.claiming.lock((pool.clone(), id.clone())).await;
         let claiming = async move {
-            let _held = manager.claiming.lock((pool.clone(), id.clone())).await;
+            let _held = held;
             let is_tentative =
                 |facts: &PodFacts| facts.marks.claim.as_ref().is_some_and(|mark| mark.is_tentative);
             for _ in 0..ROUNDS {
@@ -110,6 +112,12 @@ impl PoolManager {
             )))
         };
         self.runtime.tasks.finish(claiming).await
+    }
+
+    /// The workers with this claim, once this process is no longer making it.
+    pub async fn holders(&self, pool: &PoolId, id: &Name) -> Result<Vec<WorkerId>, ProviderError> {
+        let _held = self.claiming.lock((pool.clone(), id.clone())).await;
+        Ok(self.lifecycle.claimed_as(pool, id).await?.iter().filter_map(|facts| facts.id).collect())
     }
 
     fn counted(&self, pool: &PoolId, result: Result<Claim, ProviderError>) -> Result<Claim, ProviderError> {

@@ -96,8 +96,7 @@ impl Pools {
 
     /// Releases whichever of the pool's workers were claimed with this id. It is no error if none was.
     pub async fn withdraw(&self, pool: &PoolId, id: &Name) -> Result<(), ProviderError> {
-        let holders = self.0.lifecycle.claimed_as(pool, id).await?;
-        self.end_claim(holders.iter().filter_map(|facts| facts.id).collect(), id).await
+        self.end_claim(self.0.holders(pool, id).await?, id).await
     }
 
     /// How each pool is doing.

@@ -90,7 +90,7 @@ impl TenantProvider {
 
     /// Its jobs that wait to start, in order.
     pub async fn queue(&self) -> Vec<QueuedWorker> {
-        self.provider.workers.tracker.queue(Some(&self.scope)).await
+        self.provider.workers.tracker.queue(Some(std::slice::from_ref(&self.scope))).await
     }
 
     /// Every known worker, then each change of status.

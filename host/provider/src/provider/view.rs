@@ -6,11 +6,11 @@ use std::{
 };
 
 use crate::{
-    AuditFinding, FailureGroup, KubernetesProvider, Name, PluginActivity, PoolStatus, QueuedWorker,
-    TenantStatus, WorkerFilter, WorkerPage, workers::TenantScope,
+    AuditFinding, FailureGroup, KubernetesProvider, Name, PluginActivity, PoolStatus, ProviderError,
+    QueuedWorker, TenantStatus, WorkerFilter, WorkerPage, workers::TenantScope,
 };
 
-/// Reads about some tenants, or all. Nothing in its answers is about another, and none takes an API call.
+/// Reads about some tenants, or all. Nothing in its answers is about another.
 pub struct View {
     provider: KubernetesProvider,
     /// In the order of their names. `None` is all of them.
@@ -67,9 +67,7 @@ impl View {
 
     /// The jobs that wait to start, in order.
     pub async fn queue(&self) -> Vec<QueuedWorker> {
-        let mut queue = self.provider.workers.tracker.queue(None).await;
-        queue.retain(|job| self.shows(&job.tenant));
-        queue
+        self.provider.workers.tracker.queue(self.scopes.as_deref()).await
     }
 
     /// How each pool is doing.
@@ -78,7 +76,7 @@ impl View {
     }
 
     /// What enforcing would have done to the pods that have been reviewed under `audit`.
-    pub async fn audit_findings(&self) -> Result<Vec<AuditFinding>, crate::ProviderError> {
+    pub async fn audit_findings(&self) -> Result<Vec<AuditFinding>, ProviderError> {
         let is_shown =
             |it: &AuditFinding| it.tenant.as_ref().map_or(self.scopes.is_none(), |name| self.shows(name));
         Ok(self.provider.audit_findings().await?.into_iter().filter(is_shown).collect())

@@ -69,7 +69,7 @@ impl Releaser {
                 reservation.into_iter().filter(|_| is_in_doubt).for_each(|reservation| reservation.keep());
                 return Ok(());
             }
-            match self.workers.lifecycle.lift_gate(id, placement, at).await {
+            match self.workers.lifecycle.lift_gate((id, facts.usage), placement, at).await {
                 // It keeps its quota until it is known whether the gate is lifted.
                 Err(error) if error.is_in_doubt() || (is_in_doubt && error.kind().is_transient()) => {
                     is_in_doubt = true

@@ -85,6 +85,12 @@ fn walk(value: &mut Value, field: &str) {
         }
         Value::Object(_) if matches!(field, "nodeSelector" | "matchLabels" | "volumeAttributes") => {}
         Value::Object(fields) => {
+            if let ("containers" | "initContainers", Some(resources)) = (field, fields.get_mut("resources"))
+                && let Some(limits) = resources.get("limits").cloned()
+            {
+                set_missing(resources, json!({"requests": {}}));
+                set_missing(&mut resources["requests"], limits);
+            }
             fields.retain(|name, value| match value {
                 Value::Array(items) => !items.is_empty(),
                 Value::Object(entries) => !entries.is_empty() || !crate::pod_schema::is_map(name),

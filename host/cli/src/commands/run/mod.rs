@@ -9,7 +9,7 @@ use hodei_k8s::{
     Configuration, KubernetesConfig, KubernetesProvider, LogOptions, Name, Outcome, PoolId, ProviderError,
     Reason, WorkerFilter, WorkerHandle, WorkerProvider, WorkerSpec, WorkerState, WorkerStatus,
 };
-use hodei_k8s_cluster::{Cluster, Collection};
+use hodei_k8s_cluster::{Cluster, ClusterErrorKind, Collection};
 use hodei_k8s_core::object::names;
 use tokio::time::timeout;
 
@@ -80,15 +80,22 @@ async fn fall_back_to_own_namespace(global: &Global, config: &mut Configuration)
     let client = hodei_k8s_cluster::connect(provider).await.map_err(ProviderError::from)?;
     let own = client.default_namespace().parse();
     let cluster = Cluster::new(client, &provider.api, Arc::new(|_, _, _| ())).retrying_for(Duration::ZERO);
-    if cluster.get(&Collection::core("serviceaccounts", &provider.namespace), &provider.service_account).await
-        == Ok(None)
-    {
+    let accounts = Collection::core("serviceaccounts", &provider.namespace);
+    let is_unusable = match cluster.get(&accounts, &provider.service_account).await {
+        // The provider's own role has no right to read accounts either.
+        Err(error) if error.kind() == ClusterErrorKind::Rbac => {
+            let is_chosen = provider.namespace != usual.namespace || config.overrides.namespace.is_some();
+            !is_chosen && cluster.may(Some(&provider.namespace), "", "pods", "create").await == Ok(false)
+        }
+        account => account == Ok(None),
+    };
+    if is_unusable {
         if provider.namespace == usual.namespace && config.overrides.namespace.is_none() {
             provider.namespace = own.unwrap_or_default();
         }
         provider.service_account = "default".into();
         let note = format_args!(
-            "there is no account {}, so this runs as `default` in namespace {}",
+            "there is no account {} for you to use, so this runs as `default` in namespace {}",
             usual.service_account, provider.namespace
         );
         output::progress(AnsiColor::Cyan, "note:", note);
@@ -115,9 +122,7 @@ impl Run {
         }
         let file = WorkerFile::at(self.filename.clone().unwrap_or_default());
         let (mut config, spec) = (global.configuration()?, self.request(&file)?);
-        if self.image.is_some() {
-            fall_back_to_own_namespace(global, &mut config).await?;
-        }
+        fall_back_to_own_namespace(global, &mut config).await?;
         // The pod has to stay until its log has been read.
         config.overrides.keeps_pods = true;
         let provider = global.creator(config).await?;

@@ -120,6 +120,9 @@ fn leaving_a_limit_out_is_no_way_round_the_ceiling() {
     assert_eq!(filled("", sidecar), ("2000m 2000m".into(), vec![]));
     assert_eq!(filled("resources: {requests: {cpu: 1}}", sidecar), ("2500m 1500m".into(), vec![]));
     assert_eq!(filled("resources: {cpu: 4}", sidecar), ("4 null".into(), vec!["spec.containers[c]".into()]));
+    let init = "initContainers: [{name: i, image: x}]";
+    assert_eq!(filled("resources: {cpu: 4}", init), ("4000m 4".into(), vec![]));
+    assert_eq!(filled("", init), ("4000m 4000m".into(), vec![]));
     assert_eq!(filled("", "resources: {limits: {cpu: 1}}"), ("1000m".into(), vec![]));
     assert_eq!(filled("", "resources: {limits: {cpu: 5}}").1, ["spec.resources.limits[cpu]"]);
 }

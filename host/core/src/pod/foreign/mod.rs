@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{base::mark, layers::Base};
+use super::{base::mark, fragment::check_anti_affinity, layers::Base};
 use crate::{
     config::{Defaults, KubernetesConfig},
     containers::containers_mut,
@@ -127,6 +127,9 @@ impl ForeignPod {
         tenant: &EffectiveTenant,
         spec: &WorkerSpec,
     ) -> Result<Draft, InvalidSpec> {
+        // Deployments often repel their own pods, and whoever creates pods in a namespace has a say over the others there.
+        check_anti_affinity(&self.normal["spec"], tenant, true)
+            .map_err(|(place, fix)| InvalidSpec::new(&place, fix))?;
         let mut pod = self.normal.clone();
         mark(&mut pod, provider_id, tenant, spec);
         pod["metadata"]["namespace"] = json!(tenant.namespace);

@@ -69,3 +69,13 @@ fn a_replacement_is_pinned_to_its_node_unless_its_affinity_is_malformed() {
     };
     assert_eq!([json!({}), json!([]), json!({"nodeAffinity": "x"})].map(pinned), [true, false, false]);
 }
+
+#[test]
+fn a_templates_long_grace_comes_out_of_the_tenants_limit() {
+    let (mut pool, mut pod) = (pool(""), json!({"spec": {"activeDeadlineSeconds": 300}}));
+    pool.template.pod = Some(json!({"spec": {"terminationGracePeriodSeconds": 2430}}));
+    let origin = PodOrigin::new(noon(), Fingerprint::default());
+    PoolPatch { pool: &pool, origin, inputs: String::new(), claim: None, node: None }
+        .apply(&mut pod, &World::limited("maxLifetime: 1h").tenant);
+    assert_eq!(pod["spec"]["activeDeadlineSeconds"], 1200);
+}

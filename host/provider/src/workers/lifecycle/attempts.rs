@@ -4,10 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use hodei_k8s_core::{
-    admission::{latest_failure, unreplaced},
-    lifecycle::WorkerSnapshot,
-    status::PodFacts,
-    tenant::EffectiveTenant,
+    admission::latest_failure, lifecycle::WorkerSnapshot, status::PodFacts, tenant::EffectiveTenant,
 };
 
 use super::Lifecycle;
@@ -24,7 +21,7 @@ impl Lifecycle {
         tenant: &EffectiveTenant,
         jobs: &[String],
     ) -> Option<(Arc<PodFacts>, Outcome)> {
-        let known = || unreplaced(self.tracker.table().attempts(tenant, jobs));
+        let known = || self.tracker.table().open_attempts(tenant, jobs);
         let mut attempts = known();
         if latest_failure(&attempts).is_none() {
             // The pod's creator may have heard of a failure before this process has.

@@ -1,6 +1,6 @@
 //! The writes that take a pod out of the queue.
 
-use hodei_k8s_core::{marks::LatePlacement, object::names, status::PodFacts};
+use hodei_k8s_core::{marks::LatePlacement, object::names, status::PodFacts, tenant::Usage};
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -9,10 +9,10 @@ use super::Lifecycle;
 use crate::{ClusterError, WorkerId};
 
 impl Lifecycle {
-    /// Lifts our gate as of `at`, unless the worker has ended or has lost the gate. Says whether this call did.
+    /// Lifts our gate as of `at`, unless the worker has ended, has lost the gate or no longer has this `usage`. Says whether this call did.
     pub async fn lift_gate(
         &self,
-        id: WorkerId,
+        (id, usage): (WorkerId, Usage),
         placement: &LatePlacement,
         at: Timestamp,
     ) -> Result<bool, ClusterError> {
@@ -20,6 +20,7 @@ impl Lifecycle {
         while Instant::now() < deadline {
             let is_wanted = |facts: &PodFacts| {
                 facts.outcome.is_none()
+                    && facts.usage == usage
                     && !facts.is_deleted()
                     && !self.tracker.table().is_cancelled(id, &facts.tenant)
             };

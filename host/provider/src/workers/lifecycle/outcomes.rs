@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::{Lifecycle, WorkerLock};
 use crate::{
-    Outcome, ProviderError, WorkerId,
+    Outcome, ProviderError, Reason, WorkerId,
     workers::{
         table::Record,
         tracker::{RETRY_FOR, annotation_patch},
@@ -32,6 +32,11 @@ impl Lifecycle {
         outcome: &Outcome,
         must_stop: bool,
     ) -> Result<(), ClusterError> {
+        // A job that is destroyed while a sidecar finishes has written its result already.
+        let outcome = &match outcome.reason {
+            Reason::Destroyed => facts.with_result(outcome.clone()),
+            _ => outcome.clone(),
+        };
         let refused = self.unpatchable.lock().get(&facts.namespace).copied();
         if !facts.gone && refused.is_none_or(|at| at.elapsed() > UNPATCHABLE_FOR) {
             match self.tracker.patch(facts, annotation_patch(names::OUTCOME, Some(outcome))).await {

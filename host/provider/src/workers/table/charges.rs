@@ -33,10 +33,12 @@ impl Table {
     fn charge_of(&self, id: WorkerId, tenant: Option<&Arc<EffectiveTenant>>) -> Option<Charge> {
         let (record, known) =
             (self.get(id).filter(|record| counts(&record.facts))?, self.charges.tenant_namespaces.read());
-        let (facts, tenant) =
-            (&record.facts, tenant.filter(|tenant| belongs_to(&record.facts, tenant, &known)));
-        let path =
+        let (facts, named) = (&record.facts, tenant);
+        let tenant = named.filter(|tenant| belongs_to(facts, tenant, &known));
+        let mut path =
             tenant.map_or_else(|| proven_path(facts, &known), |tenant| tenant.path().cloned().collect());
+        // Whoever has taken its tenant's name doesn't pay for it.
+        path.pop_if(|name| tenant.is_none() && named.is_some_and(|other| other.name == *name));
         let Some(mark) = facts.queued() else { return Some(Charge::Running(path, facts.usage)) };
 
         let is_ready = record.waits_for_quota();

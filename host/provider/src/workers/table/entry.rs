@@ -11,7 +11,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
-use crate::{LogEntry, Outcome, Requested, Worker, WorkerId, WorkerState, WorkerStatus, api::Filtered};
+use crate::{
+    LogEntry, Outcome, Reason, Requested, Worker, WorkerId, WorkerState, WorkerStatus, api::Filtered,
+};
 
 /// About what a record takes besides its texts.
 pub(super) const OVERHEAD: usize = 2048;
@@ -208,7 +210,11 @@ impl Record {
     /// When its process stopped or, if that wasn't seen and can't be any more, when it ended.
     pub fn finished(&self) -> Option<Timestamp> {
         let facts = &self.facts;
-        facts.stopped_at().or(self.ended_at.filter(|_| facts.gone || facts.has_ended_itself()))
+        // These are final with no word from the node only if that is lost, and its pod may then stay for days.
+        let is_given_up = |outcome: &Outcome| matches!(outcome.reason, Reason::NodeLost | Reason::Destroyed);
+        let is_over =
+            facts.gone || facts.has_ended_itself() || self.status.state.outcome().is_some_and(is_given_up);
+        facts.stopped_at().or(self.ended_at.filter(|_| is_over))
     }
 
     pub fn filtered(&self) -> Filtered<'_> {

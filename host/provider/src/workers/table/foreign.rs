@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use hodei_k8s_core::{status::PodFacts, tenant::EffectiveTenant};
+use hodei_k8s_core::{admission::unreplaced, status::PodFacts, tenant::EffectiveTenant};
 
 use super::{Record, Table};
 use crate::WorkerId;
@@ -14,6 +14,8 @@ use crate::WorkerId;
 pub(super) struct ForeignIndex {
     by_uid: HashMap<String, WorkerId>,
     by_job: HashMap<String, HashSet<WorkerId>>,
+    /// Attempts whose successors have been forgotten before them.
+    replaced: HashSet<WorkerId>,
 }
 
 impl ForeignIndex {
@@ -26,6 +28,11 @@ impl ForeignIndex {
     pub fn remove(&mut self, Record { id, facts, .. }: &Record) {
         let Some(mark) = &facts.marks.foreign else { return };
         self.by_uid.remove(&facts.uid);
+        self.replaced.remove(id);
+        let is_known = |earlier: &WorkerId| {
+            mark.jobs.iter().filter_map(|job| self.by_job.get(job)).any(|all| all.contains(earlier))
+        };
+        self.replaced.extend(mark.follows.filter(is_known));
         for job in &mark.jobs {
             if self.by_job.get_mut(job).is_some_and(|all| all.remove(id) && all.is_empty()) {
                 self.by_job.remove(job);
@@ -40,12 +47,13 @@ impl Table {
         self.foreign.by_uid.get(uid).copied()
     }
 
-    /// The tenant's attempts at any of these jobs.
-    pub fn attempts(&self, tenant: &EffectiveTenant, jobs: &[String]) -> Vec<Arc<PodFacts>> {
+    /// The tenant's attempts at any of these jobs that no later one follows.
+    pub fn open_attempts(&self, tenant: &EffectiveTenant, jobs: &[String]) -> Vec<Arc<PodFacts>> {
         let ids: HashSet<_> = jobs.iter().filter_map(|job| self.foreign.by_job.get(job)).flatten().collect();
         let all = ids.into_iter().filter_map(|id| Some(&self.get(*id)?.facts));
-        all.filter(|facts| facts.tenant == tenant.name && facts.namespace == tenant.namespace)
-            .cloned()
-            .collect()
+        let own = all.filter(|facts| facts.tenant == tenant.name && facts.namespace == tenant.namespace);
+        let mut open = unreplaced(own.cloned().collect());
+        open.retain(|facts| facts.id.is_some_and(|id| !self.foreign.replaced.contains(&id)));
+        open
     }
 }

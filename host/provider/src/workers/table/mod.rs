@@ -269,6 +269,14 @@ impl Table {
         }
     }
 
+    /// The records that any of these `scopes` shows.
+    pub fn records_in(&self, scopes: Option<&[TenantScope]>) -> Vec<&Record> {
+        let of = |scope: &TenantScope| {
+            self.labelled_as(&scope.name).filter(|it| scope.shows(&it.facts)).collect::<Vec<_>>()
+        };
+        scopes.map_or_else(|| self.records().collect(), |scopes| scopes.iter().flat_map(of).collect())
+    }
+
     fn forget(&mut self, id: WorkerId) {
         if let Some(record) = self.records.remove(&id) {
             self.by_tenant.entry(record.facts.tenant.clone()).or_default().remove(&id);

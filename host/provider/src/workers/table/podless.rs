@@ -79,6 +79,14 @@ impl Table {
         all.filter(move |one| scope.is_none_or(|scope| one.worker.tenant == scope.name))
     }
 
+    /// The same for any of these `scopes`.
+    pub fn podless_in(&self, scopes: Option<&[TenantScope]>) -> Vec<&Podless> {
+        match scopes {
+            Some(scopes) => scopes.iter().flat_map(|scope| self.all_podless(Some(scope))).collect(),
+            None => self.all_podless(None).collect(),
+        }
+    }
+
     /// Whether no create of this id by this tenant may go ahead.
     pub fn is_cancelled(&self, id: WorkerId, tenant: &Name) -> bool {
         self.podless.get(&id).into_iter().flatten().any(|one| one.is_cancelled() && one.is_of(tenant))

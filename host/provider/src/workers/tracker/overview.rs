@@ -9,22 +9,12 @@ use super::Tracker;
 use crate::{
     FailureGroup, Name, Outcome, ProviderError, Reason, TenantStatus, WorkerFilter, WorkerHistory, WorkerId,
     WorkerPage,
-    workers::{
-        TenantScope,
-        table::{Record, Table},
-    },
+    workers::{TenantScope, table::Record},
 };
 
 /// How long a failure counts as one of now.
 const RECENT: Duration = Duration::from_hours(1);
 const MAX_EARLIER_ATTEMPTS: usize = 20;
-
-fn records<'a>(table: &'a Table, scopes: Option<&[TenantScope]>) -> Vec<&'a Record> {
-    let of = |scope: &TenantScope| {
-        table.labelled_as(&scope.name).filter(|it| scope.shows(&it.facts)).collect::<Vec<_>>()
-    };
-    scopes.map_or_else(|| table.records().collect(), |scopes| scopes.iter().flat_map(of).collect())
-}
 
 /// What is wrong with the worker now, or was lately.
 fn failure(record: &Record, now: Timestamp) -> Option<&Reason> {
@@ -62,12 +52,12 @@ impl Tracker {
         part: Range<usize>,
     ) -> WorkerPage {
         let (table, mut explainer) = (self.table(), self.explainer(false));
-        let podless: Vec<_> = match scopes {
-            Some(scopes) => scopes.iter().flat_map(|scope| table.all_podless(Some(scope))).collect(),
-            None => table.all_podless(None).collect(),
-        };
-        let podless = podless.into_iter().map(|one| &one.worker).filter(|worker| filter.matches(worker));
-        let chosen = records(&table, scopes).into_iter().filter(|record| filter.chooses(&record.filtered()));
+        let podless = table
+            .podless_in(scopes)
+            .into_iter()
+            .map(|one| &one.worker)
+            .filter(|worker| filter.matches(worker));
+        let chosen = table.records_in(scopes).into_iter().filter(|record| filter.chooses(&record.filtered()));
         let mut all: Vec<_> = chosen
             .map(|record| ((record.facts.created, record.id), Ok(record)))
             .chain(podless.map(|worker| ((worker.created, worker.id), Err(worker))))
@@ -81,7 +71,7 @@ impl Tracker {
     /// What is failing now, the commonest reason first.
     pub fn failures(&self, scopes: Option<&[TenantScope]>) -> Vec<FailureGroup> {
         let (table, now, mut groups) = (self.table(), Timestamp::now(), HashMap::<_, Vec<_>>::new());
-        for record in records(&table, scopes) {
+        for record in table.records_in(scopes) {
             failure(record, now)
                 .into_iter()
                 .for_each(|reason| groups.entry(reason).or_default().push(record));

@@ -79,13 +79,13 @@ impl Tracker {
     }
 
     /// The gated pods and the creates that wait in this process, by top-level tenant and in order.
-    pub async fn queue(&self, scope: Option<&TenantScope>) -> Vec<QueuedWorker> {
+    pub async fn queue(&self, scopes: Option<&[TenantScope]>) -> Vec<QueuedWorker> {
         self.await_all_first_statuses().await;
         let (table, mut explainer, mut all) = (self.table(), self.explainer(true), Vec::new());
         let top = |name: &Name| {
             self.policies.tenant(name).map_or_else(|| name.clone(), |tenant| tenant.top().clone())
         };
-        for record in table.records().filter(|record| scope.is_none_or(|scope| scope.shows(&record.facts))) {
+        for record in table.records_in(scopes) {
             let Some(mark) = record.facts.queued().filter(|_| record.outcome().is_none()) else { continue };
             let (ahead, message) =
                 explainer.standing(record).unwrap_or_else(|| (None, record.status.message.clone()));
@@ -93,7 +93,7 @@ impl Tracker {
                 (record.id, record.facts.tenant.clone(), mark.priority, mark.since);
             all.push(QueuedWorker { id, tenant, ahead, priority, since, has_pod: true, message });
         }
-        for one in table.all_podless(scope).filter(|one| !one.is_cancelled()) {
+        for one in table.podless_in(scopes).into_iter().filter(|one| !one.is_cancelled()) {
             let Worker { id, tenant, status, created: since, .. } = one.worker.clone();
             let place = explainer.order(&top(&tenant)).get(&id).copied();
             let (ahead, priority) =

@@ -46,6 +46,7 @@ async fn a_lost_node_ends_its_worker_unconfirmed_until_it_comes_back() {
     world.nodes().lose(&node).await.unwrap();
     let outcome = ending(&provider, &worker).await;
     assert_eq!((verdict(&outcome), outcome.confirmed_stopped), (("NodeLost", true), false));
+    assert!(provider.worker(&worker).await.unwrap().finished.is_some(), "its use would be counted on");
 
     until("its deletion", async || {
         !world.pod(worker.worker_id).await.unwrap()["metadata"]["deletionTimestamp"].is_null()

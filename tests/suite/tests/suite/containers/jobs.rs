@@ -158,3 +158,28 @@ async fn a_stop_is_confirmed_only_after_the_sidecars_and_names_one_that_was_kill
     let explained = run(&mut world.hodei(&["explain", &spec.id.to_string()]), "").await.ok();
     assert_has(explained, &["sidecar `deaf` was killed", "`finishSeconds`"]);
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_result_outlasts_a_destroy_during_an_upload_and_a_failed_upload_is_named_first() {
+    let world = World::new().await;
+    let provider = world.provider(json!({}), &[]).await;
+    let job = || {
+        let sidecar = |name| json!({"name": name, "image": "busybox:1.35", "command": ["sleep", "999"], "restartPolicy": "Always"});
+        let mut spec = shell("printf 42 >/dev/termination-log");
+        spec.annotations.insert("hodei.io/await-containers".into(), "upload".into());
+        let sidecars = ["proxy", "upload"].map(sidecar);
+        spec.pod = Some(json!({"spec": {"initContainers": sidecars, "terminationGracePeriodSeconds": 8}}));
+        spec
+    };
+    let destroyed = async {
+        let worker = provider.create_worker(&job()).await.unwrap();
+        reach(&provider, &worker, "Terminating").await;
+        provider.destroy_worker(&worker).await.unwrap();
+        ending(&provider, &worker).await
+    };
+    let killed = job();
+    let (destroyed, killed) = tokio::join!(destroyed, outcome(&provider, &killed));
+    assert_eq!(destroyed.result.as_deref(), Some("42"), "{destroyed:?}");
+    assert_eq!((killed.reason.as_str(), killed.failed_sidecar.as_deref()), ("SidecarFailed", Some("upload")));
+}

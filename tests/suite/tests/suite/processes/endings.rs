@@ -144,3 +144,16 @@ async fn a_deleted_node_or_an_out_of_service_taint_confirms_that_a_worker_has_st
         assert_eq!((verdict(&outcome), outcome.confirmed_stopped), (("NodeLost", true), true));
     }
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_claim_that_is_given_up_and_withdrawn_at_once_leaves_no_worker() {
+    let world = World::simulated(1).await;
+    let provider = host(world.config(json!({}), &[pool(json!({"warm": 0}))])).await;
+    let (pools, id) = (provider.pools(), "mine".parse::<hodei_k8s::Name>().unwrap());
+    assert!(futures::FutureExt::now_or_never(pools.claim_as(&builders(), id.clone())).is_none());
+    pools.withdraw(&builders(), &id).await.unwrap();
+    let workers = provider.list(&Default::default()).await;
+    assert_eq!(workers.len(), 1, "the claim was still under way");
+    assert_eq!(ending(&provider, &provider.handle(workers[0].id)).await.reason.as_str(), "Destroyed");
+}

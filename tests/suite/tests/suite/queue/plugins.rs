@@ -140,3 +140,17 @@ async fn a_large_job_that_stays_deferred_keeps_no_room_from_others() {
     remove(&provider, &other).await;
     reach(&provider, &large, "Ready").await;
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_rule_sees_the_request_that_kubernetes_takes_from_a_limit() {
+    let rule =
+        json!({"when": "object.spec.containers[0].resources.requests.cpu == '32'", "defer": "not yet"});
+    let renderer =
+        renderer(json!({}), &[tenant("a", json!({})), stock("cel", "a", json!({"placement": [rule]}))]).await;
+    let large = job(json!({"queue": true, "resources": {"limits": {"cpu": 32}}}));
+    assert_eq!(
+        renderer.render(&large).await.unwrap().pod["spec"]["schedulingGates"][0]["name"],
+        "hodei.io/queue"
+    );
+}

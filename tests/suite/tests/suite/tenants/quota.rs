@@ -56,6 +56,7 @@ async fn a_quota_is_exact_under_concurrent_creates_and_after_a_restart() {
     let [top, a, _] = family(50);
     let provider = world.provider(json!({}), &[top, a, tenant("b", json!({"namespace": elsewhere}))]).await;
     assert_eq!(provider.tenant(&"top".parse().unwrap()).usage().unwrap()["workers"]["used"], 50.0);
+    assert_eq!(provider.tenant(&"b".parse().unwrap()).usage().unwrap()["workers"]["used"], 0.0);
 }
 
 #[tokio::test]
