@@ -10,9 +10,9 @@ use tokio::task::JoinHandle;
 
 use crate::{Row, Target::*, support::*, timing::*};
 
-const SPELL: usize = 200;
-/// Many, because spells are uneven and the target's margin is 2%.
-const SPELLS: usize = 40;
+/// Short, because a garbage collection in the API server doubles its cost for a second or two, and has to fall on all sides alike.
+const SPELL: usize = 64;
+const SPELLS: usize = 126;
 const AT_ONCE: usize = 32;
 const IN_TURN: usize = 1000;
 
