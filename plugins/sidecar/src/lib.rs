@@ -134,18 +134,24 @@ impl Plugin for Sidecar {
 
     fn customize(&self, context: &Context, pod: &Pod) -> Result {
         let Service { containers, volumes, env, mounts } = self.service();
+        // Unless one that enforces replaces a namesake, a request could stand in for it.
+        let put = |list: &str, item: &Value, replaces: bool| {
+            let path = format!("spec.{list}{}", key(name(item)?));
+            if replaces { pod.set(&path, item) } else { pod.fill(&path, item).map(drop) }
+        };
         for volume in &volumes {
-            pod.add_volume(name(volume)?, volume)?;
+            // An empty folder is there to be shared.
+            put("volumes", volume, context.is_enforcing() && volume["emptyDir"].is_null())?;
         }
-        for container in &containers {
-            let name = name(container)?;
-            let path =
-                format!("spec.{}{}", if self.legacy { "containers" } else { "initContainers" }, key(name));
-            // Or a request could stand in for it, just by using its name.
-            if context.is_enforcing() {
-                pod.remove(&path)?;
+        for mut container in containers.iter().cloned() {
+            if !self.legacy {
+                container["restartPolicy"] = "Always".into();
             }
-            if self.legacy { pod.fill(&path, container) } else { pod.add_sidecar(name, container) }?;
+            put(
+                if self.legacy { "containers" } else { "initContainers" },
+                &container,
+                context.is_enforcing(),
+            )?;
         }
         if let Some(seconds) = self.finish_seconds {
             // Another plugin's sidecars may need longer, and be awaited too.

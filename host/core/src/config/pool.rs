@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Disruption, Origin};
 use crate::{
+    object::USUAL_GRACE,
     object::names::TOKEN_VAR,
     spec::WorkerTemplate,
     value::{Name, PoolId, Schedule, TimeZone, WorkerId, duration},
@@ -128,8 +129,15 @@ impl WorkerPool {
         active.map(|schedule| schedule.warm).max().unwrap_or(self.warm)
     }
 
+    /// The longest deadline, in seconds, with which a pod ends within its tenant's `cap`, however long its template's grace is.
+    pub(crate) fn pod_time(&self, cap: Duration) -> u64 {
+        let grace =
+            self.template.pod.as_ref().and_then(|pod| pod["spec"]["terminationGracePeriodSeconds"].as_u64());
+        cap.as_secs().saturating_sub(grace.unwrap_or(0).saturating_sub(USUAL_GRACE)).max(1)
+    }
+
     pub(crate) fn lack_of_time(&self, cap: Option<Duration>) -> Option<String> {
-        let longest = Duration::from_secs(longest_job(cap?.as_secs()));
+        let longest = Duration::from_secs(longest_job(self.pod_time(cap?)));
         let longest = Some(longest).filter(|longest| self.template.max_lifetime > Some(*longest))?;
         let fix = format!("use at most {}, or raise that", duration::print(longest));
         Some(format!(

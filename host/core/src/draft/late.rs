@@ -53,6 +53,9 @@ impl LateParts {
             };
             pod["spec"][list] = items(&spec[list]).filter(is_wanted).cloned().collect();
         }
+        if let Some(system) = spec.get("os") {
+            pod["spec"]["os"] = system.clone();
+        }
         Draft::new(pod)
     }
 

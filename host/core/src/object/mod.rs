@@ -14,6 +14,9 @@ pub(crate) use self::{
     main_container::{main_container, swap_with_worker},
 };
 
+/// Kubernetes' own grace period, in seconds.
+pub(crate) const USUAL_GRACE: u64 = 30;
+
 /// The items of `list`, or none if it isn't a list.
 pub fn items(list: &Value) -> impl DoubleEndedIterator<Item = &Value> + Clone {
     list.as_array().into_iter().flatten()

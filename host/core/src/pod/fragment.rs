@@ -8,14 +8,11 @@ use crate::{
     config::KubernetesConfig,
     containers::containers,
     draft::{Author, Draft, Path, fragment},
-    object::{fields, items, names},
+    object::{USUAL_GRACE, fields, items, names},
     spec::InvalidSpec,
     tenant::{EffectiveTenant, List},
     text::quoted,
 };
-
-/// Kubernetes' own grace period, in seconds.
-pub(crate) const USUAL_GRACE: u64 = 30;
 
 /// The `base` draft with `fragment` merged into it.
 pub(super) fn merge(

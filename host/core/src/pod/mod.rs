@@ -16,7 +16,6 @@ mod seal;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::fragment::USUAL_GRACE;
 pub use base::base;
 pub use default_limits::fill_limits;
 pub use foreign::ForeignPod;

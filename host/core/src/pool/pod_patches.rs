@@ -7,7 +7,6 @@ use crate::{
     config::{WorkerPool, longest_job},
     marks::{ClaimMark, Drift, PodOrigin},
     object::{items, names},
-    pod::USUAL_GRACE,
     status::{Activity, PodFacts},
     tenant::EffectiveTenant,
 };
@@ -35,18 +34,7 @@ impl PoolPatch<'_> {
     pub fn apply(mut self, pod: &mut Value, tenant: &EffectiveTenant) {
         let job = pod["spec"]["activeDeadlineSeconds"].as_u64();
         if let Some(job) = job {
-            // The template's grace was checked beside the time for one job, and not beside the whole pod's.
-            let grace = self
-                .pool
-                .template
-                .pod
-                .as_ref()
-                .and_then(|pod| pod["spec"]["terminationGracePeriodSeconds"].as_u64());
-            let longer = grace.unwrap_or(0).saturating_sub(USUAL_GRACE);
-            let cap = tenant
-                .policy
-                .max_lifetime
-                .map_or(i32::MAX as u64, |cap| cap.as_secs().saturating_sub(longer).max(1));
+            let cap = tenant.policy.max_lifetime.map_or(i32::MAX as u64, |cap| self.pool.pod_time(cap));
             let kept = if job <= longest_job(cap) { job } else { cap / 2 };
             (self.origin.job_seconds, self.origin.kept_seconds) = (Some(job), Some(kept));
             if self.claim.is_none() || self.pool.reuse {

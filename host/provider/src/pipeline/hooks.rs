@@ -108,6 +108,7 @@ impl Customized {
                 Ok(Answer::Refused(refusal)) => match (refusal, &mut self.deferrals) {
                     (Refusal::Defer(message, time), Some(all)) if hook == Hook::Place => {
                         all.push(Deferral::by_plugin(&stage.id(), &message, time));
+                        self.place_ahead((rank, revision), &caller).await;
                     }
                     (refusal, _) => return Err(refused(stage, refusal)),
                 },
@@ -120,12 +121,6 @@ impl Customized {
                         self.deferrals.iter_mut().for_each(Vec::clear);
                     }
                 }
-            }
-        }
-        // This comes last, since what can't be added later depends on what the others have required.
-        for (rank, stage, revision) in with_ranks(&stages, &serving) {
-            if self.deferrals.iter().flatten().any(|deferral| deferral.plugin == Some(stage.id())) {
-                self.place_ahead((rank, revision), &caller).await;
             }
         }
         self.revisions = serving.iter().flatten().map(|revision| revision.label.clone()).collect();

@@ -28,10 +28,23 @@ pub fn fill(pod: &mut Value) {
 /// In Kubernetes nearly every pod has the volume of its token, so patches add to these lists without making them first.
 pub fn open_volume_lists(pod: &mut Value) {
     set_missing(&mut pod["spec"], json!({"volumes": []}));
-    for list in ["/spec/containers", "/spec/initContainers"] {
-        let containers = pod.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
-        containers.for_each(|container| set_missing(container, json!({"volumeMounts": []})));
+    containers(pod).for_each(|container| set_missing(container, json!({"volumeMounts": []})));
+}
+
+/// A patch isn't shown these, or a request that it sets to the limit would be taken for no change.
+pub fn request_limits(pod: &mut Value) {
+    for resources in containers(pod).filter_map(|container| container.get_mut("resources")) {
+        if let Some(limits) = resources.get("limits").cloned() {
+            set_missing(resources, json!({"requests": {}}));
+            set_missing(&mut resources["requests"], limits);
+        }
     }
+}
+
+fn containers(pod: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let fields = pod["spec"].as_object_mut().into_iter().flatten();
+    let lists = fields.filter(|(name, _)| matches!(name.as_str(), "containers" | "initContainers"));
+    lists.filter_map(|(_, list)| list.as_array_mut()).flatten()
 }
 
 fn set_missing(object: &mut Value, defaults: Value) {
@@ -85,12 +98,6 @@ fn walk(value: &mut Value, field: &str) {
         }
         Value::Object(_) if matches!(field, "nodeSelector" | "matchLabels" | "volumeAttributes") => {}
         Value::Object(fields) => {
-            if let ("containers" | "initContainers", Some(resources)) = (field, fields.get_mut("resources"))
-                && let Some(limits) = resources.get("limits").cloned()
-            {
-                set_missing(resources, json!({"requests": {}}));
-                set_missing(&mut resources["requests"], limits);
-            }
             fields.retain(|name, value| match value {
                 Value::Array(items) => !items.is_empty(),
                 Value::Object(entries) => !entries.is_empty() || !crate::pod_schema::is_map(name),

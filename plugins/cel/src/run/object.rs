@@ -78,6 +78,7 @@ impl<'a> Object<'a> {
     pub fn as_kubernetes_shows_it(&self) -> Value {
         let mut pod = self.known.clone();
         defaults::fill(&mut pod);
+        defaults::request_limits(&mut pod);
         pod
     }
 
@@ -116,7 +117,8 @@ impl<'a> Object<'a> {
             "it has to give a list of `JSONPatch{…}`, each with an `op`, a `path`, and its `value` or `from`";
         let operations: json_patch::Patch =
             serde_json::from_value(operations).map_err(|_| Error::fail(malformed))?;
-        let mut before = self.as_kubernetes_shows_it();
+        let mut before = self.known.clone();
+        defaults::fill(&mut before);
         defaults::open_volume_lists(&mut before);
         let mut after = before.clone();
         match json_patch::patch_unsafe(&mut after, &operations) {
