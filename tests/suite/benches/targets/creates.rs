@@ -83,12 +83,6 @@ fn machine_time() -> Duration {
     )
 }
 
-fn api_calls(provider: &KubernetesProvider) -> f64 {
-    let metrics = provider.metrics();
-    let counts = metrics.lines().filter(|line| line.starts_with("hodei_k8s_api_requests_total"));
-    counts.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
-}
-
 /// What one side's spells have taken: in all, and of this process's and the machine's processor time.
 #[derive(Default)]
 struct Spent {

@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use crate::{Row, Target::*, support::*, timing::*};
 
 const CLAIMS: usize = 3000;
+/// Spells are short and in random order, so that the API server's garbage collections fall on both sides alike.
+const SPELL: usize = 60;
 const AT_ONCE: usize = 32;
 
 /// On real containers.
@@ -67,7 +69,8 @@ pub async fn claims() -> Vec<Row> {
     let (pods, bare) =
         (world.list("pods").await, hodei_test_rig::client_from(&world.kubeconfig).await.unwrap());
     let (mut ours, mut theirs) = (Duration::ZERO, Duration::ZERO);
-    for (pools, pods) in pools.chunks(CLAIMS / ROUNDS).zip(pods.chunks(CLAIMS / ROUNDS)) {
+    let (calls_before, mut random) = (api_calls(&provider), fastrand::Rng::with_seed(1));
+    for (pools, pods) in pools.chunks(SPELL).zip(pods.chunks(SPELL)) {
         let claim = async |pool| assert!(provider.pools().claim(pool).await.unwrap().was_warm);
         let patch = async |pod: &Value| {
             let path = format!(
@@ -79,11 +82,17 @@ pub async fn claims() -> Vec<Row> {
                 json!({"labels": {"taken": "yes"}, "annotations": {"taken-by": "a caller of the bare side"}});
             call(&bare, "PATCH", &path, json!({"metadata": marks})).await.unwrap();
         };
-        ours += timed(stream::iter(pools).for_each_concurrent(AT_ONCE, claim)).await;
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        theirs += timed(stream::iter(pods).for_each_concurrent(AT_ONCE, patch)).await;
-        tokio::time::sleep(Duration::from_secs(1)).await;
+        let first = random.bool();
+        for is_ours in [first, !first] {
+            if is_ours {
+                ours += timed(stream::iter(pools).for_each_concurrent(AT_ONCE, claim)).await;
+            } else {
+                theirs += timed(stream::iter(pods).for_each_concurrent(AT_ONCE, patch)).await;
+            }
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
     }
+    let calls = (api_calls(&provider) - calls_before) / CLAIMS as f64;
     provider.shutdown().await;
     world.call("DELETE", "pods?gracePeriodSeconds=0", Value::Null).await.unwrap();
     let [ours, theirs] = [ours, theirs].map(|time| CLAIMS as f64 / time.as_secs_f64());
@@ -91,6 +100,6 @@ pub async fn claims() -> Vec<Row> {
         "claims a second, to bare patches",
         (ours / theirs, "×"),
         AtLeast(0.9),
-        format!("{ours:.0} against {theirs:.0}"),
+        format!("{ours:.0} against {theirs:.0}; each takes {calls:.2} calls"),
     )]
 }

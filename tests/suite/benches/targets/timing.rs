@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use hodei_k8s::{Plugin, PluginSource, Renderer, WorkerSpec};
+use hodei_k8s::{KubernetesProvider, Plugin, PluginSource, Renderer, WorkerSpec};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -107,4 +107,11 @@ pub fn many_tenants(count: usize, fields: Value) -> Vec<Value> {
         [tenant(&name, merged(json!({"parent": parent}), fields.clone())), relabel(&name, &name)]
     };
     (0..count).flat_map(each).collect()
+}
+
+/// How many requests the provider has sent to the API server.
+pub fn api_calls(provider: &KubernetesProvider) -> f64 {
+    let metrics = provider.metrics();
+    let counts = metrics.lines().filter(|line| line.starts_with("hodei_k8s_api_requests_total"));
+    counts.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
 }
