@@ -141,6 +141,14 @@ async fn the_queue_the_webhook_records_and_totals_of_use_are_read_whole() {
     }
     let totals = parsed(&read("config-maps.json")["hodei-k8s.main.usage"]["usage"]);
     assert_eq!(json!(serde_json::from_value::<Totals>(totals.clone()).unwrap()), totals);
+    let maps = read("admission.config-maps.json");
+    let (resize, findings) =
+        (parsed(&maps["quota"]["reservations.v1"]), parsed(&maps["audit"]["audit"])["findings"].take());
+    assert_eq!(json!(serde_json::from_value::<Reservations>(resize.clone()).unwrap()), resize);
+    assert_eq!(
+        json!(serde_json::from_value::<Vec<hodei_k8s::AuditFinding>>(findings.clone()).unwrap()),
+        findings
+    );
 
     let (store, mut config) = (TempDir::new().unwrap(), hodei_k8s::load(folder.join("hodei.yaml")).unwrap());
     (config.provider.store_dir, config.provider.stock_dir) =
