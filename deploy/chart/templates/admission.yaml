@@ -13,16 +13,13 @@
 {{- else }}{{ $authority = get (include "hodei.certificate" . | fromJson) "ca.crt" }}
 {{- end }}
 
-{{- /* `hodei-k8s admission manifests` prints the same rules and conditions, and a test compares them. */}}
-{{- $conditions := .Files.Get "webhook-conditions.json" | fromJson }}
-{{- $rules := dict
-  "Mutating" (dict "operations" (list "CREATE") "resources" (list "pods"))
-  "Validating" (dict "operations" (list "UPDATE") "resources" (list "pods" "pods/ephemeralcontainers" "pods/resize")) }}
+{{- /* The file is made from the code behind `hodei-k8s admission manifests`, and a test compares the two. */}}
+{{- $kinds := .Files.Get "webhook-matches.json" | fromJson }}
 apiVersion: v1
 kind: Secret
 metadata: {name: {{ $name }}, namespace: {{ .Release.Namespace }}}
 data: {secret: {{ b64enc $secrets }}}
-{{- range $kind, $rule := $rules }}
+{{- range $kind, $matches := $kinds }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: {{ $kind }}WebhookConfiguration
@@ -33,10 +30,10 @@ metadata:
   annotations: {cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/{{ $.Release.Name }}}
   {{- end }}
 webhooks:
+  {{- range $prefix, $fields := $matches }}
   {{- range list "enforce" "audit" }}
-  - name: {{ . }}.k8s.hodei.io
+  - name: {{ $prefix }}{{ . }}.k8s.hodei.io
     admissionReviewVersions: [v1]
-    sideEffects: {{ eq $kind "Validating" | ternary "NoneOnDryRun" "None" }}
     failurePolicy: {{ eq . "enforce" | ternary "Fail" "Ignore" }}
     timeoutSeconds: 10
     clientConfig:
@@ -48,8 +45,8 @@ webhooks:
       matchLabels: {{ merge (dict "hodei.io/admission" .) $.Values.admission.namespaceLabels | toJson }}
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ quote $.Release.Namespace }}]}
-    rules: [{{ merge (dict "apiGroups" (list "") "apiVersions" (list "v1")) $rule | toJson }}]
-    matchConditions: {{ get $conditions $kind | toJson }}
+    {{- toYaml $fields | nindent 4 }}
+  {{- end }}
   {{- end }}
 {{- end }}
 {{- end }}

@@ -48,13 +48,26 @@ impl Webhooks<'_> {
 
     /// The MutatingWebhookConfiguration for new pods, and the ValidatingWebhookConfiguration for later changes.
     pub fn configurations(&self, config: &Configuration) -> [Value; 2] {
+        let configuration = |(kind, matches): (&str, Vec<(&str, Value)>)| {
+            let in_each_mode = |(prefix, fields): &(&str, Value)| {
+                AdmissionMode::ALL.map(|mode| self.webhook(config, (prefix, mode), fields.clone()))
+            };
+            json!({
+                "apiVersion": "admissionregistration.k8s.io/v1",
+                "kind": format!("{kind}WebhookConfiguration"),
+                // Webhooks are called in the order of these names.
+                "metadata": {"name": format!("00-hodei-k8s.{}.{}", config.provider.namespace, config.id)},
+                "webhooks": matches.iter().flat_map(in_each_mode).collect::<Value>(),
+            })
+        };
+        Self::matches().map(configuration)
+    }
+
+    /// For each kind of configuration, how its webhooks' names begin and which requests they get. No installation changes these.
+    pub fn matches() -> [(&'static str, Vec<(&'static str, Value)>); 2] {
         let [group, resource, verb] = PROVIDER_RIGHT;
         let is_provider = format!(
             "authorizer.group('{group}').resource('{resource}').namespace(request.namespace).check('{verb}').allowed()"
-        );
-        let is_foreign = format!(
-            "!(has(object.metadata.labels) && '{}' in object.metadata.labels && {is_provider})",
-            names::MANAGED
         );
         let is_gated = |pod| {
             format!(
@@ -68,31 +81,39 @@ impl Webhooks<'_> {
             is_gated("oldObject"),
             is_gated("object"),
         );
-        [
-            ("Mutating", "CREATE", &["pods"][..], is_foreign),
-            ("Validating", "UPDATE", &["pods", "pods/ephemeralcontainers", "pods/resize"], is_checked),
-        ]
-        .map(|(kind, operation, resources, condition)| {
-            let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": [operation], "resources": resources});
+        let rules = |operation: &str, resources: &[&str]| json!([{"apiGroups": [""], "apiVersions": ["v1"], "operations": [operation], "resources": resources}]);
+        let only_if = |expression: String| json!([{"name": "concerns-hodei", "expression": expression}]);
+        let new_pods = |managed: &str| {
             json!({
-                "apiVersion": "admissionregistration.k8s.io/v1",
-                "kind": format!("{kind}WebhookConfiguration"),
-                // Webhooks are called in the order of these names.
-                "metadata": {"name": format!("00-hodei-k8s.{}.{}", config.provider.namespace, config.id)},
-                "webhooks": AdmissionMode::ALL.map(|mode| self.webhook(config, mode, &rule, &condition)),
+                "rules": rules("CREATE", &["pods"]),
+                "sideEffects": "None",
+                "objectSelector": {"matchExpressions": [{"key": names::MANAGED, "operator": managed}]},
             })
-        })
+        };
+        // For a condition the API server converts the whole pod, and again after a patch. So ordinary pods meet none.
+        let (ordinary, mut forged) = (new_pods("DoesNotExist"), new_pods("Exists"));
+        forged["matchConditions"] = only_if(format!("!{is_provider}"));
+        let changes = json!({
+            "rules": rules("UPDATE", &["pods", "pods/ephemeralcontainers", "pods/resize"]),
+            // A resize reserves quota.
+            "sideEffects": "NoneOnDryRun",
+            "matchConditions": only_if(is_checked),
+        });
+        [("Mutating", vec![("", ordinary), ("managed.", forged)]), ("Validating", vec![("", changes)])]
     }
 
-    fn webhook(&self, config: &Configuration, mode: AdmissionMode, rule: &Value, condition: &str) -> Value {
+    fn webhook(
+        &self,
+        config: &Configuration,
+        (prefix, mode): (&str, AdmissionMode),
+        mut webhook: Value,
+    ) -> Value {
         let mut labels = json!(self.namespace_labels);
         labels[names::ADMISSION] = mode.to_string().into();
         let spared = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", config.provider.control_namespace]});
-        json!({
-            "name": format!("{mode}.k8s.hodei.io"),
+        let own = json!({
+            "name": format!("{prefix}{mode}.k8s.hodei.io"),
             "admissionReviewVersions": ["v1"],
-            // A resize reserves quota.
-        "sideEffects": if rule["operations"][0] == "UPDATE" { "NoneOnDryRun" } else { "None" },
             "failurePolicy": if mode == AdmissionMode::Enforce { "Fail" } else { "Ignore" },
             "timeoutSeconds": TIMEOUT_SECONDS,
             "clientConfig": {
@@ -100,8 +121,8 @@ impl Webhooks<'_> {
                 "caBundle": BASE64_STANDARD.encode(self.authority),
             },
             "namespaceSelector": {"matchLabels": labels, "matchExpressions": [spared]},
-            "rules": [rule],
-            "matchConditions": [{"name": "concerns-hodei", "expression": condition}],
-        })
+        });
+        json_patch::merge(&mut webhook, &own);
+        webhook
     }
 }

@@ -28,7 +28,7 @@ async fn allow(request: Request<Incoming>, fixed: Value) -> Result<Response<Full
         .unwrap())
 }
 
-/// Serves a webhook that gives every pod of the world's a `fixed` answer. With none, it has no `matchConditions` either.
+/// Serves a webhook that gives every pod of the world's a `fixed` answer. With none, its configuration is the plainest possible.
 async fn idle_webhook(world: &World, fixed: Value) {
     world.write_config(json!({}), &[]);
     world.make_certificate("tls").await;
@@ -60,7 +60,8 @@ async fn idle_webhook(world: &World, fixed: Value) {
     });
     let mut mutating = world.webhook_manifests(&url, ["tls.crt", "tls.crt"]).await["items"][0].take();
     if is_idle {
-        mutating["webhooks"][0]["matchConditions"] = json!([]);
+        mutating["webhooks"] =
+            json!([merged(mutating["webhooks"][0].take(), json!({"objectSelector": null}))]);
     }
     world.apply(&[mutating]).await;
     kubectl(&["label", "namespace", &world.namespace, "hodei.io/admission=enforce"], "").await;
@@ -88,6 +89,15 @@ async fn creation_times<const N: usize>(worlds: [&World; N]) -> [Duration; N] {
         world.call("DELETE", "pods", Value::Null).await.unwrap();
     }
     times.map(|mut times| percentile(&mut times, 50))
+}
+
+/// How long the service has taken over a review, from its parsed form to its verdict.
+async fn mean_review(served: &Served) -> Duration {
+    let metrics = served.api.ok("GET /metrics", Value::Null).await;
+    let [sum, count] = ["sum", "count"]
+        .map(|part| gauge(metrics.as_str().unwrap(), &format!("admission_duration_seconds_{part}")));
+    assert!(count >= IN_TURN as f64);
+    Duration::from_secs_f64(sum / count)
 }
 
 const VALIDATIONS: [&str; 16] = [
@@ -121,7 +131,7 @@ pub async fn cel() -> Vec<Row> {
     native.apply(policies.as_flattened()).await;
     let documents =
         [many_tenants(TENANTS, json!({})), vec![stock("cel", "default", merged(mutations, validations))]];
-    let _served = own.webhook("enforce", &documents.concat()).await;
+    let served = own.webhook("enforce", &documents.concat()).await;
     idle_webhook(&idle, Value::Null).await;
     for world in [&own, &native] {
         let create = async |name| world.call("POST", "pods?dryRun=All", plain_pod(name, json!({}))).await;
@@ -132,8 +142,9 @@ pub async fn cel() -> Vec<Row> {
         .await;
     }
     let [own, idle, none, native] = creation_times([&own, &idle, &none, &native]).await;
+    let inside = mean_review(&served).await;
     let detail = format!(
-        "{own:.2?} against {idle:.2?}, with no webhook {none:.2?}, with the API server's own CEL {native:.2?}"
+        "{own:.2?} against {idle:.2?}, with no webhook {none:.2?}, with the API server's own CEL {native:.2?}; the review's own mean is {inside:.2?}"
     );
     vec![Row::new(
         "a pod through stock:cel, to an idle webhook",
@@ -164,12 +175,8 @@ pub async fn measure() -> Vec<Row> {
     idle_webhook(&replaying, answer).await;
     let [own_time, idle_time, none_time, replaying_time] =
         creation_times([&own, &idle, &none, &replaying]).await;
-    let metrics = served.api.ok("GET /metrics", Value::Null).await;
-    let [sum, count] = ["sum", "count"]
-        .map(|part| gauge(metrics.as_str().unwrap(), &format!("admission_duration_seconds_{part}")));
-    assert_eq!(count, IN_TURN as f64 + 1.0);
     let (own, idle, none, replaying) = (own_time, idle_time, none_time, replaying_time);
-    let inside = Duration::from_secs_f64(sum / count);
+    let inside = mean_review(&served).await;
     let detail = format!(
         "{own:.2?} against {idle:.2?}, with no webhook {none:.2?}, with our patch at no cost {replaying:.2?}; the review's own mean is {inside:.2?}"
     );

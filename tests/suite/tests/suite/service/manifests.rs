@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hodei_k8s_core::yaml;
+use hodei_k8s_core::{admission::Webhooks, yaml};
 
 use super::*;
 
@@ -57,12 +57,9 @@ async fn the_chart_and_the_command_configure_the_same_webhooks() {
     fs::write(world.folder.path().join("secret"), "one\ntwo").unwrap();
     let printed = world.webhook_manifests("https://host", ["tls.crt", "secret"]).await["items"].take();
     if std::env::var_os("HODEI_ACCEPT").is_some() {
-        let of = |at: usize| &printed[at]["webhooks"][0]["matchConditions"];
-        fs::write(
-            source("deploy/chart/webhook-conditions.json"),
-            format!("{:#}\n", json!({"Mutating": of(0), "Validating": of(1)})),
-        )
-        .unwrap();
+        let kinds = Webhooks::matches().map(|(kind, matches)| (kind, Value::from_iter(matches)));
+        fs::write(source("deploy/chart/webhook-matches.json"), format!("{:#}\n", Value::from_iter(kinds)))
+            .unwrap();
     }
     let admission = json!({"enabled": true, "secrets": ["one", "two"], "namespaceLabels": {"kubernetes.io/metadata.name": world.namespace}});
     let render = async |tls: Value| {
@@ -82,7 +79,9 @@ async fn the_chart_and_the_command_configure_the_same_webhooks() {
             managed["metadata"]["annotations"]["cert-manager.io/inject-ca-from"],
             "hodei-system/hodei"
         );
-        for at in 0..2 {
+        let count = |it: &Value| it["webhooks"].as_array().unwrap().len();
+        assert_eq!(count(own), count(expected));
+        for at in 0..count(own) {
             let mut webhook = own["webhooks"][at].clone();
             let client = std::mem::replace(
                 &mut webhook["clientConfig"],
