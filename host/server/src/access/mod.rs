@@ -32,14 +32,6 @@ impl Caller {
     }
 }
 
-/// How a caller has come by a right.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
-    Direct,
-    /// As a delegate, who isn't shown a job's log.
-    Delegated,
-}
-
 fn forbidden(why: impl Into<String>) -> Problem {
     Problem::new(StatusCode::FORBIDDEN, "Forbidden", why)
 }

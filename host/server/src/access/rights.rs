@@ -11,7 +11,7 @@ use hodei_k8s::{KubernetesProvider, Name};
 use hodei_k8s_core::{text, value::Digest};
 use serde_json::{Value, json};
 
-use super::{Access, Authorizer, Caller, forbidden, review};
+use super::{Authorizer, Caller, forbidden, review};
 use crate::problem::Problem;
 
 /// A verb, and a subresource of tenants.
@@ -55,10 +55,10 @@ impl Authorizer {
         caller: &Caller,
         questions: &[Value],
         wanted: impl FnOnce() -> String,
-    ) -> Result<Access, Problem> {
-        for (at, question) in questions.iter().enumerate() {
+    ) -> Result<(), Problem> {
+        for question in questions {
             if self.allows(caller, question).await? {
-                return Ok(if at == 0 { Access::Direct } else { Access::Delegated });
+                return Ok(());
             }
         }
         let name = text::message(caller.name().unwrap_or_default());
@@ -71,9 +71,9 @@ impl Authorizer {
         provider: &KubernetesProvider,
         tenant: &Name,
         right: Right,
-    ) -> Result<Access, Problem> {
+    ) -> Result<(), Problem> {
         if caller.0.is_none() {
-            return Ok(Access::Direct);
+            return Ok(());
         }
         let ((verb, part), namespace) = (right, &self.namespace);
         let wanted = || {
@@ -82,10 +82,14 @@ impl Authorizer {
         self.require(caller, &self.questions(provider, tenant, right), wanted).await
     }
 
+    pub async fn may_read_logs(&self, caller: &Caller, tenant: &Name) -> Result<bool, Problem> {
+        self.allows(caller, &question(("get", "logs"), &self.namespace, Some(tenant))).await
+    }
+
     /// For a path that is about every tenant.
     pub async fn require_for_path(&self, caller: &Caller, path: &str) -> Result<(), Problem> {
         let question = json!({"nonResourceAttributes": {"path": path, "verb": "get"}});
-        self.require(caller, &[question], || format!("`get` on the non-resource URL {path}")).await.map(drop)
+        self.require(caller, &[question], || format!("`get` on the non-resource URL {path}")).await
     }
 
     /// The tenants for which the caller has `right`. `None` is all of them.

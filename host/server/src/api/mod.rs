@@ -24,7 +24,7 @@ use self::payload::Recipient;
 pub(crate) use self::payload::{Input, Json, Lines, NoQuery, Output};
 pub(crate) use self::streamed::Streamed;
 use crate::{
-    access::{Access, Authorizer, Caller},
+    access::{Authorizer, Caller},
     problem::Problem,
 };
 
@@ -36,7 +36,8 @@ pub(crate) type Reply<T> = Result<T, Problem>;
 pub(crate) struct Call {
     pub provider: KubernetesProvider,
     pub tenant: TenantProvider,
-    pub access: Access,
+    pub authorizer: Arc<Authorizer>,
+    pub caller: Caller,
     pub closing: CancellationToken,
     pub parameters: HashMap<String, String>,
 }
@@ -46,13 +47,23 @@ impl Call {
         self.parameters.get(name).map_or("", String::as_str).parse().map_err(Problem::malformed)
     }
 
-    /// What its caller may see of a worker.
-    pub fn redaction(&self) -> impl Fn(Worker) -> Worker + use<> {
-        let may_see_log = self.access == Access::Direct;
-        move |mut worker| {
-            worker.last_lines.retain(|_| may_see_log);
-            worker
+    pub async fn may_read_logs(&self) -> Reply<bool> {
+        self.authorizer.may_read_logs(&self.caller, self.tenant.name()).await
+    }
+
+    /// Takes the last lines of their logs from these workers, unless its caller may read logs.
+    pub async fn redact(&self, workers: &mut [Worker]) -> Reply<()> {
+        if workers.iter().any(|worker| !worker.last_lines.is_empty()) && !self.may_read_logs().await? {
+            workers.iter_mut().for_each(|worker| worker.last_lines.clear());
         }
+        Ok(())
+    }
+
+    /// The worker, as its caller may see it.
+    pub async fn worker(&self, id: WorkerId) -> Reply<Worker> {
+        let mut worker = self.tenant.worker(id).await?;
+        self.redact(std::slice::from_mut(&mut worker)).await?;
+        Ok(worker)
     }
 
     /// The id in the path, or that of the pod which it names.

@@ -51,13 +51,15 @@ pub(super) async fn list(call: Call, query: Filter, (): ()) -> Reply<Json<List<W
     (filter.pool, filter.state) = (query.pool, query.state);
     (filter.reason, filter.node, filter.plugin) = (query.reason, query.node, query.plugin);
     filter.labels = parse_selector(query.label_selector.as_deref())?;
-    listing(&call, call.tenant.list(&filter).await.into_iter().map(call.redaction()).collect())
+    let mut workers = call.tenant.list(&filter).await;
+    call.redact(&mut workers).await?;
+    listing(&call, workers)
 }
 
 pub(super) async fn history(call: Call, _: NoQuery, (): ()) -> Reply<Json<WorkerHistory>> {
     let mut history = call.tenant.history(call.id()?).await?;
-    history.worker = call.redaction()(history.worker);
-    history.earlier_attempts = history.earlier_attempts.into_iter().map(call.redaction()).collect();
+    call.redact(std::slice::from_mut(&mut history.worker)).await?;
+    call.redact(&mut history.earlier_attempts).await?;
     Ok(Json(history))
 }
 
@@ -77,15 +79,15 @@ pub(super) async fn get(call: Call, query: Awaited, (): ()) -> Reply<Json<Worker
     let wait = parse_duration("wait", Some(query.wait.as_deref().unwrap_or("30s")))?;
     check_state(query.until.as_deref())?;
     let id = call.id()?;
-    let worker = call.tenant.worker(id).await?;
+    let worker = call.worker(id).await?;
     if query.until.is_none() && !query.stopped {
-        return Ok(Json(call.redaction()(worker)));
+        return Ok(Json(worker));
     }
     let wanted = query.until.filter(|_| !query.stopped);
     let reached =
         call.tenant.wait_until(id, |now| wanted.as_ref().is_some_and(|name| now.state.has_reached(name)));
     call.closing.run_until_cancelled(tokio::time::timeout(wait.min(LONGEST_WAIT), reached)).await;
-    Ok(Json(call.redaction()(call.tenant.worker(id).await?)))
+    Ok(Json(call.worker(id).await?))
 }
 
 pub(super) async fn queue(call: Call, _: NoQuery, (): ()) -> Reply<Json<List<QueuedWorker>>> {
@@ -97,7 +99,12 @@ pub(super) async fn audit(call: Call, _: NoQuery, (): ()) -> Reply<Json<List<Aud
 }
 
 pub(super) async fn changes(call: Call, _: NoQuery, (): ()) -> Reply<Lines<Worker>> {
-    Ok(Lines(call.tenant.changes().map_ok(call.redaction()).boxed()))
+    let may_read_logs = call.may_read_logs().await?;
+    let redact = move |mut worker: Worker| {
+        worker.last_lines.retain(|_| may_read_logs);
+        worker
+    };
+    Ok(Lines(call.tenant.changes().map_ok(redact).boxed()))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -53,7 +53,9 @@ pub(super) async fn create(call: Call, query: WaitQuery, wanted: Wanted) -> Repl
     })?;
     let worker = call.provider.create_worker_within(&spec, time_limit).await?;
     // The tenant may have been loaded, or have moved, meanwhile.
-    Ok(Json(call.provider.tenant(call.tenant.name()).worker(worker.worker_id).await?))
+    let mut worker = call.provider.tenant(call.tenant.name()).worker(worker.worker_id).await?;
+    call.redact(std::slice::from_mut(&mut worker)).await?;
+    Ok(Json(worker))
 }
 
 pub(super) async fn render(call: Call, _: NoQuery, wanted: Wanted) -> Reply<Json<Rendered>> {

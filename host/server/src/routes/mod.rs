@@ -20,7 +20,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    access::{Access, Authorizer},
+    access::{Authorizer, Caller},
     api::{Bodies, Call, Handler, Operation, Reply, Viewer},
     operations,
     problem::Problem,
@@ -55,12 +55,13 @@ async fn answer(
         parameters.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     let tenant: Result<Name, InvalidValue> = parameters.get("tenant").map_or("", String::as_str).parse();
     let tenant = tenant.map_err(Problem::malformed)?;
-    let (provider, access, permit) = match let_in(service, request.headers(), &tenant, right).await {
+    let (provider, caller, permit) = match let_in(service, request.headers(), &tenant, right).await {
         Err(problem) if problem.is_retryable() => return Err(service.bodies.refuse(request, problem).await),
         admitted => admitted?,
     };
-    let (tenant, closing) = (provider.tenant(&tenant), service.closing.clone());
-    let call = Call { tenant: tenant.clone(), provider, access, closing, parameters };
+    let (tenant, closing, authorizer) =
+        (provider.tenant(&tenant), service.closing.clone(), service.authorizer.clone());
+    let call = Call { tenant: tenant.clone(), provider, authorizer, caller, closing, parameters };
     let response = handler(call, request, service.bodies.clone()).await.inspect_err(|problem| {
         // The library logs those that reach it. This one's message may quote the body.
         if problem.is_malformed() && operation.is_audited() {
@@ -77,7 +78,7 @@ async fn let_in(
     headers: &HeaderMap,
     tenant: &Name,
     right: (&'static str, &'static str),
-) -> Reply<(KubernetesProvider, Access, OwnedSemaphorePermit)> {
+) -> Reply<(KubernetesProvider, Caller, OwnedSemaphorePermit)> {
     let (caller, permit) = service.authorizer.admit(headers, Some(tenant)).await?;
     let provider =
         caller.name().map_or_else(|| service.provider.clone(), |name| service.provider.on_behalf_of(name));
@@ -88,7 +89,7 @@ async fn let_in(
     {
         provider.tenant(tenant).log_refusal(problem.kind, &problem.detail);
     }
-    allowed.map(|access| (provider, access, permit))
+    allowed.map(|()| (provider, caller, permit))
 }
 
 /// What a connection gets once there is no room for more: the probes, and a refusal of all else.

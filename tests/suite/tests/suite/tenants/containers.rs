@@ -64,7 +64,7 @@ async fn a_delegates_worker_runs_under_both_levels_and_can_be_rendered_offline()
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
-async fn a_delegate_isnt_shown_the_last_lines_of_a_job() {
+async fn the_last_lines_of_a_job_are_shown_only_to_whoever_may_read_logs() {
     let (department, provider) = super::delegation::acme(World::new().await).await;
     let spec = request(json!({"tenant": "acme", "command": ["sh", "-c", "echo private; exit 1"]}));
     outcome(&provider, &spec).await;
@@ -76,7 +76,13 @@ async fn a_delegate_isnt_shown_the_last_lines_of_a_job() {
     until("the lines", async || caller.ok(&path, Value::Null).await.to_string().contains("private")).await;
     let token = kubectl(&["-n", &department.home, "create", "token", "lead", "--audience=hodei"], "").await;
     let delegate = Api { token: Some(token.trim().into()), ..caller };
+    let viewer = served.caller((&department.control, "viewer"), "acme", &["workers"]).await;
+    until("its role", async || viewer.call(&path, Value::Null).await.1["id"].is_string()).await;
+    let hidden = [&spec.id.to_string(), r#""lastLines":[]"#];
     for line in [&path, &format!("{path}/history"), "GET acme/workers", "GET /v1/workers"] {
-        assert_has(delegate.ok(line, Value::Null).await, &[&spec.id.to_string(), r#""lastLines":[]"#]);
+        for reader in [&delegate, &viewer] {
+            assert_has(reader.ok(line, Value::Null).await, &hidden);
+        }
     }
+    assert_has(viewer.ok("POST acme/workers", json!(spec)).await, &hidden);
 }
