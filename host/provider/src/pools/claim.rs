@@ -52,7 +52,8 @@ impl PoolManager {
             }
         }
         let claiming = async move {
-            let result = manager.counted(&pool, manager.claim_once(&pool, Name::random(), true).await);
+            let result = manager
+                .counted(&pool, manager.claim_once(&pool, (Name::random(), Timestamp::now()), true).await);
             let _ = reply.send(result.map(|claim| Unreceived(manager, Some(claim))));
             Ok(())
         };
@@ -82,9 +83,10 @@ impl PoolManager {
     /// A worker is first won tentatively, and is confirmed only by someone who has then read that it is the only one.
     /// Confirming it and giving it up are both conditional writes to its pod, so at most one is ever confirmed.
     pub async fn claim_as(self: &Arc<Self>, pool: &PoolId, id: Name) -> Result<Claim, ProviderError> {
-        let (manager, pool) = (self.clone(), pool.clone());
+        let (manager, pool, began) = (self.clone(), pool.clone(), Timestamp::now());
         // Taken here, so that a `withdraw` that follows can't come first.
         let held = self.claiming.lock((pool.clone(), id.clone())).await;
+        self.withdrawals.lock().remove(&pool, &id);
         let claiming = async move {
             let _held = held;
             let is_tentative =
@@ -95,7 +97,7 @@ impl PoolManager {
                 holders.retain(|facts| !(is_tentative(facts) && (facts.gone || facts.outcome.is_some())));
                 holders.sort_by_key(|facts| (is_tentative(facts), facts.outcome.is_some(), facts.id));
                 let Some((first, others)) = holders.split_first() else {
-                    manager.counted(&pool, manager.claim_once(&pool, id.clone(), false).await)?;
+                    manager.counted(&pool, manager.claim_once(&pool, (id.clone(), began), false).await)?;
                     continue;
                 };
                 for other in others.iter().filter(|other| is_tentative(other)) {
@@ -114,10 +116,17 @@ impl PoolManager {
         self.runtime.tasks.finish(claiming).await
     }
 
-    /// The workers with this claim, once this process is no longer making it.
-    pub async fn holders(&self, pool: &PoolId, id: &Name) -> Result<Vec<WorkerId>, ProviderError> {
+    /// The workers with a claim that is being withdrawn, once this process is no longer making it.
+    ///
+    /// If there is none, another replica may still be making it. It is then released when it lands.
+    pub async fn withdrawn_holders(&self, pool: &PoolId, id: &Name) -> Result<Vec<WorkerId>, ProviderError> {
+        let at = Timestamp::now();
         let _held = self.claiming.lock((pool.clone(), id.clone())).await;
-        Ok(self.lifecycle.claimed_as(pool, id).await?.iter().filter_map(|facts| facts.id).collect())
+        let holders = self.lifecycle.claimed_as(pool, id).await?;
+        if holders.is_empty() && self.tracker.policies.desired().pool(pool).is_some() {
+            self.withdrawals.lock().add(pool, id, at);
+        }
+        Ok(holders.iter().filter_map(|facts| facts.id).collect())
     }
 
     fn counted(&self, pool: &PoolId, result: Result<Claim, ProviderError>) -> Result<Claim, ProviderError> {
@@ -137,18 +146,13 @@ impl PoolManager {
     async fn claim_once(
         self: &Arc<Self>,
         id: &PoolId,
-        name: Name,
+        (name, at): (Name, Timestamp),
         is_undone: bool,
     ) -> Result<Claim, ProviderError> {
         let (desired, policies) = (self.tracker.policies.desired(), &self.tracker.policies);
         let pool = find(&desired, id)?;
         let policy = policies.get(&id.tenant).ok_or_else(|| policies.unknown_tenant(&id.tenant))?;
-        let mark = ClaimMark {
-            id: name.to_string(),
-            at: Timestamp::now(),
-            is_cold: false,
-            is_tentative: !is_undone,
-        };
+        let mark = ClaimMark { id: name.to_string(), at, is_cold: false, is_tentative: !is_undone };
         let claim = |worker, was_warm| Claim {
             id: name.clone(),
             worker: WorkerHandle::new(worker, self.runtime.id.clone()),

@@ -7,13 +7,14 @@ mod inspection;
 mod report;
 mod snapshot;
 mod supply;
+mod withdrawals;
 
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
-use self::cache::PoolCache;
+use self::{cache::PoolCache, withdrawals::Withdrawals};
 use crate::{
     Name, PoolId, Secret, WorkerId,
     runtime::{Locks, Runtime},
@@ -32,16 +33,26 @@ pub(crate) struct PoolManager {
     tokens: Mutex<Option<Arc<TokenSource>>>,
     cache: Mutex<PoolCache>,
     claiming: Locks<(PoolId, Name)>,
+    withdrawals: Mutex<Withdrawals>,
 }
 
 impl PoolManager {
-    /// Its loops run until the provider stops, and act only while it leads.
+    /// Its loops run until the provider stops. Those that plan act only while it leads.
     pub fn start(Workers { tracker, lifecycle, creator }: Workers) -> Arc<Self> {
-        let (runtime, (tokens, cache)) = (tracker.runtime.clone(), Default::default());
-        let manager =
-            Arc::new(Self { runtime, tracker, lifecycle, creator, tokens, cache, claiming: Locks::new() });
+        let (runtime, (tokens, cache, withdrawals)) = (tracker.runtime.clone(), Default::default());
+        let manager = Arc::new(Self {
+            runtime,
+            tracker,
+            lifecycle,
+            creator,
+            tokens,
+            cache,
+            claiming: Locks::new(),
+            withdrawals,
+        });
         manager.runtime.tasks.spawn(manager.clone().keep_executing());
         manager.runtime.tasks.spawn(manager.clone().keep_inspecting());
+        manager.runtime.tasks.spawn(manager.clone().keep_releasing_withdrawn());
         manager
     }
 

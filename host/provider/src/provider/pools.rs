@@ -96,7 +96,7 @@ impl Pools {
 
     /// Releases whichever of the pool's workers were claimed with this id. It is no error if none was.
     pub async fn withdraw(&self, pool: &PoolId, id: &Name) -> Result<(), ProviderError> {
-        self.end_claim(self.0.holders(pool, id).await?, id).await
+        self.end_claim(self.0.withdrawn_holders(pool, id).await?, id).await
     }
 
     /// How each pool is doing.

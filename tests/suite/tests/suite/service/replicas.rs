@@ -171,3 +171,31 @@ async fn a_claim_that_got_no_answer_is_withdrawn_by_its_id_on_a_deaf_replica() {
     assert_eq!(verdict(&ending(&leader, &lost.worker).await).0, "Destroyed");
     reach(&leader, &other.worker, "Busy").await;
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_claim_that_is_held_up_in_one_replica_is_withdrawn_on_another() {
+    let world = World::simulated(1).await;
+    let (settings, (proxy, through)) = (world.with_standbys("1h").await, world.proxy().await);
+    let pools = [pool(json!({"warm": 1, "reuse": true}))];
+    let leader = host(world.config(settings.clone(), &pools)).await;
+    await_warm(&leader, 1).await;
+    let slow = replica(&world, &merged(settings, through), &pools).await;
+    let [first, second] = ["job-1", "job-2"].map(|id| id.parse::<hodei_k8s::Name>().unwrap());
+
+    // A claim that begins after a withdrawal is a new one.
+    leader.pools().withdraw(&builders(), &second).await.unwrap();
+    let wanted = slow.pools().claim_as(&builders(), second).await.unwrap();
+
+    let busy = Fault::refuse(503, "ServiceUnavailable", "busy");
+    proxy.add_rule(Rule::always(busy).path("job-1"));
+    let withdraw = async {
+        until("its first read", async || !proxy.fault_counts().is_empty()).await;
+        leader.pools().withdraw(&builders(), &first).await.unwrap();
+        proxy.heal();
+    };
+    let (pools, id) = (slow.pools(), builders());
+    let (late, ()) = tokio::join!(pools.claim_as(&id, first.clone()), withdraw);
+    assert_eq!(verdict(&ending(&leader, &late.unwrap().worker).await).0, "Destroyed");
+    assert_eq!(leader.pools().claims(&builders()), [wanted]);
+}
