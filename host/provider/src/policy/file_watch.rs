@@ -14,6 +14,8 @@ use hodei_k8s_core::config::{keep_documents, read_documents};
 use hodei_k8s_sandbox::locate;
 use tokio::time::{Instant, sleep};
 
+#[cfg(target_os = "linux")]
+use super::file_writers::FileWriters;
 use super::{
     Policies,
     files::{files_at, read_file},
@@ -27,8 +29,16 @@ const QUIET_IF_SHRUNK: Duration = Duration::from_secs(3);
 /// A file that never rests doesn't hold the others up for longer than this.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-/// Each file's size, time and true path.
-type FileVersions = BTreeMap<PathBuf, (u64, Option<SystemTime>, Option<PathBuf>)>;
+#[derive(Clone, PartialEq)]
+struct FileVersion {
+    size: u64,
+    modified: Option<SystemTime>,
+    true_path: PathBuf,
+    /// Only Linux says so.
+    is_being_written: bool,
+}
+
+type FileVersions = BTreeMap<PathBuf, FileVersion>;
 
 fn versions(path: &Path, config: &Configuration) -> FileVersions {
     let sources: std::collections::HashSet<_> = config
@@ -40,7 +50,9 @@ fn versions(path: &Path, config: &Configuration) -> FileVersions {
     let code = sources.into_iter().filter_map(|source| locate(source, &config.provider).ok()?);
     let version = |file: PathBuf| {
         let metadata = fs::metadata(&file).ok()?;
-        Some((file.clone(), (metadata.len(), metadata.modified().ok(), fs::canonicalize(file).ok())))
+        let (size, modified, true_path) =
+            (metadata.len(), metadata.modified().ok(), fs::canonicalize(&file).ok()?);
+        Some((file, FileVersion { size, modified, true_path, is_being_written: false }))
     };
     files_at(path).unwrap_or_default().into_iter().chain(code).filter_map(version).collect()
 }
@@ -53,14 +65,20 @@ impl Policies {
 }
 
 async fn follow(policies: Weak<Policies>, path: PathBuf) {
-    let mut reader = Reader { path: path.clone(), provider: None };
+    let mut reader = Reader {
+        path,
+        provider: None,
+        #[cfg(target_os = "linux")]
+        writers: FileWriters::new(),
+    };
     let (mut applied, mut seen) = (None::<FileVersions>, FileVersions::new());
     let (mut changed_at, mut waiting_since) = (Instant::now(), None);
     loop {
         sleep(POLL).await;
         let Some(policies) = policies.upgrade() else { return };
-        let (desired, path) = (policies.desired(), path.clone());
-        let now = blocking(move || versions(&path, &desired.config)).await;
+        let desired = policies.desired();
+        let now;
+        (now, reader) = blocking(move || (reader.look(&desired.config), reader)).await;
         if now != seen {
             (seen, changed_at) = (now, Instant::now());
         }
@@ -68,16 +86,15 @@ async fn follow(policies: Weak<Policies>, path: PathBuf) {
             waiting_since = None;
             continue;
         }
-        let has_shrunk =
-            applied.iter().flatten().any(|(file, before)| seen.get(file).is_none_or(|now| now.0 < before.0));
+        let has_shrunk = applied
+            .iter()
+            .flatten()
+            .any(|(file, before)| seen.get(file).is_none_or(|now| now.size < before.size));
         let is_quiet = changed_at.elapsed() >= if has_shrunk { QUIET_IF_SHRUNK } else { QUIET };
         if is_quiet || waiting_since.get_or_insert_with(Instant::now).elapsed() >= LONGEST_WAIT {
+            let versions = seen.clone();
             let (read, problems);
-            (reader, (read, problems)) = blocking(move || {
-                let result = reader.read();
-                (reader, result)
-            })
-            .await;
+            ((read, problems), reader) = blocking(move || (reader.read(&versions), reader)).await;
             apply(&policies, read, problems);
             (applied, waiting_since) = (Some(seen.clone()), None);
         }
@@ -113,17 +130,43 @@ struct Reader {
     path: PathBuf,
     /// The Provider document as it was first read.
     provider: Option<(crate::ProviderId, KubernetesConfig)>,
+    #[cfg(target_os = "linux")]
+    writers: FileWriters,
 }
 
 impl Reader {
+    /// The files as they are now. This blocks.
+    #[cfg(target_os = "linux")]
+    fn look(&mut self, config: &Configuration) -> FileVersions {
+        let mut all = versions(&self.path, config);
+        let folders: std::collections::BTreeSet<_> =
+            all.values().filter_map(|file| file.true_path.parent()).collect();
+        self.writers.follow(folders.into_iter());
+        all.values_mut().for_each(|file| file.is_being_written = self.writers.is_writing(&file.true_path));
+        all
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn look(&mut self, config: &Configuration) -> FileVersions {
+        versions(&self.path, config)
+    }
+
     /// The files, unless they can't be gone by at all, and what is wrong. This blocks.
-    fn read(&mut self) -> (Option<Read>, Vec<String>) {
+    fn read(&mut self, versions: &FileVersions) -> (Option<Read>, Vec<String>) {
         let files = match files_at(&self.path) {
             Ok(files) => files,
             Err(problems) => return (None, problems.lines()),
         };
         let (mut read, mut problems) = (Read::default(), Vec::new());
         for file in files {
+            if versions.get(&file).is_some_and(|version| version.is_being_written) {
+                problems.push(format!(
+                    "{} is still being written: its change takes effect once it is closed",
+                    file.display()
+                ));
+                read.wrong.push(file);
+                continue;
+            }
             let check =
                 |bytes: Vec<u8>| read_documents(&mut Configuration::default(), &file, &bytes).map(|_| bytes);
             match read_file(&file).and_then(check) {

@@ -4,6 +4,8 @@ mod background;
 mod change_log;
 mod desired;
 mod file_watch;
+#[cfg(target_os = "linux")]
+mod file_writers;
 mod files;
 mod reload;
 mod tenant;

@@ -101,3 +101,30 @@ async fn a_wrong_file_or_document_keeps_its_last_good_content_while_others_chang
     fs::remove_file(folder.join("a.yaml")).unwrap();
     until("its removal", async || label("a").await.is_null()).await;
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_file_takes_effect_only_once_its_writer_has_closed_it() {
+    use std::io::Write;
+
+    let folder = TempDir::new().unwrap();
+    write_config(folder.path(), json!({}), &[tenant("a", json!({})), tenant("b", json!({}))]);
+    let [slow, other] = ["slow.yaml", "other.yaml"].map(|name| folder.path().join(name));
+    fs::write(&slow, labeller("p", "a", "old").to_string()).unwrap();
+    let renderer = watching(folder.path()).await;
+    let change_other = async |value| {
+        fs::write(&other, labeller("p", "b", value).to_string()).unwrap();
+        await_label(&renderer, "b", value).await;
+    };
+    change_other("1").await;
+
+    // What it has written so far is valid, and lacks the plugin.
+    let mut writer = fs::File::create(&slow).unwrap();
+    writeln!(writer, "{}\n---", tenant("c", json!({}))).unwrap();
+    change_other("2").await;
+    assert_eq!(label(&renderer, "a", "p").await, "old");
+    writeln!(writer, "{}", labeller("p", "a", "new")).unwrap();
+    drop(writer);
+    await_label(&renderer, "a", "new").await;
+}
