@@ -57,11 +57,20 @@ capabilities: {drop: [ALL]}
 {{- toJson .Values.tls.made }}
 {{- end }}
 
-{{/* Where workers run, as a JSON list. */}}
+{{/* Where workers run, as a JSON list. A namespace that the values no longer name stays for as long as the provider knows of workers there. */}}
 {{- define "hodei.namespaces" -}}
 {{- $all := append .Values.extraNamespaces .Values.provider.namespace }}
 {{- range .Values.documents }}
   {{- if and (eq .kind "Tenant") (.spec).namespace }}{{ $all = append $all .spec.namespace }}{{ end }}
+{{- end }}
+{{- $inUse := (lookup "v1" "ConfigMap" .Release.Namespace (printf "hodei-k8s.%s.namespaces" .Values.providerId)).data | default dict }}
+{{- $former := list }}
+{{- range get $inUse "namespaces.v1" | default "[]" | fromJsonArray }}
+  {{- if not (has .namespace $all) }}{{ $former = append $former .namespace }}{{ end }}
+{{- end }}
+{{- /* Those of sub-tenants are the provider's to equip, and have no role of this release's. */}}
+{{- range uniq $former }}
+  {{- if lookup "rbac.authorization.k8s.io/v1" "Role" . (printf "%s-%s-workers" $.Release.Namespace $.Release.Name) }}{{ $all = append $all . }}{{ end }}
 {{- end }}
 {{- $all | uniq | sortAlpha | toJson }}
 {{- end }}

@@ -161,9 +161,12 @@ async fn the_chart_installs_and_runs_a_worker_and_a_job_and_upgrades() {
     let replicas = async || kubectl(&["-n", control, "get", "pods", "-o", "name"], "").await;
     let old = replicas().await;
     let upgrade: Vec<_> = install.into_iter().filter(|argument| *argument != "--wait").collect();
-    run(&mut helm(&upgrade), &merged(values, json!({"resources": {"requests": {"cpu": "11m"}}})).to_string())
-        .await
-        .ok();
+    run(
+        &mut helm(&upgrade),
+        &merged(values.clone(), json!({"resources": {"requests": {"cpu": "11m"}}})).to_string(),
+    )
+    .await
+    .ok();
     assert_eq!(read_authority().await, authority);
     until("a rolling update that fails no pod", async || {
         let pod =
@@ -172,6 +175,14 @@ async fn the_chart_installs_and_runs_a_worker_and_a_job_and_upgrades() {
         replicas().await.lines().all(|name| !old.contains(name))
     })
     .await;
+
+    // The namespace of a tenant that is removed keeps its protection while workers are known there.
+    let without_acme = merged(values, json!({"documents": []})).to_string();
+    let dry_run = [&upgrade[..], &["--dry-run=server"]].concat();
+    assert_has(
+        run(&mut helm(&dry_run), &without_acme).await.ok(),
+        &[r#"hodei-worker-ingress, namespace: "chart-acme""#, r#"hodei-workers, namespace: "chart-acme""#],
+    );
 
     let held = plain_pod("held", json!({"spec": {"schedulingGates": [{"name": "example.com/other"}]}}));
     assert_has(
