@@ -58,7 +58,7 @@ fn each_failure_of_a_parallel_job_is_retried_once() {
     ];
     let mut codes = Vec::new();
     while let Some((id, outcome)) =
-        latest_failure(&unreplaced(all.clone())).map(|(pod, outcome)| (pod.id, outcome))
+        latest_failure(&unreplaced(all.clone()), |_| 0).map(|(pod, outcome)| (pod.id, outcome))
     {
         codes.extend(outcome.exit_code);
         all.push(pod(json!({"follows": id}), ""));

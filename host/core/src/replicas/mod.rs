@@ -5,7 +5,7 @@ mod namespaces;
 mod reservations;
 mod resize;
 
-pub use namespaces::{TenantNamespace, TenantNamespaces, belongs_to, proven_path};
+pub use namespaces::{TenantNamespace, TenantNamespaces, belongs_to, charged_path, proven_path};
 pub use reservations::{Reservation, Reservations};
 pub use resize::Resize;
 

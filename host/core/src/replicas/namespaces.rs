@@ -1,6 +1,6 @@
 //! Where each tenant's workers run or ran, so that none is forgotten when its tenant moves or goes.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -44,4 +44,18 @@ pub fn proven_path(pod: &PodFacts, known: &TenantNamespaces) -> Vec<Name> {
     claimed.path.truncate(crate::tenant::MAX_DEPTH);
     while !known.contains(&claimed) && claimed.path.pop().is_some() {}
     claimed.path
+}
+
+/// The tenants that a pod counts against once its own has gone or is in doubt. Whoever has taken one of their names doesn't pay for it.
+pub fn charged_path(
+    pod: &PodFacts,
+    known: &TenantNamespaces,
+    tenants: impl Fn(&Name) -> Option<Arc<EffectiveTenant>>,
+) -> Vec<Name> {
+    let mut path = proven_path(pod, known);
+    let is_namesake = |at: usize| {
+        tenants(&path[at]).is_some_and(|now| now.namespace != pod.namespace && !now.path().eq(&path[..=at]))
+    };
+    path.truncate((0..path.len()).position(is_namesake).unwrap_or(usize::MAX));
+    path
 }

@@ -154,7 +154,7 @@ impl Admitter {
         };
         let (policy, mut mark) = (policy?, ForeignMark::for_new(&pod, &review.namespace, settings));
         let previous =
-            lifecycle.previous_attempt(&policy.tenant, &mark.jobs).await.map(|(facts, outcome)| {
+            lifecycle.previous_attempt(&policy.tenant, &mark.jobs, is_real).await.map(|(facts, outcome)| {
                 mark.follows = facts.id;
                 (facts.attempt, outcome)
             });

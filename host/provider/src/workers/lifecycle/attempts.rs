@@ -3,9 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
-use hodei_k8s_core::{
-    admission::latest_failure, lifecycle::WorkerSnapshot, status::PodFacts, tenant::EffectiveTenant,
-};
+use hodei_k8s_core::{lifecycle::WorkerSnapshot, status::PodFacts, tenant::EffectiveTenant};
 
 use super::Lifecycle;
 use crate::Outcome;
@@ -20,21 +18,25 @@ impl Lifecycle {
         &self,
         tenant: &EffectiveTenant,
         jobs: &[String],
+        is_real: bool,
     ) -> Option<(Arc<PodFacts>, Outcome)> {
-        let known = || self.tracker.table().open_attempts(tenant, jobs);
-        let mut attempts = known();
-        if latest_failure(&attempts).is_none() {
-            // The pod's creator may have heard of a failure before this process has.
-            attempts.retain(|pod| pod.outcome.is_none() && !pod.gone && pod.queued().is_none());
-            if !(1..=MAX_READS).contains(&attempts.len()) {
-                return None;
-            }
-            let reads: Vec<_> = attempts.iter().map(|pod| self.tracker.refresh(pod)).collect();
-            let _ = tokio::time::timeout(READ_TIME, join_all(reads)).await;
-            attempts = known();
+        if jobs.is_empty() {
+            return None;
         }
-        let (pod, outcome) = latest_failure(&attempts)?;
-        Some((pod.clone(), self.refined_outcome(pod, &outcome).await.unwrap_or(outcome)))
+        let mut failure = self.tracker.offer_failure(tenant, jobs, is_real);
+        if failure.is_none() {
+            // The pod's creator may have heard of a failure before this process has.
+            let mut attempts = self.tracker.table().open_attempts(tenant, jobs);
+            attempts.retain(|pod| pod.outcome.is_none() && !pod.gone && pod.queued().is_none());
+            if attempts.len() <= MAX_READS {
+                let reads: Vec<_> = attempts.iter().map(|pod| self.tracker.refresh(pod)).collect();
+                let _ = tokio::time::timeout(READ_TIME, join_all(reads)).await;
+            }
+            failure = self.tracker.offer_failure(tenant, jobs, is_real);
+        }
+        let (pod, outcome) = failure?;
+        let outcome = self.refined_outcome(&pod, &outcome).await.unwrap_or(outcome);
+        Some((pod, outcome))
     }
 
     /// What `map-state` plugins make of an outcome that may not be final yet. They may leave a note in it for the retry.

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, sync::Arc};
 
 use hodei_k8s_core::{
     queue::{Job, JobKey},
-    replicas::{TenantNamespaces, belongs_to, proven_path},
+    replicas::{TenantNamespaces, belongs_to, charged_path},
     status::PodFacts,
     tenant::{EffectiveTenant, Usage},
 };
@@ -24,21 +24,23 @@ pub(super) struct Charges {
     pub tenants_version: Option<u64>,
 }
 
+/// Finds a tenant as it is now.
+pub(crate) type Tenants<'a> = &'a dyn Fn(&Name) -> Option<Arc<EffectiveTenant>>;
+
 fn counts(facts: &PodFacts) -> bool {
     !(facts.gone || facts.is_finished() || facts.has_stopped())
 }
 
 impl Table {
     /// The worker of a tenant that has gone, or is in doubt, still counts where it was made.
-    fn charge_of(&self, id: WorkerId, tenant: Option<&Arc<EffectiveTenant>>) -> Option<Charge> {
+    fn charge_of(&self, id: WorkerId, tenants: Tenants<'_>) -> Option<Charge> {
         let (record, known) =
             (self.get(id).filter(|record| counts(&record.facts))?, self.charges.tenant_namespaces.read());
-        let (facts, named) = (&record.facts, tenant);
-        let tenant = named.filter(|tenant| belongs_to(facts, tenant, &known));
-        let mut path =
-            tenant.map_or_else(|| proven_path(facts, &known), |tenant| tenant.path().cloned().collect());
-        // Whoever has taken its tenant's name doesn't pay for it.
-        path.pop_if(|name| tenant.is_none() && named.is_some_and(|other| other.name == *name));
+        let facts = &record.facts;
+        let tenant = tenants(&facts.tenant).filter(|tenant| belongs_to(facts, tenant, &known));
+        let path = tenant
+            .as_ref()
+            .map_or_else(|| charged_path(facts, &known, tenants), |tenant| tenant.path().cloned().collect());
         let Some(mark) = facts.queued() else { return Some(Charge::Running(path, facts.usage)) };
 
         let is_ready = record.waits_for_quota();
@@ -51,7 +53,7 @@ impl Table {
         Some(Charge::Queued(
             path,
             tenant.filter(|_| is_ready).map(|tenant| Waiting {
-                tenant: tenant.clone(),
+                tenant,
                 usage: facts.usage,
                 job,
                 was_deferred: record.flags.was_deferred,
@@ -59,8 +61,8 @@ impl Table {
         ))
     }
 
-    pub fn charge(&mut self, id: WorkerId, tenant: Option<&Arc<EffectiveTenant>>) {
-        self.charges.quota.set_charge(id, self.charge_of(id, tenant));
+    pub fn charge(&mut self, id: WorkerId, tenants: Tenants<'_>) {
+        self.charges.quota.set_charge(id, self.charge_of(id, tenants));
     }
 
     /// Reserves quota or a place in the queue, and says whether the pod is to be gated. `None` if the id is decided.
@@ -85,9 +87,9 @@ impl Table {
     }
 
     /// Charges every worker to its tenant's ancestors as they are now, unless that is done for this `version` of them.
-    pub fn follow_tenants(&mut self, version: u64, tenants: impl Fn(&Name) -> Option<Arc<EffectiveTenant>>) {
+    pub fn follow_tenants(&mut self, version: u64, tenants: Tenants<'_>) {
         if self.charges.tenants_version.replace(version) != Some(version) {
-            let charge = |it: &Record| (it.id, self.charge_of(it.id, tenants(&it.facts.tenant).as_ref()));
+            let charge = |it: &Record| (it.id, self.charge_of(it.id, tenants));
             self.charges.quota.recharge(self.records().map(charge).collect(), tenants);
         }
     }

@@ -68,6 +68,8 @@ pub(crate) struct Flags {
     pub was_deferred: bool,
     /// That record has been looked for since its pod went.
     pub has_sought_record: bool,
+    /// How many new pods have been told to follow it as their earlier attempt.
+    pub offers: u8,
     is_published: bool,
     is_retired: bool,
 }

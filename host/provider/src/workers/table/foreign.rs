@@ -5,10 +5,14 @@ use std::{
     sync::Arc,
 };
 
-use hodei_k8s_core::{admission::unreplaced, status::PodFacts, tenant::EffectiveTenant};
+use hodei_k8s_core::{
+    admission::{latest_failure, unreplaced},
+    status::PodFacts,
+    tenant::EffectiveTenant,
+};
 
 use super::{Record, Table};
-use crate::WorkerId;
+use crate::{Outcome, WorkerId};
 
 #[derive(Default)]
 pub(super) struct ForeignIndex {
@@ -55,5 +59,21 @@ impl Table {
         let mut open = unreplaced(own.cloned().collect());
         open.retain(|facts| facts.id.is_some_and(|id| !self.foreign.replaced.contains(&id)));
         open
+    }
+
+    /// The failure among those that a new pod follows. If that pod `is_real`, the next one prefers another.
+    pub fn offer_failure(
+        &mut self,
+        tenant: &EffectiveTenant,
+        jobs: &[String],
+        is_real: bool,
+    ) -> Option<(Arc<PodFacts>, Outcome)> {
+        let attempts = self.open_attempts(tenant, jobs);
+        let offers =
+            |pod: &PodFacts| pod.id.and_then(|id| self.get(id)).map_or(0, |record| record.flags.offers);
+        let (pod, outcome) = latest_failure(&attempts, offers)?;
+        let offers = &mut self.get_mut(pod.id?)?.flags.offers;
+        *offers = offers.saturating_add(is_real.into());
+        Some((pod.clone(), outcome))
     }
 }

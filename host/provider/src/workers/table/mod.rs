@@ -29,7 +29,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use self::{
-    charges::Charges,
+    charges::{Charges, Tenants},
     event_index::EventIndex,
     foreign::ForeignIndex,
     podless::Podless,
@@ -139,7 +139,7 @@ impl Table {
         id: WorkerId,
         facts: PodFacts,
         whole: Option<Value>,
-        tenant: Option<&Arc<EffectiveTenant>>,
+        tenants: Tenants<'_>,
     ) -> PodKind {
         // Its record has overtaken its pod.
         if let Some(record) = self
@@ -148,7 +148,7 @@ impl Table {
             .filter(|it| it.facts.is_from_record() && it.facts.uid == facts.uid && !facts.gone)
         {
             record.revive(facts, whole);
-            self.charge(id, tenant);
+            self.charge(id, tenants);
             return PodKind::New;
         }
         let is_ours = |record: &Record| {
@@ -184,7 +184,7 @@ impl Table {
                 self.insert(Record::new(id, facts, whole));
             }
         }
-        self.charge(id, tenant);
+        self.charge(id, tenants);
         kind
     }
 

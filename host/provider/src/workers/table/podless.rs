@@ -2,6 +2,8 @@
 //!
 //! Each is one tenant's, so that a tenant can neither see nor stop another's create of the same id.
 
+use std::collections::HashMap;
+
 use hodei_k8s_core::{object::names, status::record::Cancellation};
 use jiff::Timestamp;
 use tokio::sync::watch;
@@ -81,10 +83,14 @@ impl Table {
 
     /// The same for any of these `scopes`.
     pub fn podless_in(&self, scopes: Option<&[TenantScope]>) -> Vec<&Podless> {
-        match scopes {
-            Some(scopes) => scopes.iter().flat_map(|scope| self.all_podless(Some(scope))).collect(),
-            None => self.all_podless(None).collect(),
-        }
+        let Some(scopes) = scopes else { return self.all_podless(None).collect() };
+        let by_name: HashMap<_, _> = scopes.iter().map(|scope| (&scope.name, scope)).collect();
+        let is_shown = |one: &&Podless| {
+            let seen =
+                by_name.get(&one.worker.tenant).and_then(|scope| self.podless(one.worker.id, Some(scope)));
+            seen.is_some_and(|seen| seen.ticket == one.ticket)
+        };
+        self.podless.values().flatten().filter(is_shown).collect()
     }
 
     /// Whether no create of this id by this tenant may go ahead.

@@ -20,7 +20,7 @@ fn table() -> (Table, Arc<EffectiveTenant>, WorkerId) {
 
 impl Table {
     fn put(&mut self, id: WorkerId, tenant: &Arc<EffectiveTenant>, uid: &str, version: u64) -> PodKind {
-        self.observe_pod(id, pod(id, tenant, uid, version), None, Some(tenant))
+        self.observe_pod(id, pod(id, tenant, uid, version), None, &|_| Some(tenant.clone()))
     }
 
     fn has_room(&self, tenant: &EffectiveTenant) -> bool {
@@ -141,6 +141,25 @@ fn a_worker_counts_for_its_new_ancestors_once_its_tenant_has_moved() {
     let moved = forest(&[("top", "quota: {workers: 1}"), ("acme", "parent: top")]);
     let top = moved.find(&name("top")).unwrap();
     assert!(table.has_room(top));
-    table.follow_tenants(1, |name| moved.find(name).cloned());
+    table.follow_tenants(1, &|name| moved.find(name).cloned());
     assert!(!table.has_room(top));
+}
+
+#[test]
+fn whoever_takes_the_name_of_a_workers_ancestor_isnt_charged_for_it() {
+    let quota = "quota: {workers: 1}";
+    let before = forest(&[("top", quota), ("team", "parent: top"), ("acme", "parent: team")]);
+    let (acme, id) = (before.find(&name("acme")).unwrap(), WorkerId::random());
+    let known = [hodei_k8s_core::replicas::TenantNamespace::of_tenant(acme)].into();
+    let (mut table, mut facts) =
+        (Table::new(Arc::default(), RwLock::new(known).into()), pod(id, acme, "a", 1));
+    facts.tenant_path = acme.path().cloned().collect();
+    table.observe_pod(id, facts, None, &|name| before.find(name).cloned());
+
+    let after = forest(&[("top", quota), ("team", "namespace: elsewhere, quota: {workers: 1}")]);
+    table.follow_tenants(1, &|name| after.find(name).cloned());
+    assert_eq!(
+        ["top", "team"].map(|tenant| table.has_room(after.find(&name(tenant)).unwrap())),
+        [false, true]
+    );
 }

@@ -1,12 +1,17 @@
 //! The changes to the table that creates and workers' tasks may ask for.
 
+use std::sync::Arc;
+
 use futures::{StreamExt, stream::BoxStream};
-use hodei_k8s_core::tenant::{EffectiveTenant, Usage};
+use hodei_k8s_core::{
+    status::PodFacts,
+    tenant::{EffectiveTenant, Usage},
+};
 use tokio::sync::watch;
 
 use super::Tracker;
 use crate::{
-    ProviderError, Worker, WorkerId, WorkerSpec, WorkerStatus,
+    Outcome, ProviderError, Worker, WorkerId, WorkerSpec, WorkerStatus,
     quota::Gating,
     workers::{
         TenantScope,
@@ -54,7 +59,7 @@ impl Tracker {
 
     pub(super) fn follow_tenants(&self, table: &mut Table) {
         let version = *self.policies.tenants_changed.borrow();
-        table.follow_tenants(version, |name| self.policies.tenant(name));
+        table.follow_tenants(version, &|name| self.policies.tenant(name));
     }
 
     pub(in crate::workers) fn release_unless_known(&self, id: WorkerId) {
@@ -68,6 +73,15 @@ impl Tracker {
         tenant: &EffectiveTenant,
     ) {
         self.table.lock().unconfirmed.add(id, creation, tenant);
+    }
+
+    pub(in crate::workers) fn offer_failure(
+        &self,
+        tenant: &EffectiveTenant,
+        jobs: &[String],
+        is_real: bool,
+    ) -> Option<(Arc<PodFacts>, Outcome)> {
+        self.table.lock().offer_failure(tenant, jobs, is_real)
     }
 
     /// Shows a create among the workers, until the result is dropped.

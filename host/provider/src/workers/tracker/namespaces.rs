@@ -23,7 +23,7 @@ const INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(super) struct Namespaces {
-    /// Where tenants' workers run or ran. Nothing else is locked while this is.
+    /// Where tenants' workers run or ran. Only the policies are read while this is locked.
     pub known: Arc<RwLock<TenantNamespaces>>,
     /// Those that the shared ConfigMap had when it was last read.
     stored: Mutex<TenantNamespaces>,

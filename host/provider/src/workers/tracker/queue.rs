@@ -114,8 +114,7 @@ impl Tracker {
     }
 
     fn recharge(&self, table: &mut Table, id: WorkerId) {
-        let tenant = table.get(id).and_then(|record| self.policies.tenant(&record.facts.tenant));
-        table.charge(id, tenant.as_ref());
+        table.charge(id, &|name| self.policies.tenant(name));
     }
 
     /// From now on, plugins count it among its tenant's workers.

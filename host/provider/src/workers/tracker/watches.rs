@@ -225,14 +225,12 @@ impl Tracker {
         let id = id?;
         facts.gone = gone;
         facts.usage = Usage::of(&pod, &self.runtime.settings.gpu);
-        let policy = self.policies.get(&facts.tenant);
-        let whole = policy.as_ref().is_some_and(|policy| policy.maps_states).then(|| {
+        let whole = self.policies.get(&facts.tenant).is_some_and(|policy| policy.maps_states).then(|| {
             pod::redact(&mut pod);
             pod
         });
-        let tenant = policy.as_ref().map(|policy| &policy.tenant);
         let mut table = self.table.lock();
-        match table.observe_pod(id, facts, whole, tenant) {
+        match table.observe_pod(id, facts, whole, &|name| self.policies.tenant(name)) {
             PodKind::New => self.start_task(&mut table, id),
             PodKind::LateCopy(copy) if !copy.is_deleted() => {
                 let outcome =

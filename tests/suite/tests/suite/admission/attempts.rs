@@ -1,5 +1,6 @@
 //! What a retry is told of the attempt before it.
 
+use hodei_k8s_core::status::PodFacts;
 use hodei_test_rig::script;
 
 use super::*;
@@ -110,4 +111,32 @@ async fn a_standby_knows_how_the_attempt_ended_that_the_leader_let_in() {
     let second = admitted(&world, &standby, &task("try-2")).await;
     assert!(!standby.is_leader() && !avoids_spot(&first) && avoids_spot(&second), "{second}");
     assert_eq!(second["metadata"]["annotations"]["hodei.io/attempt"], "2");
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn replacements_that_arrive_together_follow_different_failures() {
+    let world = World::simulated(1).await;
+    let provider = world.provider(json!({"admission": {}}), &[team(&world, json!({}))]).await;
+    let task = async |name, code: &str| {
+        let labels = json!({"dag_id": "a", "task_id": "b", "run_id": "c"});
+        let metadata = json!({"labels": labels, "annotations": {(script::EXIT_CODE): code}});
+        admitted(&world, &provider, &plain_pod(name, json!({"metadata": metadata}))).await
+    };
+    for pod in [task("a", "1").await, task("b", "2").await] {
+        world.call("POST", "pods", pod).await.unwrap();
+    }
+    until("both to fail", async || {
+        provider
+            .list(&Default::default())
+            .await
+            .iter()
+            .filter(|it| it.status.state.outcome().is_some())
+            .count()
+            == 2
+    })
+    .await;
+    let follows =
+        [task("c", "0").await, task("d", "0").await].map(|pod| PodFacts::read(&pod).previous_worker.unwrap());
+    assert_ne!(follows[0], follows[1]);
 }
