@@ -35,17 +35,15 @@ pub(crate) struct AuditSummary {
 
 #[derive(Default)]
 struct Stored {
-    /// The ConfigMap, and when it was read or written.
-    known: Option<(Instant, Value)>,
+    /// What the ConfigMap holds, and when it was read or written.
+    known: Option<(Instant, Totals)>,
     /// The batch whose write hasn't been confirmed.
     unconfirmed: Option<Batch>,
 }
 
 fn totals_in(config_map: &Value) -> Totals {
     let json = config_map["data"][NAME].as_str();
-    let mut totals: Totals = json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
-    totals.expire(Timestamp::now());
-    totals
+    json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
 }
 
 impl AuditSummary {
@@ -89,13 +87,11 @@ impl AuditSummary {
         let is_old = stored.known.as_ref().is_none_or(|(at, _)| at.elapsed() > INTERVAL);
         if let Some(shared) = self.shared.as_ref().filter(|_| is_old) {
             // While the API server is away, the last that was read will do.
-            let config_map = shared
-                .read(NAME)
-                .await
-                .or_else(|error| stored.known.clone().map(|(_, known)| known).ok_or(error))?;
-            stored.known = Some((Instant::now(), config_map));
+            let read = shared.read(NAME).await.map(|config_map| totals_in(&config_map));
+            let totals = read.or_else(|error| stored.known.take().map(|(_, known)| known).ok_or(error))?;
+            stored.known = Some((Instant::now(), totals));
         }
-        let mut totals = stored.known.as_ref().map(|(_, known)| totals_in(known)).unwrap_or_default();
+        let mut totals = stored.known.as_ref().map(|(_, known)| known.clone()).unwrap_or_default();
         let recent = Batch { id: Uuid::new_v4(), findings: self.recent.lock().clone() };
         stored.unconfirmed.clone().into_iter().chain([recent]).for_each(|batch| totals.add(batch));
         totals.expire(Timestamp::now());
@@ -142,10 +138,11 @@ impl Stored {
         let mut config_map = shared.read(NAME).await?;
         let mut totals = totals_in(&config_map);
         totals.add(batch);
+        totals.expire(Timestamp::now());
         totals.trim();
         config_map["data"] = json!({NAME: json!(totals).to_string()});
-        if let Some(written) = shared.write(&config_map).await? {
-            *self = Self { known: Some((Instant::now(), written)), unconfirmed: None };
+        if shared.write(&config_map).await?.is_some() {
+            *self = Self { known: Some((Instant::now(), totals)), unconfirmed: None };
         }
         Ok(self.unconfirmed.is_none())
     }

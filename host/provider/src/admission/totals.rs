@@ -66,7 +66,7 @@ pub(super) struct Batch {
 }
 
 /// The findings of all replicas.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Totals {
     pub findings: Findings,
     /// The latest batches, newest first. A write that got no answer is repeated, and must count once.

@@ -12,29 +12,41 @@ use cel::{DeclarationError, Env, ExecutionError, extensions};
 type Declared = Result<(), DeclarationError>;
 type Outcome<T> = Result<T, ExecutionError>;
 
-/// Each adds its functions and macros to the standard ones.
-pub const LIBRARIES: [fn(&mut Env) -> Declared; 12] = [
-    extensions::bindings,
-    extensions::two_var_comprehensions,
-    extensions::strings,
-    extensions::lists,
-    extensions::sets,
-    lists::declare,
-    regex::declare,
-    extensions::network,
-    formats::declare,
-    quantity::declare,
-    url::declare,
-    version::declare,
-];
+/// Functions and macros that are added to the standard ones.
+#[derive(Clone, Copy)]
+pub struct Library {
+    pub declare: fn(&mut Env) -> Declared,
+    /// Whether its functions all make or take a value of a type of its own, unless no other library has their name.
+    pub has_own_types: bool,
+}
 
-/// Those of [`LIBRARIES`] whose functions all make or take a value of a type of their own, unless no other has their name.
-pub const WITH_OWN_TYPES: std::ops::Range<usize> = 7..12;
+const fn plain(declare: fn(&mut Env) -> Declared) -> Library {
+    Library { declare, has_own_types: false }
+}
+
+const fn with_own_types(declare: fn(&mut Env) -> Declared) -> Library {
+    Library { declare, has_own_types: true }
+}
+
+pub const LIBRARIES: [Library; 12] = [
+    plain(extensions::bindings),
+    plain(extensions::two_var_comprehensions),
+    plain(extensions::strings),
+    plain(extensions::lists),
+    plain(extensions::sets),
+    plain(lists::declare),
+    plain(regex::declare),
+    with_own_types(extensions::network),
+    with_own_types(formats::declare),
+    with_own_types(quantity::declare),
+    with_own_types(url::declare),
+    with_own_types(version::declare),
+];
 
 /// The standard functions, with the chosen ones of [`LIBRARIES`].
 pub fn environment(chosen: impl IntoIterator<Item = usize>) -> Result<Env, DeclarationError> {
     let mut env = Env::stdlib();
-    chosen.into_iter().try_for_each(|index| LIBRARIES[index](&mut env))?;
+    chosen.into_iter().try_for_each(|index| (LIBRARIES[index].declare)(&mut env))?;
     Ok(env)
 }
 

@@ -10,7 +10,7 @@ use hodei_plugin_sdk::{Error, Result};
 
 use super::{inputs, wrong};
 use crate::{
-    library::{self, LIBRARIES, regex},
+    library::{self, LIBRARIES, Library, regex},
     program::{Expression, Loop, Node},
     run,
     settings::Named,
@@ -55,7 +55,7 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn new(has_params: bool) -> Result<Self> {
-        let alone = |declare: fn(&mut Env) -> Result<(), cel::DeclarationError>| {
+        let alone = |Library { declare, .. }| {
             let mut env = Env::default();
             declare(&mut env).map(|()| env)
         };
@@ -245,9 +245,8 @@ impl Compiler {
         let declaring: Vec<_> = declaring.map(|(index, _)| index).collect();
         let is_shared = declaring.len() > 1 || self.standard.function(&function).is_some();
         // An overload for a library's own type is of no use until a function that only it has makes such a value.
-        self.used_libraries.extend(
-            declaring.into_iter().filter(|index| !is_shared || !library::WITH_OWN_TYPES.contains(index)),
-        );
+        self.used_libraries
+            .extend(declaring.into_iter().filter(|index| !is_shared || !LIBRARIES[*index].has_own_types));
         let node = Node::Call { function, is_method: target.is_some(), arguments };
         self.check_constant(&node).map_err(|why| (id, why))?;
         Ok(node)

@@ -15,6 +15,8 @@ const SPELL: usize = 64;
 const SPELLS: usize = 126;
 const AT_ONCE: usize = 32;
 const IN_TURN: usize = 1000;
+/// What the API server does after its reply mustn't count against the next create.
+const PAUSE: Duration = Duration::from_millis(3);
 
 fn spec(tenant: &str, token: Option<&str>) -> WorkerSpec {
     request(json!({"tenant": tenant, "token": token, "resources": {"cpu": "100m", "memory": "64Mi"}}))
@@ -142,6 +144,23 @@ async fn rate(world: &World, provider: &KubernetesProvider) -> [Row; 2] {
     ]
 }
 
+/// What the plugin adds to the API server's work on the larger pod, and to a render with cold caches, in microseconds.
+async fn shares_of_added_time(world: &World, provider: &KubernetesProvider) -> [f64; 2] {
+    let specs = ["default", "one"].map(|tenant| spec(tenant, None));
+    let bare = [Bare::new(world, provider, &specs[0]).await, Bare::new(world, provider, &specs[1]).await];
+    let (mut times, mut random) = (<[[Vec<_>; 2]; 2]>::default(), fastrand::Rng::with_seed(1));
+    for _ in 0..2 * IN_TURN {
+        let side = random.usize(..2);
+        tokio::time::sleep(PAUSE).await;
+        times[1][side].push(timed(async { provider.render(&specs[side]).await.unwrap() }).await);
+        times[0][side].push(timed(bare[side].pod()).await);
+    }
+    times.map(|sides| {
+        let [without, with] = sides.map(|mut times| percentile(&mut times, 50).as_secs_f64() * 1e6);
+        with - without
+    })
+}
+
 /// The policy makes the same change as the plugin.
 async fn policy(world: &World, provider: &KubernetesProvider) -> Row {
     let (other, version) = (World::new().await, "admissionregistration.k8s.io/v1beta1");
@@ -174,8 +193,7 @@ async fn policy(world: &World, provider: &KubernetesProvider) -> Row {
     for _ in 0..IN_TURN {
         random.shuffle(&mut order);
         for kind in order {
-            // What the API server does after its reply mustn't count against the next create.
-            tokio::time::sleep(Duration::from_millis(3)).await;
+            tokio::time::sleep(PAUSE).await;
             times[kind].push(match kind {
                 0 => timed(create("default")).await,
                 1 => timed(create("one")).await,
@@ -191,8 +209,9 @@ async fn policy(world: &World, provider: &KubernetesProvider) -> Row {
     let sum =
         metrics.lines().find(|line| line.contains(r#"duration_seconds_sum{plugin="one/relabel""#)).unwrap();
     let inside = Duration::from_secs_f64(sum.rsplit(' ').next().unwrap().parse().unwrap()) / IN_TURN as u32;
+    let [in_server, in_render] = shares_of_added_time(world, provider).await;
     let detail = format!(
-        "{own:.0?} on {plain:.1?}, against {theirs:.2?} on {bare:.1?}; the call's own mean is {inside:.0?}"
+        "{own:.0?} on {plain:.1?}, against {theirs:.2?} on {bare:.1?}; {in_server:.0} µs in the API server and {in_render:.0} in the render, with the call's mean of {inside:.0?}"
     );
     Row::new(
         "an admission policy's added time, to a plugin's",

@@ -81,16 +81,16 @@ async fn fall_back_to_own_namespace(global: &Global, config: &mut Configuration)
     let own = client.default_namespace().parse();
     let cluster = Cluster::new(client, &provider.api, Arc::new(|_, _, _| ())).retrying_for(Duration::ZERO);
     let accounts = Collection::core("serviceaccounts", &provider.namespace);
+    let is_chosen = provider.namespace != usual.namespace || config.overrides.namespace.is_some();
     let is_unusable = match cluster.get(&accounts, &provider.service_account).await {
         // The provider's own role has no right to read accounts either.
         Err(error) if error.kind() == ClusterErrorKind::Rbac => {
-            let is_chosen = provider.namespace != usual.namespace || config.overrides.namespace.is_some();
             !is_chosen && cluster.may(Some(&provider.namespace), "", "pods", "create").await == Ok(false)
         }
         account => account == Ok(None),
     };
     if is_unusable {
-        if provider.namespace == usual.namespace && config.overrides.namespace.is_none() {
+        if !is_chosen {
             provider.namespace = own.unwrap_or_default();
         }
         provider.service_account = "default".into();
