@@ -99,6 +99,9 @@ pub struct ClaimMark {
     /// Whether a repeat of the claim may have won another worker. No caller is given it while this holds.
     #[serde(default, rename = "tentative", skip_serializing_if = "std::ops::Not::not")]
     pub is_tentative: bool,
+    /// When its caller asked for it, if the caller chose its id and so can withdraw it meanwhile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asked: Option<Timestamp>,
 }
 
 /// Why a worker is being taken out of service.
@@ -141,8 +144,13 @@ impl Marks {
         let mut drain: Option<Box<Drain>> = json(&notes[names::DRAIN]);
         drain.iter_mut().for_each(|drain| drain.message = message(&drain.message));
         // A claim that can't be read still means that there may be a job.
-        let unread =
-            || ClaimMark { id: String::new(), at: Timestamp::MAX, is_cold: false, is_tentative: false };
+        let unread = || ClaimMark {
+            id: String::new(),
+            at: Timestamp::MAX,
+            is_cold: false,
+            is_tentative: false,
+            asked: None,
+        };
         Self {
             pool: metadata["labels"][names::POOL].as_str().and_then(|name| name.parse().ok()),
             origin: json(&notes[names::MAKING]),

@@ -54,7 +54,13 @@ pub fn charged_path(
 ) -> Vec<Name> {
     let mut path = proven_path(pod, known);
     let is_namesake = |at: usize| {
-        tenants(&path[at]).is_some_and(|now| now.namespace != pod.namespace && !now.path().eq(&path[..=at]))
+        tenants(&path[at]).is_some_and(|now| {
+            let before_a_move =
+                TenantNamespace { namespace: now.namespace.clone(), path: path[..=at].to_vec() };
+            now.namespace != pod.namespace
+                && !now.path().eq(&before_a_move.path)
+                && !known.contains(&before_a_move)
+        })
     };
     path.truncate((0..path.len()).position(is_namesake).unwrap_or(usize::MAX));
     path

@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep};
 use super::file_writers::FileWriters;
 use super::{
     Policies,
-    files::{files_at, read_file},
+    files::{files_at, read_file, walk},
 };
 use crate::{Configuration, KubernetesConfig, runtime::blocking};
 
@@ -40,7 +40,7 @@ struct FileVersion {
 
 type FileVersions = BTreeMap<PathBuf, FileVersion>;
 
-fn versions(path: &Path, config: &Configuration) -> FileVersions {
+fn versions(path: &Path, config: &Configuration, note_folder: impl FnMut(&Path)) -> FileVersions {
     let sources: std::collections::HashSet<_> = config
         .plugins
         .iter()
@@ -54,7 +54,7 @@ fn versions(path: &Path, config: &Configuration) -> FileVersions {
             (metadata.len(), metadata.modified().ok(), fs::canonicalize(&file).ok()?);
         Some((file, FileVersion { size, modified, true_path, is_being_written: false }))
     };
-    files_at(path).unwrap_or_default().into_iter().chain(code).filter_map(version).collect()
+    walk(path, note_folder).unwrap_or_default().into_iter().chain(code).filter_map(version).collect()
 }
 
 impl Policies {
@@ -138,17 +138,18 @@ impl Reader {
     /// The files as they are now. This blocks.
     #[cfg(target_os = "linux")]
     fn look(&mut self, config: &Configuration) -> FileVersions {
-        let mut all = versions(&self.path, config);
-        let folders: std::collections::BTreeSet<_> =
-            all.values().filter_map(|file| file.true_path.parent()).collect();
-        self.writers.follow(folders.into_iter());
+        let mut folders: std::collections::BTreeSet<_> =
+            fs::canonicalize(&self.path).into_iter().filter(|it| it.is_dir()).collect();
+        let mut all = versions(&self.path, config, |folder| folders.extend(fs::canonicalize(folder)));
+        folders.extend(all.values().filter_map(|file| Some(file.true_path.parent()?.to_owned())));
+        self.writers.follow(folders.iter().map(PathBuf::as_path));
         all.values_mut().for_each(|file| file.is_being_written = self.writers.is_writing(&file.true_path));
         all
     }
 
     #[cfg(not(target_os = "linux"))]
     fn look(&mut self, config: &Configuration) -> FileVersions {
-        versions(&self.path, config)
+        versions(&self.path, config, |_| ())
     }
 
     /// The files, unless they can't be gone by at all, and what is wrong. This blocks.

@@ -63,6 +63,11 @@ pub(super) fn read_file(file: &Path) -> Result<Vec<u8>, ConfigErrors> {
 
 /// `path` itself, or the configuration files in it, in order.
 pub(super) fn files_at(path: &Path) -> Result<Vec<PathBuf>, ConfigErrors> {
+    walk(path, |_| ())
+}
+
+/// The same. `note_folder` is told of each subfolder.
+pub(super) fn walk(path: &Path, mut note_folder: impl FnMut(&Path)) -> Result<Vec<PathBuf>, ConfigErrors> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
@@ -74,6 +79,9 @@ pub(super) fn files_at(path: &Path) -> Result<Vec<PathBuf>, ConfigErrors> {
         for entry in entries.filter_entry(|entry| !yaml::is_hidden(entry.file_name())) {
             let entry = entry.map_err(|error| unreadable(path, error))?;
             let (is_folder, depth) = (entry.path().is_dir(), root_depth + entry.depth());
+            if is_folder {
+                note_folder(entry.path());
+            }
             if is_folder && depth >= MAX_DEPTH {
                 return Err(unreadable(path, "folders nest more than 8 deep"));
             } else if is_folder && entry.path_is_symlink() {

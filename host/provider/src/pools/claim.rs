@@ -40,6 +40,10 @@ fn find<'a>(desired: &'a DesiredState, id: &PoolId) -> Result<&'a WorkerPool, Pr
     desired.pool(id).ok_or_else(unknown)?.map_err(|flaw| ProviderError::InvalidConfig(vec![flaw.clone()]))
 }
 
+fn is_tentative(facts: &PodFacts) -> bool {
+    facts.marks.claim.as_ref().is_some_and(|mark| mark.is_tentative)
+}
+
 impl PoolManager {
     pub async fn claim(self: &Arc<Self>, pool: &PoolId) -> Result<Claim, ProviderError> {
         self.runtime.tasks.check_running()?;
@@ -52,8 +56,7 @@ impl PoolManager {
             }
         }
         let claiming = async move {
-            let result = manager
-                .counted(&pool, manager.claim_once(&pool, (Name::random(), Timestamp::now()), true).await);
+            let result = manager.counted(&pool, manager.claim_once(&pool, Name::random(), None).await);
             let _ = reply.send(result.map(|claim| Unreceived(manager, Some(claim))));
             Ok(())
         };
@@ -83,21 +86,19 @@ impl PoolManager {
     /// A worker is first won tentatively, and is confirmed only by someone who has then read that it is the only one.
     /// Confirming it and giving it up are both conditional writes to its pod, so at most one is ever confirmed.
     pub async fn claim_as(self: &Arc<Self>, pool: &PoolId, id: Name) -> Result<Claim, ProviderError> {
-        let (manager, pool, began) = (self.clone(), pool.clone(), Timestamp::now());
+        let (manager, pool, asked) = (self.clone(), pool.clone(), Timestamp::now());
         // Taken here, so that a `withdraw` that follows can't come first.
         let held = self.claiming.lock((pool.clone(), id.clone())).await;
         self.withdrawals.lock().remove(&pool, &id);
         let claiming = async move {
             let _held = held;
-            let is_tentative =
-                |facts: &PodFacts| facts.marks.claim.as_ref().is_some_and(|mark| mark.is_tentative);
             for _ in 0..ROUNDS {
                 let mut holders = manager.lifecycle.claimed_as(&pool, &id).await?;
                 // Nobody has been told of one that ended before it was confirmed.
                 holders.retain(|facts| !(is_tentative(facts) && (facts.gone || facts.outcome.is_some())));
                 holders.sort_by_key(|facts| (is_tentative(facts), facts.outcome.is_some(), facts.id));
                 let Some((first, others)) = holders.split_first() else {
-                    manager.counted(&pool, manager.claim_once(&pool, (id.clone(), began), false).await)?;
+                    manager.counted(&pool, manager.claim_once(&pool, id.clone(), Some(asked)).await)?;
                     continue;
                 };
                 for other in others.iter().filter(|other| is_tentative(other)) {
@@ -118,12 +119,12 @@ impl PoolManager {
 
     /// The workers with a claim that is being withdrawn, once this process is no longer making it.
     ///
-    /// If there is none, another replica may still be making it. It is then released when it lands.
+    /// If none is confirmed, another replica may still be making it. It is then released when it lands.
     pub async fn withdrawn_holders(&self, pool: &PoolId, id: &Name) -> Result<Vec<WorkerId>, ProviderError> {
         let at = Timestamp::now();
         let _held = self.claiming.lock((pool.clone(), id.clone())).await;
         let holders = self.lifecycle.claimed_as(pool, id).await?;
-        if holders.is_empty() && self.tracker.policies.desired().pool(pool).is_some() {
+        if holders.iter().all(|it| is_tentative(it)) && self.tracker.policies.desired().pool(pool).is_some() {
             self.withdrawals.lock().add(pool, id, at);
         }
         Ok(holders.iter().filter_map(|facts| facts.id).collect())
@@ -142,17 +143,24 @@ impl PoolManager {
         result
     }
 
-    /// If nobody can repeat the claim, one that fails `is_undone`.
+    /// `asked` is set if its caller can repeat the claim. Any other is undone if it fails.
     async fn claim_once(
         self: &Arc<Self>,
         id: &PoolId,
-        (name, at): (Name, Timestamp),
-        is_undone: bool,
+        name: Name,
+        asked: Option<Timestamp>,
     ) -> Result<Claim, ProviderError> {
         let (desired, policies) = (self.tracker.policies.desired(), &self.tracker.policies);
         let pool = find(&desired, id)?;
         let policy = policies.get(&id.tenant).ok_or_else(|| policies.unknown_tenant(&id.tenant))?;
-        let mark = ClaimMark { id: name.to_string(), at, is_cold: false, is_tentative: !is_undone };
+        let is_undone = asked.is_none();
+        let mark = ClaimMark {
+            id: name.to_string(),
+            at: Timestamp::now(),
+            is_cold: false,
+            is_tentative: !is_undone,
+            asked,
+        };
         let claim = |worker, was_warm| Claim {
             id: name.clone(),
             worker: WorkerHandle::new(worker, self.runtime.id.clone()),

@@ -14,7 +14,7 @@ const TICK: Duration = Duration::from_millis(500);
 const REMEMBERED_FOR: Duration = Duration::from_mins(10);
 const MAX_PER_POOL: usize = 10_000;
 
-/// The claims that no worker had when they were withdrawn, with the time of that.
+/// The claims that were withdrawn before any worker was confirmed for them, with the time of that.
 #[derive(Default)]
 pub(super) struct Withdrawals(HashMap<PoolId, HashMap<Name, Timestamp>>);
 
@@ -44,7 +44,7 @@ impl Withdrawals {
     fn covers(&self, pool: &PoolId, worker: &PodFacts) -> bool {
         let Some(mark) = &worker.marks.claim else { return false };
         let withdrawn = mark.id.parse().ok().and_then(|id: Name| self.0.get(pool)?.get(&id));
-        withdrawn.is_some_and(|at| mark.at < *at)
+        withdrawn.zip(mark.asked).is_some_and(|(at, asked)| asked < *at)
     }
 }
 

@@ -31,6 +31,7 @@ fn a_claim_lowers_the_deadline_and_never_raises_it() {
             at: noon() + Duration::from_secs(seconds),
             is_cold: false,
             is_tentative: false,
+            asked: None,
         };
         claim_patch(&facts, &pool(""), &claim)["spec"]["activeDeadlineSeconds"].clone()
     };

@@ -23,7 +23,7 @@ impl Lifecycle {
         if jobs.is_empty() {
             return None;
         }
-        let mut failure = self.tracker.offer_failure(tenant, jobs, is_real);
+        let mut failure = self.tracker.offer_failure(tenant, jobs, (is_real, 0));
         if failure.is_none() {
             // The pod's creator may have heard of a failure before this process has.
             let mut attempts = self.tracker.table().open_attempts(tenant, jobs);
@@ -32,7 +32,7 @@ impl Lifecycle {
                 let reads: Vec<_> = attempts.iter().map(|pod| self.tracker.refresh(pod)).collect();
                 let _ = tokio::time::timeout(READ_TIME, join_all(reads)).await;
             }
-            failure = self.tracker.offer_failure(tenant, jobs, is_real);
+            failure = self.tracker.offer_failure(tenant, jobs, (is_real, u8::MAX));
         }
         let (pod, outcome) = failure?;
         let outcome = self.refined_outcome(&pod, &outcome).await.unwrap_or(outcome);

@@ -61,17 +61,18 @@ impl Table {
         open
     }
 
-    /// The failure among those that a new pod follows. If that pod `is_real`, the next one prefers another.
+    /// The failure among those that a new pod follows, unless each has had over `most_offers`. This counts as one if that pod `is_real`.
     pub fn offer_failure(
         &mut self,
         tenant: &EffectiveTenant,
         jobs: &[String],
-        is_real: bool,
+        (is_real, most_offers): (bool, u8),
     ) -> Option<(Arc<PodFacts>, Outcome)> {
         let attempts = self.open_attempts(tenant, jobs);
         let offers =
             |pod: &PodFacts| pod.id.and_then(|id| self.get(id)).map_or(0, |record| record.flags.offers);
-        let (pod, outcome) = latest_failure(&attempts, offers)?;
+        let (pod, outcome) =
+            latest_failure(&attempts, offers).filter(|(pod, _)| offers(pod) <= most_offers)?;
         let offers = &mut self.get_mut(pod.id?)?.flags.offers;
         *offers = offers.saturating_add(is_real.into());
         Some((pod.clone(), outcome))

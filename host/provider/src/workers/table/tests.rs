@@ -146,20 +146,25 @@ fn a_worker_counts_for_its_new_ancestors_once_its_tenant_has_moved() {
 }
 
 #[test]
-fn whoever_takes_the_name_of_a_workers_ancestor_isnt_charged_for_it() {
+fn a_workers_ancestor_that_has_moved_is_charged_for_it_and_a_namesake_isnt() {
     let quota = "quota: {workers: 1}";
-    let before = forest(&[("top", quota), ("team", "parent: top"), ("acme", "parent: team")]);
+    let team = |place: &str| format!("{place}, {quota}");
+    let before = forest(&[
+        ("top", quota),
+        ("team", "parent: top, namespace: team"),
+        ("acme", "parent: team, namespace: acme"),
+    ]);
     let (acme, id) = (before.find(&name("acme")).unwrap(), WorkerId::random());
-    let known = [hodei_k8s_core::replicas::TenantNamespace::of_tenant(acme)].into();
+    let known = before.iter().map(|it| hodei_k8s_core::replicas::TenantNamespace::of_tenant(it)).collect();
     let (mut table, mut facts) =
         (Table::new(Arc::default(), RwLock::new(known).into()), pod(id, acme, "a", 1));
     facts.tenant_path = acme.path().cloned().collect();
     table.observe_pod(id, facts, None, &|name| before.find(name).cloned());
 
-    let after = forest(&[("top", quota), ("team", "namespace: elsewhere, quota: {workers: 1}")]);
-    table.follow_tenants(1, &|name| after.find(name).cloned());
-    assert_eq!(
-        ["top", "team"].map(|tenant| table.has_room(after.find(&name(tenant)).unwrap())),
-        [false, true]
-    );
+    for (version, place, has_room) in [(1, "namespace: team", false), (2, "namespace: elsewhere", true)] {
+        let after = forest(&[("top", quota), ("team", &team(place))]);
+        table.follow_tenants(version, &|name| after.find(name).cloned());
+        let rooms = ["top", "team"].map(|tenant| table.has_room(after.find(&name(tenant)).unwrap()));
+        assert_eq!(rooms, [false, has_room], "{place}");
+    }
 }

@@ -79,9 +79,9 @@ impl Tracker {
         &self,
         tenant: &EffectiveTenant,
         jobs: &[String],
-        is_real: bool,
+        how: (bool, u8),
     ) -> Option<(Arc<PodFacts>, Outcome)> {
-        self.table.lock().offer_failure(tenant, jobs, is_real)
+        self.table.lock().offer_failure(tenant, jobs, how)
     }
 
     /// Shows a create among the workers, until the result is dropped.

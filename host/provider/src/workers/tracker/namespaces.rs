@@ -154,7 +154,7 @@ impl Tracker {
         let former: TenantNamespaces =
             self.namespaces.known.read().difference(&configured).cloned().collect();
         let mut vacant = TenantNamespaces::new();
-        for tenant_namespace in former {
+        for tenant_namespace in former.iter().cloned() {
             let namespace = &tenant_namespace.namespace;
             let (is_empty, is_forbidden) = {
                 let table = self.table.lock();
@@ -178,6 +178,13 @@ impl Tracker {
                 vacant.insert(tenant_namespace);
             }
         }
+        // Where a tenant was before it moved proves that it is still the one that its former descendants' workers count against.
+        let in_use = &former - &vacant;
+        vacant.retain(|old| {
+            let tenant = old.path.last().and_then(|name| self.policies.tenant(name));
+            !(tenant.is_some_and(|now| now.namespace == old.namespace)
+                && in_use.iter().any(|it| it.path.starts_with(&old.path)))
+        });
         vacant
     }
 
