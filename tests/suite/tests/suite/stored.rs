@@ -120,6 +120,10 @@ async fn the_queue_the_webhook_records_and_totals_of_use_are_read_whole() {
         serde_json::from_str::<QueuedDraft>(pod.queued().unwrap().draft.as_ref().unwrap()).unwrap();
     }
 
+    let claimed = read("claimed.pod.json");
+    let claim = parsed(&claimed["metadata"]["annotations"]["hodei.io/claim"]);
+    assert_eq!(json!(PodFacts::read(&claimed).marks.claim), claim);
+
     let record = |file| Recorded::read(&read(file), &"main".parse().unwrap()).unwrap().1;
     assert!(matches!(record("cancelled.event.json"), Recorded::Cancellation(_)));
     let (Recorded::Ending(ending), failed) =
