@@ -30,5 +30,8 @@ make_image_and_chart() {
 package_crates() {
   local folder packages=(--package hodei-k8s --package hodei-plugin-sdk)
   for folder in cli cluster core registry sandbox server; do packages+=(--package "hodei-k8s-$folder"); done
+  # Cargo takes a packaged version never to change, and would check each crate against the last run's copies of the others.
+  rm -rf "${CARGO_HOME:-$HOME/.cargo}"/registry/src/-*/hodei-k8s-*
+  cargo clean --quiet "${packages[@]}"
   CARGO_PROFILE_DEV_DEBUG=false cargo package --allow-dirty "${packages[@]}"
 }
