@@ -91,12 +91,12 @@ async fn creation_times<const N: usize>(worlds: [&World; N]) -> [Duration; N] {
     times.map(|mut times| percentile(&mut times, 50))
 }
 
-/// How long the service has taken over a review, from its parsed form to its verdict.
-async fn mean_review(served: &Served) -> Duration {
+/// How long the service has taken over a review, from its parsed form to its verdict. It has had exactly these `reviews`.
+async fn mean_review(served: &Served, reviews: usize) -> Duration {
     let metrics = served.api.ok("GET /metrics", Value::Null).await;
     let [sum, count] = ["sum", "count"]
         .map(|part| gauge(metrics.as_str().unwrap(), &format!("admission_duration_seconds_{part}")));
-    assert!(count >= IN_TURN as f64);
+    assert_eq!(count, reviews as f64);
     Duration::from_secs_f64(sum / count)
 }
 
@@ -142,7 +142,7 @@ pub async fn cel() -> Vec<Row> {
         .await;
     }
     let [own, idle, none, native] = creation_times([&own, &idle, &none, &native]).await;
-    let inside = mean_review(&served).await;
+    let inside = mean_review(&served, IN_TURN).await;
     let detail = format!(
         "{own:.2?} against {idle:.2?}, with no webhook {none:.2?}, with the API server's own CEL {native:.2?}; the review's own mean is {inside:.2?}"
     );
@@ -175,8 +175,8 @@ pub async fn measure() -> Vec<Row> {
     idle_webhook(&replaying, answer).await;
     let [own_time, idle_time, none_time, replaying_time] =
         creation_times([&own, &idle, &none, &replaying]).await;
+    let inside = mean_review(&served, IN_TURN + 1).await;
     let (own, idle, none, replaying) = (own_time, idle_time, none_time, replaying_time);
-    let inside = mean_review(&served).await;
     let detail = format!(
         "{own:.2?} against {idle:.2?}, with no webhook {none:.2?}, with our patch at no cost {replaying:.2?}; the review's own mean is {inside:.2?}"
     );
