@@ -71,10 +71,14 @@ impl PoolManager {
         Some(Claim { id: mark.id.parse().ok()?, worker, was_warm: !mark.is_cold })
     }
 
+    /// The pool's workers that have a claim, and haven't ended.
+    pub(super) fn live_holders(&self, pool: &PoolId) -> impl Iterator<Item = Arc<PodFacts>> + use<> {
+        self.lifecycle.claimed(pool).into_iter().filter(|facts| facts.outcome.is_none() && !facts.gone)
+    }
+
     /// The pool's claims whose workers haven't ended, each with its time, oldest first.
     pub fn claims(&self, pool: &PoolId) -> Vec<(Timestamp, Claim)> {
-        let live =
-            self.lifecycle.claimed(pool).into_iter().filter(|facts| facts.outcome.is_none() && !facts.gone);
+        let live = self.live_holders(pool);
         let mut all: Vec<_> =
             live.filter_map(|facts| Some((facts.marks.claim.as_ref()?.at, self.claim_on(&facts)?))).collect();
         all.sort_by_key(|(at, claim)| (*at, claim.worker.worker_id));

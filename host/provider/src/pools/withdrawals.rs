@@ -54,10 +54,8 @@ impl PoolManager {
             sleep(TICK).await;
             let pools = self.withdrawals.lock().expire(Timestamp::now());
             for pool in pools {
-                let mut late = self.lifecycle.claimed(&pool);
-                late.retain(|it| {
-                    !it.gone && it.outcome.is_none() && self.withdrawals.lock().covers(&pool, it)
-                });
+                let late: Vec<_> =
+                    self.live_holders(&pool).filter(|it| self.withdrawals.lock().covers(&pool, it)).collect();
                 for worker in late {
                     if let Err(error) = self.release_late(&worker).await {
                         tracing::debug!(%error, "a withdrawn claim is released later");

@@ -3,7 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
-use hodei_k8s_core::{lifecycle::WorkerSnapshot, status::PodFacts, tenant::EffectiveTenant};
+use hodei_k8s_core::{
+    admission::latest_failure, lifecycle::WorkerSnapshot, status::PodFacts, tenant::EffectiveTenant,
+};
 
 use super::Lifecycle;
 use crate::Outcome;
@@ -13,26 +15,27 @@ const MAX_READS: usize = 4;
 const READ_TIME: Duration = Duration::from_secs(3);
 
 impl Lifecycle {
-    /// The failed attempt at one of these `jobs` that has no successor yet, with its outcome. This writes nothing.
+    /// The failed attempt at one of these `jobs` that has no successor yet, with its outcome. This writes nothing to the cluster.
     pub async fn previous_attempt(
         &self,
         tenant: &EffectiveTenant,
         jobs: &[String],
         is_real: bool,
     ) -> Option<(Arc<PodFacts>, Outcome)> {
-        if jobs.is_empty() {
-            return None;
-        }
-        let mut failure = self.tracker.offer_failure(tenant, jobs, (is_real, 0));
+        let offer = |most_offers| self.tracker.offer_failure(tenant, jobs, (is_real, most_offers));
+        let mut attempts = self.tracker.table().open_attempts(tenant, jobs);
+        let has_failure = latest_failure(&attempts, |_| 0).is_some();
+        let mut failure = if has_failure { offer(0) } else { None };
         if failure.is_none() {
             // The pod's creator may have heard of a failure before this process has.
-            let mut attempts = self.tracker.table().open_attempts(tenant, jobs);
             attempts.retain(|pod| pod.outcome.is_none() && !pod.gone && pod.queued().is_none());
-            if attempts.len() <= MAX_READS {
+            if (1..=MAX_READS).contains(&attempts.len()) {
                 let reads: Vec<_> = attempts.iter().map(|pod| self.tracker.refresh(pod)).collect();
                 let _ = tokio::time::timeout(READ_TIME, join_all(reads)).await;
+            } else if !has_failure {
+                return None;
             }
-            failure = self.tracker.offer_failure(tenant, jobs, (is_real, u8::MAX));
+            failure = offer(u8::MAX);
         }
         let (pod, outcome) = failure?;
         let outcome = self.refined_outcome(&pod, &outcome).await.unwrap_or(outcome);
