@@ -47,6 +47,22 @@ pub mod place {
     pub use exports::hodei::provider::place::Guest;
 }
 
+pub mod validate {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package hodei:sdk; world validate { export hodei:provider/validate@0.1.0; }",
+        world: "hodei:sdk/validate",
+        pub_export_macro: true,
+        default_bindings_module: "hodei_plugin_sdk::bindings::validate",
+        with: {
+            "hodei:provider/pod@0.1.0": crate::bindings::hodei::provider::pod,
+            "hodei:provider/call@0.1.0": crate::bindings::hodei::provider::call,
+        },
+        generate_all,
+    });
+    pub use exports::hodei::provider::validate::Guest;
+}
+
 pub mod map_state {
     wit_bindgen::generate!({
         path: "wit",

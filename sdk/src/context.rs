@@ -60,7 +60,7 @@ pub struct Origin {
     pub user_info: Option<Value>,
     /// Whether the API server will store nothing.
     pub dry_run: bool,
-    /// Whether the pod exists already, and `place` is asked again because it waits in the queue.
+    /// Whether the pod exists already, and the hook is asked again because it waits in the queue.
     pub queued: bool,
     /// Whether `place` has just deferred the pod, and is asked how it would place it anyway.
     ///

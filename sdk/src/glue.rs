@@ -69,6 +69,13 @@ impl<E: Export> bindings::place::Guest for Adapter<E> {
     }
 }
 
+impl<E: Export> bindings::validate::Guest for Adapter<E> {
+    fn validate(context: &call::Context, pod: &pod::Draft) -> std::result::Result<(), call::Refusal> {
+        let validate = || start::<E>(&context.settings())?.validate(&Context(context), &Pod(pod));
+        validate().map_err(|error| error.0)
+    }
+}
+
 impl<E: Export> bindings::map_state::Guest for Adapter<E> {
     fn map_state(
         context: &call::Context,

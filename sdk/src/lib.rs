@@ -80,13 +80,18 @@ pub trait Plugin: serde::de::DeserializeOwned + schemars::JsonSchema {
         Ok(Placement::new())
     }
 
+    /// Refuses the pod, or lets it run, once every plugin has customized and placed it. The pod is read-only.
+    fn validate(&self, _context: &Context, _pod: &Pod) -> Result {
+        Ok(())
+    }
+
     /// Refines the status that the host proposes. The pod, status included, is read-only.
     fn map_state(&self, _context: &Context, _pod: &Pod, _proposed: &Status) -> Result<Option<Refinement>> {
         Ok(None)
     }
 }
 
-/// Exports a [`Plugin`] with the named hooks: `export!(MyPlugin: customize, place, map_state)`.
+/// Exports a [`Plugin`] with the named hooks: `export!(MyPlugin: customize, place, validate, map_state)`.
 #[macro_export]
 macro_rules! export {
     ($plugin:ty: $($hook:ident),+ $(,)?) => {

@@ -26,6 +26,8 @@ pub enum Hook {
     Customize,
     /// [`Plugin::place`](crate::Plugin::place).
     Place,
+    /// [`Plugin::validate`](crate::Plugin::validate).
+    Validate,
     /// [`Plugin::map_state`](crate::Plugin::map_state).
     MapState,
 }

@@ -110,19 +110,22 @@ pub enum Hook {
     Customize,
     /// Where should it run?
     Place,
+    /// May the finished pod run?
+    Validate,
     /// What does its status mean?
     MapState,
 }
 
 impl Hook {
     /// Every hook.
-    pub const ALL: [Self; 3] = [Self::Customize, Self::Place, Self::MapState];
+    pub const ALL: [Self; 4] = [Self::Customize, Self::Place, Self::Validate, Self::MapState];
 
     /// Its name in the WIT contract.
     pub fn name(self) -> &'static str {
         match self {
             Self::Customize => "customize",
             Self::Place => "place",
+            Self::Validate => "validate",
             Self::MapState => "map-state",
         }
     }

@@ -40,7 +40,7 @@ pub struct Code {
     spares: Option<Arc<Spares>>,
     describe: ComponentExportIndex,
     configure: ComponentExportIndex,
-    hooks: [Option<ComponentExportIndex>; 3],
+    hooks: [Option<ComponentExportIndex>; Hook::ALL.len()],
     manifest: OnceLock<Manifest>,
     uses_wasi: bool,
 }
@@ -178,10 +178,30 @@ impl Code {
         draft: &mut Draft,
         effects: &mut Vec<Effect>,
     ) -> Result<Option<Refusal>, Failure> {
-        let mut store = self.store(Hook::Customize, call, draft);
-        let answer = self
-            .invoke::<_, (Result<(), call::Refusal>,)>(&mut store, self.export(Hook::Customize), handles())
-            .await;
+        self.ask(Hook::Customize, call, draft, effects).await
+    }
+
+    /// Calls `validate`. Unless it succeeds, `effects` stay as they were.
+    pub async fn validate(
+        &self,
+        call: Call,
+        draft: &mut Draft,
+        effects: &mut Vec<Effect>,
+    ) -> Result<Option<Refusal>, Failure> {
+        self.ask(Hook::Validate, call, draft, effects).await
+    }
+
+    /// Calls a hook that answers with nothing but a refusal.
+    async fn ask(
+        &self,
+        hook: Hook,
+        call: Call,
+        draft: &mut Draft,
+        effects: &mut Vec<Effect>,
+    ) -> Result<Option<Refusal>, Failure> {
+        let mut store = self.store(hook, call, draft);
+        let answer =
+            self.invoke::<_, (Result<(), call::Refusal>,)>(&mut store, self.export(hook), handles()).await;
         let verdict = answer.and_then(|(answer,)| answer.err().map(refusal).transpose());
         self.finish(store, matches!(verdict, Ok(None)), draft, effects);
         verdict

@@ -23,9 +23,12 @@ impl Plugin for Settings {
         Call::new(&self.program, context, pod)?.mutate()
     }
 
-    /// Validations are here so that they see what every plugin has made of the pod, as they do in Kubernetes.
     fn place(&self, context: &Context, pod: &Pod) -> Result<Placement> {
-        Call::new(&self.program, context, pod)?.validate_and_place()
+        Call::new(&self.program, context, pod)?.place()
+    }
+
+    fn validate(&self, context: &Context, pod: &Pod) -> Result {
+        Call::new(&self.program, context, pod)?.validate()
     }
 
     fn map_state(&self, context: &Context, pod: &Pod, proposed: &Status) -> Result<Option<Refinement>> {
@@ -33,4 +36,4 @@ impl Plugin for Settings {
     }
 }
 
-export!(Settings: customize, place, map_state);
+export!(Settings: customize, place, validate, map_state);

@@ -1,4 +1,4 @@
-//! Calls a tenant's `customize` and `place` hooks one after another. All of this runs in the tenant's turn.
+//! Calls a tenant's `customize`, `place` and `validate` hooks one after another. All of this runs in the tenant's turn.
 
 use hodei_k8s_core::{
     draft::{Draft, LateParts},
@@ -14,6 +14,9 @@ use crate::{
     plugins::{Answer, Revision},
     policy::Stage,
 };
+
+/// The hooks that make a pod, in their order.
+const HOOKS: [Hook; 3] = [Hook::Customize, Hook::Place, Hook::Validate];
 
 /// What is wanted of the hooks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,41 +65,60 @@ impl Customized {
         Fingerprint::of(draft, tenant, &effects.into_iter().filter_map(data).collect::<Vec<_>>())
     }
 
-    /// Calls every `customize`, then every `place`.
+    /// Ends `customize`, and says whether more than that is `wanted`.
+    fn keep_unplaced(&mut self, wanted: Wanted) -> bool {
+        self.unplaced = (wanted == Wanted::PodAndDraft).then(|| (self.draft.clone(), self.effects.clone()));
+        wanted != Wanted::Draft
+    }
+
+    /// As [`Self::through`] with no stages, which need no caller.
+    pub fn without_plugins(mut self, wanted: Wanted, finish: impl Fn(&mut Draft)) -> Self {
+        if self.keep_unplaced(wanted) {
+            finish(&mut self.draft);
+        }
+        self
+    }
+
+    /// Calls every `customize`, then every `place`, has the provider `finish` the draft, and calls every `validate`.
     pub async fn through(
         mut self,
         stages: Vec<Stage>,
         caller: Caller,
         wanted: Wanted,
+        finish: impl Fn(&mut Draft),
     ) -> Result<Self, ProviderError> {
         for stage in stages.iter().filter(|stage| stage.revision.is_none()) {
             self.fail(stage, stage.absence())?;
         }
         let mut serving: Vec<Option<&Revision>> =
             stages.iter().map(|stage| stage.revision.as_deref()).collect();
-        // A plugin that fails leaves no edit behind, so one that fails in `place` after `customize`
+        // A plugin that fails leaves no edit behind, so one that fails after an earlier hook
         // has succeeded makes the others start over without it.
-        let has_both = |revision: &Revision| revision.has(Hook::Customize) && revision.has(Hook::Place);
+        let has_earlier = |revision: &Revision, hook: Hook| {
+            HOOKS.iter().take_while(|earlier| **earlier != hook).any(|earlier| revision.has(*earlier))
+        };
+        let has_several = |revision: &Revision| HOOKS.iter().filter(|hook| revision.has(**hook)).count() > 1;
         let may_start_over = stages
             .iter()
-            .any(|stage| stage.may_be_skipped() && stage.revision.as_deref().is_some_and(has_both));
+            .any(|stage| stage.may_be_skipped() && stage.revision.as_deref().is_some_and(has_several));
         let base = may_start_over.then(|| self.draft.clone());
 
         // How many changes the draft had after each plugin's `customize`.
         let (mut next, mut marks) = (0, vec![0; stages.len()]);
-        while next < stages.len() * 2 {
+        while next < stages.len() * HOOKS.len() {
             if next == stages.iter().take_while(|stage| !stage.document().is_enforcing()).count() {
                 self.run_again_after_others(&stages[..next], (&serving, &mut marks), &caller).await?;
             }
             if next == stages.len() {
                 self.cover_late_containers(&stages, (&serving, &marks), &caller).await?;
-                match wanted {
-                    Wanted::Draft => break,
-                    Wanted::PodAndDraft => self.unplaced = Some((self.draft.clone(), self.effects.clone())),
-                    Wanted::Pod => {}
+                if !self.keep_unplaced(wanted) {
+                    break;
                 }
             }
-            let (hook, rank) = ([Hook::Customize, Hook::Place][next / stages.len()], next % stages.len());
+            let (hook, rank) = (HOOKS[next / stages.len()], next % stages.len());
+            if (hook, rank) == (Hook::Validate, 0) {
+                finish(&mut self.draft);
+            }
             next += 1;
             let (stage, Some(revision)) =
                 (&stages[rank], serving[rank].filter(|revision| revision.has(hook)))
@@ -116,7 +138,7 @@ impl Customized {
                 Err(failure) => {
                     self.fail(stage, failed(stage, &failure))?;
                     serving[rank] = None;
-                    if let Some(base) = base.as_ref().filter(|_| hook == Hook::Place && has_both(revision)) {
+                    if let Some(base) = base.as_ref().filter(|_| has_earlier(revision, hook)) {
                         (self.draft, self.effects, next) = (base.clone(), Vec::new(), 0);
                         self.deferrals.iter_mut().for_each(Vec::clear);
                     }

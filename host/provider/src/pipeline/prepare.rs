@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use hodei_k8s_core::{
-    draft::Origin,
+    draft::{Draft, Origin},
     guard,
     marks::{Fingerprint, PodOrigin, QueueMark, QueuedDraft},
     object,
@@ -171,7 +171,7 @@ impl Pipeline {
         let input = Arc::new(Input::own(spec));
         let stages = stages_for(policy, &input.spec.labels, &facts.plugins);
         let (tenant, how) = (&policy.tenant, (Purpose::Preview, Wanted::Draft));
-        let shaping = self.clone().shape(tenant.clone(), stages, (input, at), view(tenant), how);
+        let shaping = self.clone().shape(tenant.clone(), stages, (input, at), view(tenant), how, |_| {});
         let mut customized = self.policies.host().in_turn(tenant.top(), shaping).await??;
         match customized.skipped.pop() {
             // A transient failure must not count as a difference.
@@ -187,6 +187,7 @@ impl Pipeline {
         (input, now): (Arc<Input>, Timestamp),
         cluster: Arc<dyn ClusterView>,
         (purpose, wanted): (Purpose, Wanted),
+        finish: impl Fn(&mut Draft),
     ) -> Result<Customized, ProviderError> {
         let (runtime, spec) = (&self.policies.runtime, &input.spec);
         let draft = match &input.foreign {
@@ -198,7 +199,7 @@ impl Pipeline {
             spec.queue,
         );
         if stages.is_empty() {
-            return Ok(customized);
+            return Ok(customized.without_plugins(wanted, finish));
         }
         let context = Arc::new(Context {
             worker: spec.id,
@@ -215,6 +216,7 @@ impl Pipeline {
                 stages,
                 Caller { policies: self.policies.clone(), context, tenant: tenant.name.clone(), purpose },
                 wanted,
+                finish,
             )
             .await
     }
@@ -248,16 +250,17 @@ impl Pipeline {
             .filter(|_| how.0 == Purpose::Real)
             .filter_map(|stage| stage.revision.clone())
             .collect();
+        let (platform, limit_range) = (self.platform.get(), self.platform.limit_range(&tenant.namespace));
+        let finish = |draft: &mut Draft| {
+            platform.adapt(draft);
+            pod::fill_limits(draft, tenant, &limit_range);
+            pod::hide_gpus(draft, tenant, &runtime.settings.gpu);
+        };
         let mut customized =
-            self.clone().shape(tenant.clone(), stages, (input.clone(), at), cluster, how).await?;
+            self.clone().shape(tenant.clone(), stages, (input.clone(), at), cluster, how, finish).await?;
         let origin =
             signature.map(|signature| (PodOrigin::new(at, customized.fingerprint(tenant)), signature));
-        let Customized { mut draft, effects, skipped, revisions, deferrals, .. } = customized;
-        let platform = self.platform.get();
-        platform.adapt(&mut draft);
-        let limit_range = self.platform.limit_range(&tenant.namespace);
-        pod::fill_limits(&mut draft, tenant, &limit_range);
-        pod::hide_gpus(&mut draft, tenant, &runtime.settings.gpu);
+        let Customized { draft, effects, skipped, revisions, deferrals, .. } = customized;
         let violations = guard::check(&draft, &runtime.settings, tenant, &config_maps(&effects), platform);
         for revision in counted {
             let own = violations.iter().find(

@@ -18,10 +18,15 @@ use super::{
     hooks::{failed, refused},
     stages_for,
 };
-use crate::{ProviderError, WorkerId, plugins::Answer, policy::TenantPolicy};
+use crate::{
+    ProviderError, WorkerId,
+    plugins::Answer,
+    policy::{Stage, TenantPolicy},
+};
 
 impl Pipeline {
-    /// Every `place` hook may defer or reject the pod. Only those that deferred it when it was made still place it.
+    /// Every `place` hook may defer or reject the pod. Only those that deferred it when it was made still place it, and if
+    /// they change it, it is validated again.
     ///
     /// It has to be called in the tenant's turn on the sandbox's threads.
     pub async fn recheck(
@@ -54,25 +59,10 @@ impl Pipeline {
             tenant: tenant.name.clone(),
             purpose: Purpose::Real,
         };
-        for (rank, stage) in stages.iter().enumerate() {
-            let revision = match stage.revision.as_deref() {
-                Some(revision) if revision.has(Hook::Place) => revision,
-                None if !stage.may_be_skipped() => return Err(stage.absence()),
-                _ => continue,
-            };
-            let mut copy = (!unplaced.contains(&stage.id())).then(|| draft.clone());
-            let target = copy.as_mut().unwrap_or(&mut draft);
-            match caller.call((rank, stage, revision), (Hook::Place, None), target, &mut Vec::new()).await {
-                Ok(Answer::Refused(refusal)) => return Err(refused(stage, refusal)),
-                Ok(_) => {}
-                Err(failure) => {
-                    let error = failed(stage, &failure);
-                    stage.canary.iter().for_each(|trial| trial.evaluation.count_failure(&error.to_string()));
-                    if !stage.may_be_skipped() {
-                        return Err(error);
-                    }
-                }
-            }
+        call_each(&caller, &stages, Hook::Place, &mut draft, |stage| unplaced.contains(&stage.id())).await?;
+        let before = before.filter(|before| *before != draft.pod()["spec"]);
+        if before.is_some() {
+            call_each(&caller, &stages, Hook::Validate, &mut draft, |_| true).await?;
         }
         let violations = guard::check(
             &draft,
@@ -86,4 +76,35 @@ impl Pipeline {
         }
         Ok(before.map(|before| LatePlacement::between(&before, &draft.pod()["spec"])).unwrap_or_default())
     }
+}
+
+/// A stage that isn't given the draft `itself` gets a copy, so that only its refusal counts.
+async fn call_each(
+    caller: &Caller,
+    stages: &[Stage],
+    hook: Hook,
+    draft: &mut Draft,
+    itself: impl Fn(&Stage) -> bool,
+) -> Result<(), ProviderError> {
+    for (rank, stage) in stages.iter().enumerate() {
+        let revision = match stage.revision.as_deref() {
+            Some(revision) if revision.has(hook) => revision,
+            None if !stage.may_be_skipped() => return Err(stage.absence()),
+            _ => continue,
+        };
+        let mut copy = (!itself(stage)).then(|| draft.clone());
+        let target = copy.as_mut().unwrap_or(draft);
+        match caller.call((rank, stage, revision), (hook, None), target, &mut Vec::new()).await {
+            Ok(Answer::Refused(refusal)) => return Err(refused(stage, refusal)),
+            Ok(_) => {}
+            Err(failure) => {
+                let error = failed(stage, &failure);
+                stage.canary.iter().for_each(|trial| trial.evaluation.count_failure(&error.to_string()));
+                if !stage.may_be_skipped() {
+                    return Err(error);
+                }
+            }
+        }
+    }
+    Ok(())
 }

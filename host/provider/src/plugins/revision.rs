@@ -41,7 +41,7 @@ pub(crate) struct Revision {
     pub jobs: Mutex<Baseline>,
     breaker: Mutex<Breaker>,
     /// For each hook that it has.
-    meters: [Option<(Counter, Histogram)>; 3],
+    meters: [Option<(Counter, Histogram)>; Hook::ALL.len()],
     failures: Family<Labels<3>, Counter>,
     /// Its own calls, those that failed, and their nanoseconds. The metrics are for all of a plugin's revisions.
     tally: [AtomicU64; 3],
@@ -185,6 +185,7 @@ impl Revision {
             }
             _ if !self.has(hook) => None,
             (Hook::Place, _) => self.code.place(call, draft, effects).await?,
+            (Hook::Validate, _) => self.code.validate(call, draft, effects).await?,
             _ => self.code.customize(call, draft, effects).await?,
         };
         Ok(refusal.map_or(Answer::Done, Answer::Refused))

@@ -71,7 +71,8 @@ pub fn load(settings: &Settings) -> Result<Setup> {
 
     let hooks = [
         (Hook::Customize, program.mutations.len()),
-        (Hook::Place, program.validations.len() + program.placement.len()),
+        (Hook::Place, program.placement.len()),
+        (Hook::Validate, program.validations.len()),
         (Hook::MapState, program.states.len()),
     ];
     let hooks: Vec<_> = hooks.into_iter().filter(|(_, rules)| *rules > 0).map(|(hook, _)| hook).collect();

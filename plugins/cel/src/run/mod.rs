@@ -10,7 +10,7 @@ mod write;
 use std::{mem::ManuallyDrop, time::Duration};
 
 use hodei_plugin_sdk::{
-    Context, Error, Origin, Placement, Pod, Refinement, Result, Rule, State, Status, Value, json, warn,
+    Context, Error, Placement, Pod, Refinement, Result, Rule, State, Status, Value, json, warn,
 };
 
 use self::{evaluate::Evaluator, scope::Scope};
@@ -84,14 +84,10 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    pub fn validate_and_place(&self) -> Result<Placement> {
-        let Some(mut scope) = self.matched()? else { return Ok(Placement::new()) };
-        let Origin { queued, deferred, .. } = scope.origin;
-        // A pod in the queue has been let in already, and so has one that this plugin has just deferred.
-        let validations = if queued || deferred { &[][..] } else { &self.program.validations };
-        let placing = self.program.placement.iter().flat_map(PlacementRule::expressions);
-        let evaluator =
-            scope.evaluator(validations.iter().flat_map(Validation::expressions).chain(placing))?;
+    pub fn validate(&self) -> Result {
+        let Some(mut scope) = self.matched()? else { return Ok(()) };
+        let validations = &self.program.validations;
+        let evaluator = scope.evaluator(validations.iter().flat_map(Validation::expressions))?;
         // A refusal outweighs another rule's error, which `onFailure` might skip.
         let mut failure = None;
         for rule in validations {
@@ -108,14 +104,18 @@ impl<'a> Call<'a> {
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
-        failure.map_or_else(|| self.place(&evaluator, deferred), Err)
+        failure.map_or(Ok(()), Err)
     }
 
     fn holds(&self, evaluator: &Evaluator, when: Option<&Expression>) -> Result<bool> {
         Ok(self.unless_ignored(when.map_or(Ok(true), |when| evaluator.test(when)))? == Some(true))
     }
 
-    fn place(&self, evaluator: &Evaluator, has_deferred: bool) -> Result<Placement> {
+    pub fn place(&self) -> Result<Placement> {
+        let Some(mut scope) = self.matched()? else { return Ok(Placement::new()) };
+        let has_deferred = scope.origin.deferred;
+        let evaluator =
+            &scope.evaluator(self.program.placement.iter().flat_map(PlacementRule::expressions))?;
         let (mut placement, mut required) = (Placement::new(), Vec::new());
         let rules = |labels: &Option<Expression>| {
             let rules =

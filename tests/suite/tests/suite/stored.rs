@@ -160,20 +160,24 @@ async fn the_queue_the_webhook_records_and_totals_of_use_are_read_whole() {
     let (plugins, calls) =
         (Plugins::attach(config).await.unwrap(), fs::read(folder.join("recording.jsonl")).unwrap());
     let replayed = plugins.replay(&"acme/rules".parse().unwrap(), &calls[..]).await.unwrap();
-    assert!(replayed.is_same() && replayed.left_out == 0 && !replayed.calls.is_empty(), "{replayed}");
+    assert!(replayed.differences.is_empty() && replayed.left_out == 0, "{replayed}");
+    assert_eq!((replayed.calls["place"], &*replayed.untried), (4, &["validate".to_owned()][..]));
 }
 
 #[tokio::test]
 async fn a_plugin_that_uses_the_whole_contract_still_links() {
     for release in [".", SECOND] {
-        assert_links(&text(&format!("{release}/wit/plugin.wit"))).await;
+        let hooks = linked_hooks(&text(&format!("{release}/wit/plugin.wit")), "plugin").await;
+        assert_eq!(hooks, [Hook::Customize, Hook::Place, Hook::MapState]);
     }
+    let today = fs::read_to_string(source("wit/plugin.wit")).unwrap();
+    assert_eq!(linked_hooks(&today, "validating-plugin").await, Hook::ALL);
 }
 
-async fn assert_links(wit: &str) {
+async fn linked_hooks(wit: &str, world: &str) -> Vec<Hook> {
     let mut resolve = Resolve::default();
     let package = resolve.push_str("plugin.wit", wit).unwrap();
-    let world = resolve.select_world(&[package], Some("plugin")).unwrap();
+    let world = resolve.select_world(&[package], Some(world)).unwrap();
     let mut wasm = wit_component::dummy_module(&resolve, world, ManglingAndAbi::Standard32);
     wit_component::embed_component_metadata(&mut wasm, &resolve, world, wit_component::StringEncoding::UTF8)
         .unwrap();
@@ -183,7 +187,7 @@ async fn assert_links(wit: &str) {
         Sandbox::new(provider.sandbox.clone(), Compiler::new(&provider, Store::open(&provider).into()))
             .unwrap();
     let code = sandbox.load(&Default::default(), wasm.into(), false).await.unwrap();
-    assert!(Hook::ALL.into_iter().all(|hook| code.has(hook)));
+    Hook::ALL.into_iter().filter(|hook| code.has(*hook)).collect()
 }
 
 #[tokio::test]

@@ -79,7 +79,7 @@ async fn a_rule_asks_for_only_what_it_can_write() {
         |list: &str| mutating(applying(&format!("Object{{spec: Object.spec{{containers: {list}}}}}")));
     let operation = |fields: &str| mutating(patching(&format!("[JSONPatch{{{fields}}}]")));
     for (settings, hook, writes) in [
-        (validating("object.spec.containers.all(c, c.image != '')"), "place", &[][..]),
+        (validating("object.spec.containers.all(c, c.image != '')"), "validate", &[][..]),
         (json!({"states": [{"when": "true", "retryable": true}]}), "map-state", &[]),
         (json!({"placement": [{"tolerate": ["a"]}, {"defer": "Later."}]}), "place", &["spec.tolerations"]),
         (

@@ -83,6 +83,62 @@ async fn validations_see_later_plugins_work_and_mutations_run_again_only_if_they
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
+async fn validations_see_later_placement_and_the_limits_that_are_filled_in() {
+    let owner =
+        tenant("default", json!({"limits": {"tolerations": ["gpu"], "resources": {"memory": "1Gi"}}}));
+    let placing = named("later", json!({"settings": {"placement": [{"tolerate": ["gpu"]}]}}));
+    let shown = "object.spec.tolerations[0].key + ' ' + object.spec.containers[0].resources.limits.memory";
+    let renderer = renderer(json!({}), &[owner, cel(showing(shown)), placing]).await;
+    assert_has(renderer.render(&request(json!({}))).await.unwrap_err(), &["default/cel", "gpu 1073741824"]);
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_plugin_that_is_skipped_for_its_validation_leaves_no_mutation_or_placement() {
+    let settings = json!({
+        "mutations": [applying("Object{spec: Object.spec{hostname: 'mine'}}")],
+        "placement": [{"require": {"pool": "mine"}}],
+        "validations": [{"expression": "object.metadata.labels.absent == 'a'"}],
+    });
+    let owner = tenant("default", json!({"limits": {"resources": {"memory": "1Gi"}}}));
+    let plugin = named("cel", json!({"onFailure": "skip", "settings": settings}));
+    let rendered = renderer(json!({}), &[owner, plugin]).await.render(&request(json!({}))).await.unwrap();
+    assert_eq!((rendered.skipped.len(), rendered.changes.len()), (1, 0));
+    assert!(!rendered.pod.to_string().contains("mine"));
+    assert!(rendered.pod["spec"]["containers"][0]["resources"]["limits"]["memory"].is_string());
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_queued_pod_is_validated_again_only_if_it_is_placed_at_its_release() {
+    let world = World::simulated(1).await;
+    let late = |when: &str| {
+        let deferring = json!({"when": when, "defer": "Later.", "retryAfterSeconds": 1});
+        let tolerating = json!({"when": "has(object.metadata.labels.gpu)", "tolerate": ["gpu"]});
+        named("late", json!({"settings": {"placement": [deferring, tolerating]}}))
+    };
+    let rules =
+        |expression: &str| cel(json!({"validations": [{"expression": expression, "message": "No GPUs."}]}));
+    let owner = tenant("default", json!({"limits": {"tolerations": ["+gpu"]}}));
+    let allowed = "object.spec.tolerations.all(t, t.key != 'gpu')";
+    let provider = world.provider(json!({}), &[owner.clone(), rules(allowed), late("true")]).await;
+    let queue = async |label: &str| {
+        provider.create_worker(&request(json!({"queue": true, "labels": {label: "yes"}}))).await.unwrap()
+    };
+    let (plain, sly) = (queue("plain").await, queue("gpu").await);
+
+    // The plain pod would break the new rule, which came after it was let in.
+    let stricter = rules(&format!("{allowed} && has(object.metadata.labels.gpu)"));
+    let next = world.config(json!({}), &[owner, stricter, late("false")]);
+    provider.plugins().update(|config| config.plugins = next.plugins).await.unwrap();
+    let outcome = ending(&provider, &sly).await;
+    assert_eq!(verdict(&outcome), ("Refused", false));
+    assert_has(outcome.message, &["default/cel", "No GPUs."]);
+    reach(&provider, &plain, "Ready").await;
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
 async fn a_rule_that_reads_one_label_is_handed_no_more_of_the_pod() {
     // The variables alone wouldn't fit in what the sandbox may use.
     let provider = json!({"sandbox": {"memory": "4Mi", "podSize": "8Mi"}});
@@ -108,8 +164,6 @@ async fn workers_are_deferred_by_a_config_map_and_their_outcomes_named() {
     world.apply(&[params("no")]).await;
     let settings = json!({
         "paramRef": {"name": "hours"},
-        // It would refuse the pod in the queue, if it were asked again.
-        "validations": [{"expression": "params.data.open == 'no'"}],
         "placement": [{"when": "params.data.open == 'no'", "defer": "It is closed.", "retryAfterSeconds": 1}, {"require": {"kubernetes.io/os": "linux"}}],
         "states": [
             {"when": "proposed.exitCode > 128", "reason": "Signalled"},
