@@ -2,10 +2,12 @@
 
 pub mod lease;
 mod namespaces;
+mod pool_limit;
 mod reservations;
 mod resize;
 
 pub use namespaces::{TenantNamespace, TenantNamespaces, belongs_to, charged_path, proven_path};
+pub use pool_limit::PoolLimit;
 pub use reservations::{Reservation, Reservations};
 pub use resize::Resize;
 

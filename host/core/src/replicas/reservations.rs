@@ -1,4 +1,4 @@
-//! Quota that is promised to creates whose pods some replica may not have heard of.
+//! Quota, and room in pools, that is promised to creates whose pods some replica may not have heard of.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Resize;
 use crate::{
     tenant::{EffectiveTenant, Ledger, OverQuota, Usage},
-    value::{Name, WorkerId},
+    value::{Name, PoolId, WorkerId},
 };
 
 /// One tree's. With the pods that a replica knows, it is all that counts against the tree's quotas.
@@ -34,6 +34,9 @@ pub struct Reservation {
     /// The worker that is being resized, and its pod's resource version before that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resized: Option<(WorkerId, u64)>,
+    /// The pool of its tenant's in which it takes room.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<Name>,
 }
 
 impl Reservation {
@@ -46,6 +49,7 @@ impl Reservation {
             path: tenant.path().cloned().collect(),
             usage,
             resized: None,
+            pool: None,
         }
     }
 
@@ -71,6 +75,14 @@ impl Reservations {
             *heard = version.max(*heard);
             false
         });
+    }
+
+    /// The workers that have been promised room in the pool.
+    pub fn in_pool(&self, pool: &PoolId) -> impl Iterator<Item = WorkerId> {
+        let is_in = |one: &&Reservation| {
+            one.pool.as_ref() == Some(&pool.name) && one.path.last() == Some(&pool.tenant)
+        };
+        self.open.values().filter(is_in).map(|one| one.worker)
     }
 
     /// Adds each of `asks` that fits beside these and what `ledger` counts, and leaves just those charged there.

@@ -8,6 +8,7 @@ use hodei_k8s_core::{
     marks::{Fingerprint, PodOrigin, QueueMark, QueuedDraft},
     object,
     pod::{self, ForeignPod, LimitRange, Seal, Sealed},
+    replicas::PoolLimit,
     status::PodFacts,
     tenant::{EffectiveTenant, Usage},
 };
@@ -56,6 +57,8 @@ pub(crate) struct Prepared {
     pub skipped: Vec<Skipped>,
     /// For a pool: how it was made, and by which revisions.
     pub origin: Option<(PodOrigin, String)>,
+    /// Set by the pool whose worker it is.
+    pub pool: Option<PoolLimit>,
     pub pod: Value,
     /// `plugin@revision` for each plugin that made it.
     pub revisions: Vec<String>,
@@ -303,6 +306,7 @@ impl Pipeline {
             effects,
             skipped,
             origin,
+            pool: None,
             pod,
             changes,
             revisions,

@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use hodei_k8s_core::{
     marks::ClaimMark,
     pool::{Member, Phase},
+    replicas::PoolLimit,
     status::PodFacts,
     tenant::EffectiveTenant,
     text::suggest,
@@ -12,7 +13,7 @@ use hodei_k8s_core::{
 use jiff::Timestamp;
 use tokio::sync::oneshot;
 
-use super::{PoolManager, supply::PendingWorker};
+use super::PoolManager;
 use crate::{
     Claim, Name, PoolId, ProviderError, WorkerHandle, WorkerId, WorkerPool, WorkerState, policy::DesiredState,
 };
@@ -184,7 +185,9 @@ impl PoolManager {
             }
             tried.push(worker);
         }
-        let pending = self.admit(pool, &policy.tenant)?;
+        let new = Member::pending(WorkerId::random(), id.clone(), Phase::Busy, None, Timestamp::now());
+        let full = || ProviderError::OverQuota(PoolLimit::of(pool).refusal());
+        let pending = self.admit(pool, &policy.tenant, [new]).pop().ok_or_else(full)?;
         pending.create(&desired, pool, Some(ClaimMark { is_cold: true, ..mark.clone() }), None).await?;
         Ok(claim(pending.id, false))
     }
@@ -209,34 +212,6 @@ impl PoolManager {
         let id = open.min_by_key(|record| rank(&record.facts))?.id;
         cache.being_claimed.insert(id);
         Some(id)
-    }
-
-    /// Makes room for one more worker, if the pool's `max` leaves any.
-    fn admit(
-        self: &Arc<Self>,
-        pool: &WorkerPool,
-        tenant: &EffectiveTenant,
-    ) -> Result<PendingWorker, ProviderError> {
-        let (id, mut cache) = (pool.id(), self.cache.lock());
-        let table = self.tracker.table();
-        let pending = cache.pending.values().filter(|member| table.get(member.id).is_none()).cloned();
-        let members = table.of_tenant(tenant).filter_map(|record| Member::of(&record.facts, &record.status));
-        let count = members
-            .chain(pending)
-            .filter(|member| member.pool.as_ref() == Some(&id) && member.takes_room())
-            .count();
-        drop(table);
-        if count >= pool.max as usize {
-            let max = pool.max;
-            return Err(ProviderError::OverQuota(format!(
-                "pool {id} has its {max} workers, and none is warm: try again, or raise `max`"
-            )));
-        }
-        Ok(PendingWorker::new(
-            self,
-            &mut cache,
-            Member::pending(WorkerId::random(), id, Phase::Busy, None, Timestamp::now()),
-        ))
     }
 
     fn undo(&self, worker: WorkerId, claim: Name) {

@@ -1,6 +1,6 @@
 //! Carries out each plan. A write that lost a race is simply planned again.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use hodei_k8s_core::{
@@ -8,6 +8,7 @@ use hodei_k8s_core::{
     marks::Drain,
     object::names,
     pool::{Action, Member, OtherPods, Phase},
+    replicas::PoolLimit,
     status::{Activity, PodFacts},
     text,
 };
@@ -15,7 +16,7 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{PoolManager, snapshot::Snapshot, supply::PendingWorker};
-use crate::{ClusterError, ClusterErrorKind, PoolId, WorkerId};
+use crate::{ClusterError, ClusterErrorKind, PoolId, ProviderError, WorkerId};
 
 /// How often schedules, ages and pauses are looked at.
 const TICK: Duration = Duration::from_secs(1);
@@ -36,6 +37,7 @@ impl PoolManager {
                 let plan = snapshot.plan();
                 // However many workers there are, planning takes a tenth of a core at most.
                 rest = rest.max(began.elapsed() * 10);
+                self.begin_creates(&snapshot, &plan.actions);
                 let actions: Vec<_> = plan.actions.iter().map(|action| self.act(&snapshot, action)).collect();
                 stream::iter(actions).buffer_unordered(WRITES).collect::<()>().await;
                 self.mark_ready_workers(&snapshot).await;
@@ -63,12 +65,10 @@ impl PoolManager {
         stream::iter(marks).buffer_unordered(WRITES).collect::<()>().await;
     }
 
-    async fn act(self: &Arc<Self>, snapshot: &Snapshot, action: &Action) {
+    async fn act(&self, snapshot: &Snapshot, action: &Action) {
         let id = match action {
             _ if !self.tracker.leadership.leads() => return,
-            Action::Create { pool, replaces, node } => {
-                return self.begin_create(snapshot, pool, *replaces, node.clone());
-            }
+            Action::Create { .. } => return,
             Action::Drain(id, _) | Action::Restore(id, _) | Action::Evict(id) | Action::Abandon(id, _) => *id,
         };
         let Some(facts) = snapshot.pods.get(&id).filter(|_| !self.cache.lock().paused.contains_key(&id))
@@ -139,25 +139,51 @@ impl PoolManager {
         Err(error)
     }
 
+    /// Claims may have taken room since the snapshot. What no longer fits is left to the next plan.
+    fn begin_creates(self: &Arc<Self>, snapshot: &Snapshot, actions: &[Action]) {
+        let mut by_pool = HashMap::<_, Vec<_>>::new();
+        for action in actions {
+            if let Action::Create { pool, replaces, node } = action {
+                by_pool.entry(pool).or_default().push((*replaces, node));
+            }
+        }
+        for (id, creates) in by_pool.into_iter().take_while(|_| self.tracker.leadership.leads()) {
+            let has_tokens = self.tokens.lock().is_some();
+            let Some((pool, current)) =
+                snapshot.pool(id).filter(|(pool, _)| has_tokens || !pool.needs_tokens())
+            else {
+                continue;
+            };
+            let wanted = creates.iter().map(|(replaces, _)| {
+                Member::pending(WorkerId::random(), id.clone(), Phase::Starting, *replaces, snapshot.now)
+            });
+            for (pending, (_, node)) in
+                self.admit(pool, &current.policy.tenant, wanted).into_iter().zip(creates)
+            {
+                self.begin_create(snapshot, id, pending, node.clone());
+            }
+        }
+    }
+
     /// Not awaited, so that one pool's slow plugin or token holds up no other.
     fn begin_create(
         self: &Arc<Self>,
         snapshot: &Snapshot,
         id: &PoolId,
-        replaces: Option<WorkerId>,
+        pending: PendingWorker,
         node: Option<String>,
     ) {
-        if self.tokens.lock().is_none() && snapshot.pool(id).is_none_or(|(pool, _)| pool.needs_tokens()) {
-            return;
-        }
-        let member = Member::pending(WorkerId::random(), id.clone(), Phase::Starting, replaces, snapshot.now);
-        let pending = PendingWorker::new(self, &mut self.cache.lock(), member);
+        let replaces = pending.replaces;
         let (manager, desired, id) = (self.clone(), snapshot.desired.clone(), id.clone());
         let old =
             replaces.and_then(|old| snapshot.members.iter().find(|member| member.id == old)?.drain.clone());
         self.runtime.tasks.spawn(async move {
             let Some(Ok(pool)) = desired.pool(&id) else { return };
-            if let Err(error) = pending.create(&desired, pool, None, node.as_deref()).await {
+            let result = pending.create(&desired, pool, None, node.as_deref()).await;
+            if result == Err(ProviderError::OverQuota(PoolLimit::of(pool).refusal())) {
+                // Another replica has the room. This one stays pending until that one's pod has had time to show.
+                sleep(TICK).await;
+            } else if let Err(error) = result {
                 let mut cache = manager.cache.lock();
                 cache
                     .pools

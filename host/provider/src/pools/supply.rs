@@ -5,10 +5,12 @@ use std::sync::Arc;
 use hodei_k8s_core::{
     marks::{self, ClaimMark},
     pool::{Member, PoolPatch},
+    replicas::PoolLimit,
+    tenant::EffectiveTenant,
     text,
 };
 
-use super::{PoolManager, cache::PoolCache, snapshot::inputs};
+use super::{PoolManager, snapshot::inputs};
 use crate::runtime::AuditEntry;
 use crate::{
     ProviderError, Secret, WorkerId, WorkerPool,
@@ -22,7 +24,7 @@ pub(super) const NO_TOKENS: &str = "nothing supplies its workers' tokens: call `
 pub(super) struct PendingWorker {
     manager: Arc<PoolManager>,
     pub id: WorkerId,
-    replaces: Option<WorkerId>,
+    pub replaces: Option<WorkerId>,
 }
 
 impl Drop for PendingWorker {
@@ -32,14 +34,30 @@ impl Drop for PendingWorker {
     }
 }
 
-impl PendingWorker {
-    /// `cache` is the manager's own.
-    pub fn new(manager: &Arc<PoolManager>, cache: &mut PoolCache, member: Member) -> Self {
-        let pending = Self { manager: manager.clone(), id: member.id, replaces: member.replaces };
-        cache.pending.insert(member.id, member);
-        pending
+impl PoolManager {
+    /// Counts as many of the `wanted` workers among the pool's as its `max` leaves room for, in order.
+    pub(super) fn admit(
+        self: &Arc<Self>,
+        pool: &WorkerPool,
+        tenant: &EffectiveTenant,
+        wanted: impl IntoIterator<Item = Member>,
+    ) -> Vec<PendingWorker> {
+        let (limit, mut cache) = (PoolLimit::of(pool), self.cache.lock());
+        let table = self.tracker.table();
+        let mut members = table.pool_members(tenant, &pool.name);
+        let pending = cache.pending.values().filter(|member| member.pool.as_ref() == Some(&limit.pool));
+        members.extend(pending.map(|member| member.id).filter(|id| table.get(*id).is_none()));
+        drop(table);
+        let count = |member: Member| {
+            let pending = PendingWorker { manager: self.clone(), id: member.id, replaces: member.replaces };
+            cache.pending.insert(member.id, member);
+            pending
+        };
+        wanted.into_iter().take_while(|member| limit.admit(&mut members, member.id)).map(count).collect()
     }
+}
 
+impl PendingWorker {
     pub async fn create(
         &self,
         desired: &DesiredState,
@@ -58,6 +76,7 @@ impl PendingWorker {
                 PoolPatch { pool, origin, inputs, claim: claim.clone(), node }
                     .apply(&mut prepared.pod, &prepared.tenant);
             }
+            prepared.pool = Some(PoolLimit::of(pool));
             spec.token = token.get_or_try_init(|| self.token(pool)).await?.clone();
             creator.create_from(&spec, async { Ok(prepared) }, false).await
         };

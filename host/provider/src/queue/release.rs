@@ -58,9 +58,11 @@ impl Releaser {
     ) -> Result<(), ProviderError> {
         let (Judged { facts, tenant, .. }, id, tracker) = (judged, judged.turn.id, &self.workers.tracker);
         let reservation = match self.workers.creator.shared_quota.as_ref().filter(|_| tenant.has_quota()) {
-            Some(shared) => {
-                Some(shared.reserve((id, &format!("{RESERVATION}{}", facts.uid)), tenant, facts.usage).await?)
-            }
+            Some(shared) => Some(
+                shared
+                    .reserve((id, &format!("{RESERVATION}{}", facts.uid)), tenant, facts.usage, None)
+                    .await?,
+            ),
             None => None,
         };
         let (turn, mut is_in_doubt) = (tracker.turn(tenant, Calls::Releases).await?, false);

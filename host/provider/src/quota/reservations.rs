@@ -1,10 +1,14 @@
 //! Compare-and-swaps reservations, in batches, into one ConfigMap for each top-level tenant.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use hodei_k8s_core::{
-    replicas::{Reservation, Reservations, Resize},
-    tenant::{EffectiveTenant, OverQuota, Usage},
+    replicas::{PoolLimit, Reservation, Reservations, Resize},
+    tenant::{EffectiveTenant, Usage},
 };
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -33,6 +37,9 @@ fn from_now(time: Duration) -> Timestamp {
 pub(crate) trait KnownPods: Send + Sync + 'static {
     /// Calls `read` with each known pod's resource version. No pod becomes known meanwhile.
     fn with_versions<T>(&self, read: impl FnOnce(&dyn Fn(WorkerId) -> Option<u64>) -> T) -> T;
+
+    /// The workers that count against the `max` of the tenant's pool.
+    fn pool_members(&self, tenant: &EffectiveTenant, pool: &Name) -> HashSet<WorkerId>;
 
     /// Whether the worker has a pod, or one may yet arrive.
     fn may_have_pod(&self, worker: WorkerId) -> bool;
@@ -65,6 +72,7 @@ struct Request {
     creation: String,
     reservation: Reservation,
     tenant: Arc<EffectiveTenant>,
+    pool: Option<PoolLimit>,
     reply: oneshot::Sender<Result<(), ProviderError>>,
 }
 
@@ -122,16 +130,19 @@ impl<K: KnownPods> SharedQuota<K> {
         Arc::new(Self { runtime, state, quota, pods, batchers: Mutex::default() })
     }
 
-    /// Has the other replicas keep the quota too.
+    /// Has the other replicas keep the quota too, and the worker's room in its `pool`.
     pub async fn reserve(
         self: &Arc<Self>,
         (worker, creation): (WorkerId, &str),
         tenant: &Arc<EffectiveTenant>,
         usage: Usage,
+        pool: Option<PoolLimit>,
     ) -> Result<ReservationGuard<K>, ProviderError> {
         // The reservation and the create each have their time.
         let until = from_now(self.runtime.write_time() * 2 + LATEST_ARRIVAL);
-        self.request(creation, Reservation::new(worker, tenant, usage, until), tenant).await
+        let mut reservation = Reservation::new(worker, tenant, usage, until);
+        reservation.pool = pool.as_ref().map(|limit| limit.pool.name.clone());
+        self.request(creation, reservation, tenant, pool).await
     }
 
     /// Has every replica keep what a resize adds, until its pod has changed or the API server has given the resize up.
@@ -145,7 +156,7 @@ impl<K: KnownPods> SharedQuota<K> {
         let reservation = Reservation::for_growth(resize, tenant, from_now(LATEST_ARRIVAL));
         let (shared, tenant, id) = (self.clone(), tenant.clone(), reservation.worker);
         let reserve = async move {
-            let result = shared.request(&format!("resize-{id}"), reservation, &tenant).await;
+            let result = shared.request(&format!("resize-{id}"), reservation, &tenant, None).await;
             // No pod will come to end this charge, so only the ConfigMap keeps it.
             shared.quota.set_charge(id, None);
             result.map(ReservationGuard::keep)
@@ -158,6 +169,7 @@ impl<K: KnownPods> SharedQuota<K> {
         creation: &str,
         reservation: Reservation,
         tenant: &Arc<EffectiveTenant>,
+        pool: Option<PoolLimit>,
     ) -> Result<ReservationGuard<K>, ProviderError> {
         let (top, worker, (reply, mut answer)) =
             (tenant.top().clone(), reservation.worker, oneshot::channel());
@@ -166,6 +178,7 @@ impl<K: KnownPods> SharedQuota<K> {
             creation: creation.into(),
             reservation,
             tenant: tenant.clone(),
+            pool,
             reply,
         });
         let guard = ReservationGuard {
@@ -183,9 +196,10 @@ impl<K: KnownPods> SharedQuota<K> {
         let requests = std::mem::take(&mut *batcher.requests.lock());
         let verdicts = self.write_batch(&guard.top, &batcher, &requests).await;
         for (at, request) in requests.into_iter().enumerate() {
-            let refuse = |why: OverQuota| ProviderError::OverQuota(why.to_string());
-            let verdict =
-                verdicts.as_ref().map_err(Clone::clone).and_then(|all| all[at].clone().map_err(refuse));
+            let verdict = verdicts
+                .as_ref()
+                .map_err(Clone::clone)
+                .and_then(|all| all[at].clone().map_err(ProviderError::OverQuota));
             let _ = request.reply.send(verdict);
         }
         answer.await.unwrap_or(Err(ProviderError::ShutDown)).map(|()| guard)
@@ -210,7 +224,7 @@ impl<K: KnownPods> SharedQuota<K> {
         top: &Name,
         batcher: &ReservationBatcher,
         requests: &[Request],
-    ) -> Result<Vec<Result<(), OverQuota>>, ProviderError> {
+    ) -> Result<Vec<Result<(), String>>, ProviderError> {
         let state = &self.state;
         let (suffix, mut is_read) = (format!("quota.{top}"), false);
         let (deadline, unused) = (Instant::now() + self.runtime.write_time(), batcher.unused.lock().clone());
@@ -227,20 +241,7 @@ impl<K: KnownPods> SharedQuota<K> {
             if !requests.is_empty() {
                 self.catch_up(&mut shared).await?;
             }
-            let verdicts = self.pods.with_versions(|version_of| {
-                shared.remove_known(version_of);
-                // A repeated create whose first pod has come meanwhile is counted already.
-                let is_new: Vec<_> =
-                    requests.iter().map(|request| version_of(request.reservation.worker).is_none()).collect();
-                let new = requests.iter().zip(&is_new).filter(|(_, is_new)| **is_new);
-                let new = new
-                    .map(|(request, _)| (request.creation.as_str(), &request.reservation, &*request.tenant));
-                let mut verdicts = shared.admit(&mut self.quota.accounts.lock().ledger, new).into_iter();
-                is_new
-                    .iter()
-                    .map(|is_new| is_new.then(|| verdicts.next()).flatten().unwrap_or(Ok(())))
-                    .collect()
-            });
+            let verdicts = self.judge(&mut shared, requests);
             object["data"][KEY] = serde_json::to_string(&shared).unwrap_or_default().into();
             // A verdict counts only once a write or a read has shown that it went by the latest version.
             let latest =
@@ -255,6 +256,36 @@ impl<K: KnownPods> SharedQuota<K> {
         Err(ProviderError::Overloaded(format!(
             "other replicas keep changing the quota of tenant {top}: try again"
         )))
+    }
+
+    /// Strikes off what is known, and adds each of `requests` that has room in its pool and in its quota.
+    fn judge(&self, shared: &mut Reservations, requests: &[Request]) -> Vec<Result<(), String>> {
+        // This comes first, so that a worker whose pod arrives meanwhile is still reserved or already a member.
+        self.pods.with_versions(|version_of| shared.remove_known(version_of));
+        let mut pools = HashMap::new();
+        let check_pool = |Request { pool, tenant, reservation, .. }: &Request| {
+            let Some(limit) = pool else { return Ok(()) };
+            let members = pools.entry(limit.pool.clone()).or_insert_with(|| {
+                let mut members = self.pods.pool_members(tenant, &limit.pool.name);
+                members.extend(shared.in_pool(&limit.pool));
+                members
+            });
+            if limit.admit(members, reservation.worker) { Ok(()) } else { Err(limit.refusal()) }
+        };
+        let mut verdicts: Vec<_> = requests.iter().map(check_pool).collect();
+        self.pods.with_versions(|version_of| {
+            shared.remove_known(version_of);
+            // A repeated create whose first pod has come meanwhile is counted already.
+            let is_open =
+                |at: &usize| verdicts[*at].is_ok() && version_of(requests[*at].reservation.worker).is_none();
+            let open: Vec<_> = (0..requests.len()).filter(is_open).collect();
+            let asks =
+                open.iter().map(|at| &requests[*at]).map(|it| (&*it.creation, &it.reservation, &*it.tenant));
+            for (at, verdict) in open.iter().zip(shared.admit(&mut self.quota.accounts.lock().ledger, asks)) {
+                verdicts[*at] = verdict.map_err(|why| why.to_string());
+            }
+        });
+        verdicts
     }
 
     /// Makes sure that every pod that was struck off is known here, and drops the reservations that have run out.

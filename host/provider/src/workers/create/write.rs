@@ -77,15 +77,16 @@ impl Creator {
                 self.tracker.release_unless_known(id);
                 return self.complete(held, spec, None).await;
             };
-            let shared = match self.shared_quota.as_ref().filter(|_| tenant.has_quota()) {
-                _ if is_gated => {
-                    prepared.gate();
-                    break None;
-                }
-                Some(shared) => shared,
-                None => break None,
-            };
-            match shared.reserve((id, &creation), &tenant, prepared.usage).await {
+            let shared =
+                match self.shared_quota.as_ref().filter(|_| tenant.has_quota() || prepared.pool.is_some()) {
+                    _ if is_gated => {
+                        prepared.gate();
+                        break None;
+                    }
+                    Some(shared) => shared,
+                    None => break None,
+                };
+            match shared.reserve((id, &creation), &tenant, prepared.usage, prepared.pool.clone()).await {
                 Ok(reservation) => break Some(reservation),
                 // Another replica has taken the room.
                 Err(ProviderError::OverQuota(_)) if gating == Gating::IfNeeded => gating = Gating::Always,

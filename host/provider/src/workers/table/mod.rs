@@ -20,6 +20,7 @@ use std::{
 use hodei_k8s_cluster::ClusterError;
 use hodei_k8s_core::{
     object::names,
+    pool::Member,
     replicas::TenantNamespaces,
     status::{PodFacts, record::Ending},
     tenant::EffectiveTenant,
@@ -296,6 +297,13 @@ impl Table {
     /// Those of them that are in its namespace.
     pub fn of_tenant<'a>(&'a self, tenant: &'a EffectiveTenant) -> impl Iterator<Item = &'a Record> {
         self.labelled_as(&tenant.name).filter(|record| record.facts.namespace == tenant.namespace)
+    }
+
+    /// Those of them that count against the `max` of its `pool`.
+    pub fn pool_members(&self, tenant: &EffectiveTenant, pool: &Name) -> HashSet<WorkerId> {
+        let own = self.of_tenant(tenant).filter(|record| record.facts.marks.pool.as_ref() == Some(pool));
+        let members = own.filter_map(|record| Member::of(&record.facts, &record.status));
+        members.filter(Member::takes_room).map(|member| member.id).collect()
     }
 
     /// The tenant's workers that haven't ended and aren't in the queue, as plugins are shown them.

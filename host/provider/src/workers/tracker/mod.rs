@@ -12,7 +12,7 @@ mod queue;
 mod records;
 mod watches;
 
-use std::{ops::Deref, sync::Arc, time::Duration};
+use std::{collections::HashSet, ops::Deref, sync::Arc, time::Duration};
 
 use hodei_k8s_cluster::Cluster;
 use hodei_k8s_core::{status::PodFacts, tenant::EffectiveTenant};
@@ -128,6 +128,10 @@ impl KnownPods for Tracker {
                 .filter(|_| !table.is_gated(id))
                 .map(|record| record.facts.version.parse().unwrap_or(0))
         })
+    }
+
+    fn pool_members(&self, tenant: &EffectiveTenant, pool: &Name) -> HashSet<WorkerId> {
+        self.table().pool_members(tenant, pool)
     }
 
     fn may_have_pod(&self, worker: WorkerId) -> bool {

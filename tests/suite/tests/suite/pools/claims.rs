@@ -1,7 +1,8 @@
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use futures::future::join_all;
 use hodei_k8s::{ProviderError, WorkerProvider};
+use hodei_test_rig::{Fault, Rule};
 
 use super::*;
 
@@ -27,6 +28,36 @@ async fn each_warm_worker_goes_to_exactly_one_caller_across_processes() {
     first.pools().release(claim).await.unwrap();
     assert_eq!(verdict(&ending(&first, &claim.worker).await), ("Destroyed", false));
     await_warm(&first, 1).await;
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn creates_on_several_replicas_keep_within_max_together() {
+    let world = World::simulated(1).await;
+    let (proxy, through) = world.proxy().await;
+    let sized = |warm: u32| [pool(json!({"warm": warm, "max": 5, "warmWhen": "Ready"}))];
+    let (first, second) =
+        (world.provider(through.clone(), &sized(0)).await, world.provider(through, &sized(0)).await);
+    // Neither replica can have heard of the other's pods when it decides.
+    proxy.add_rule(Rule::always(Fault::DelayRequest(Duration::from_secs(2))).method("POST").path("/pods"));
+
+    let claim = async |provider: &KubernetesProvider| provider.pools().claim(&builders()).await;
+    let fill = async |provider: &KubernetesProvider| {
+        let pools = world.config(json!({}), &sized(2)).pools;
+        provider.plugins().update(|config| config.pools = pools).await.unwrap();
+    };
+    let claims = join_all([&first, &second].into_iter().cycle().take(12).map(claim));
+    let (results, _) = tokio::join!(claims, join_all([&first, &second].map(fill)));
+    let (won, lost): (Vec<_>, Vec<_>) = results.into_iter().partition(Result::is_ok);
+    lost.into_iter().for_each(|lost| assert_has(lost.unwrap_err(), &["has its 5 workers"]));
+    until("the pool to be full", async || world.list("pods").await.len() >= 5).await;
+    assert_eq!((world.list("pods").await.len(), pool_status(&first).await.problem), (5, None));
+
+    proxy.heal();
+    for claim in won {
+        second.pools().release(&claim.unwrap()).await.unwrap();
+    }
+    await_warm(&first, 2).await;
 }
 
 #[tokio::test]
