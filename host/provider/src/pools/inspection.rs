@@ -134,7 +134,7 @@ impl PoolManager {
         }
     }
 
-    /// Without the right to list every pod, a node is taken to run only workers. Says whether any was counted.
+    /// Without the right to list every pod, only workers are counted, and the scheduler judges the room. Says whether any was counted.
     pub(super) async fn count_other_pods(&self, nodes: BTreeSet<String>) -> bool {
         let count = async |node: String| {
             let pods = Collection::new("v1", "pods", None).with_fields(format!("spec.nodeName={node}"));

@@ -45,7 +45,7 @@ pub(super) fn move_idle<'a>(input: &'a PlanInput<'a>, rounds: &mut [Round<'a>], 
         floor.commit(
             node,
             &moves,
-            |target| format!("Node {node} can be emptied, since the worker fits on {target}"),
+            |target| format!("Node {node} can be emptied of workers, by moving this one to {target}"),
             rounds,
             plan,
         );
