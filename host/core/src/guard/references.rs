@@ -225,6 +225,9 @@ impl Reference<'_> {
             List::Secrets | List::ConfigMaps | List::Claims if names::is_of_a_worker(name) => {
                 Some(format!("{noun} {} belongs to a worker, and no limit can allow it", quoted(name)))
             }
+            List::Secrets if name == names::FILES_KEY => {
+                Some(format!("{noun} {} is the provider's own, and no limit can allow it", quoted(name)))
+            }
             List::Labels | List::Annotations if !label::is_key(name) => {
                 Some(format!("this isn't a valid key: {}", label::KEY_RULE))
             }

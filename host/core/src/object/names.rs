@@ -26,6 +26,8 @@ pub const POOL: &str = "hodei.io/pool";
 pub const TENANT_PATH: &str = "hodei.io/tenant-path";
 /// Annotation: a hash of the request without its secrets, to recognize a repeat.
 pub const REQUEST_HASH: &str = "hodei.io/request-hash";
+/// Annotation: a digest of the content of the request's files, under the key in [`FILES_KEY`].
+pub const FILES: &str = "hodei.io/files";
 /// Annotation: a random suffix that is new for each create, and ends the Secret's name.
 pub const CREATION: &str = "hodei.io/creation";
 /// Annotation: `plugin@revision` for each plugin that applied, separated by commas.
@@ -77,6 +79,9 @@ pub const ADMITTED: &str = "hodei.io/admitted";
 pub const MAIN_CONTAINER: &str = "hodei.io/main-container";
 /// Label of a namespace: `enforce` or `audit`.
 pub const ADMISSION: &str = "hodei.io/admission";
+
+/// The Secret with a namespace's key for [`FILES`].
+pub const FILES_KEY: &str = "hodei-k8s-files-key";
 
 /// The name of a worker's pod.
 pub fn pod(id: WorkerId) -> String {

@@ -60,6 +60,8 @@ pub struct PodFacts {
     pub usage: Usage,
     /// See [`names::REQUEST_HASH`].
     pub request_hash: String,
+    /// See [`names::FILES`].
+    pub files_digest: Option<Box<str>>,
     /// See [`names::CREATION`].
     pub creation: String,
     /// See [`names::PLUGINS`].
@@ -233,6 +235,7 @@ impl PodFacts {
             image: worker.map(|worker| text(&worker.value["image"])).unwrap_or_default(),
             usage: Usage::of(pod, &Default::default()),
             request_hash: note(names::REQUEST_HASH).to_owned(),
+            files_digest: metadata["annotations"][names::FILES].as_str().map(|text| message(text).into()),
             creation: note(names::CREATION).to_owned(),
             plugins: list(names::PLUGINS),
             config_maps: list(names::CONFIG_MAPS),

@@ -103,6 +103,7 @@ pub fn ending_event(pod: &PodFacts, outcome: &Outcome, now: Timestamp) -> Value 
     let notes = &mut metadata["annotations"];
     let run = RecordedRun { usage: pod.usage, started: pod.process_started, stopped: pod.stopped_at() };
     notes[RUN] = serde_json::to_string(&run).unwrap_or_default().into();
+    pod.files_digest.iter().for_each(|digest| notes[names::FILES] = json!(digest));
     pod.previous_worker.iter().for_each(|id| notes[names::PREVIOUS_WORKER] = json!(id));
     pod.marks.claim.iter().for_each(|claim| notes[names::CLAIM] = json!(claim).to_string().into());
     pod.activity.iter().for_each(|activity| notes[names::ACTIVITY] = activity.to_string().into());
@@ -228,7 +229,7 @@ mod tests {
                 "labels": {(names::WORKER_ID): id, (names::PROVIDER_ID): "main", (names::TENANT): "ml", (names::POOL): "p", "job": "a"},
                 "annotations": {
                     (names::TENANT_PATH): "acme,ml", (names::PLUGINS): "a@1,b@2", (names::ATTEMPT): "2", (names::ACTIVITY): "busy",
-                    (names::REQUEST_HASH): "h", (names::CLAIM): r#"{"id": "c", "at": "2026-01-01T00:00:01Z"}"#,
+                    (names::REQUEST_HASH): "h", (names::FILES): "k:d", (names::CLAIM): r#"{"id": "c", "at": "2026-01-01T00:00:01Z"}"#,
                 },
             },
             "spec": {"nodeName": "n", "terminationGracePeriodSeconds": 7},

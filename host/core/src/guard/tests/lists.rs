@@ -67,6 +67,8 @@ fn no_limit_reaches_another_workers_objects() {
             1,
             "{spec}"
         );
+        let key = refused(&limits, &spec.replace("NAME", crate::object::names::FILES_KEY));
+        assert_eq!(key.len(), usize::from(list == "secrets"), "{spec}");
         assert_eq!(refused(&limits, &spec.replace("NAME", "hodei-worker-config")), NONE, "{spec}");
     }
 }

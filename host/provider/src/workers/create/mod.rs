@@ -1,6 +1,7 @@
 //! Creates workers: runs the pipeline, takes quota, and writes the pod.
 
 mod assess;
+mod files_key;
 mod waiting;
 mod write;
 

@@ -1,6 +1,6 @@
 //! Creates a worker: its pod, then its ConfigMaps, then the Secret without which it can't start.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use hodei_k8s_cluster::{ClusterErrorKind as Kind, Collection};
 use hodei_k8s_core::{
@@ -49,9 +49,10 @@ impl Creator {
                 .finish(async move { creator.complete(&held, &request, None).await })
                 .await;
         }
-        let prepared = preparing.await?;
+        let mut prepared = preparing.await?;
         let turn = self.tracker.turn(&prepared.tenant, Calls::Creates).await?;
         self.tracker.store_namespace(&prepared.tenant).await?;
+        self.note_files(&mut prepared.pod, spec, &prepared.tenant.namespace).await?;
         let request = spec.clone();
         self.runtime
             .tasks
@@ -181,7 +182,9 @@ impl Creator {
             return if has_pod { self.lifecycle.end(held, destroyed()).await } else { Ok(()) };
         }
         let facts = self.tracker.facts(spec.id).ok_or(ProviderError::NotFound(spec.id))?;
-        if effects.is_none() && !self.is_same_request(&facts, spec).await? {
+        if effects.is_none()
+            && (facts.request_hash != pod::request_hash(spec) || self.has_other_files(&facts, spec).await?)
+        {
             return Err(ProviderError::Conflict(format!(
                 "worker {} exists with a different request: use a new id",
                 spec.id
@@ -214,28 +217,6 @@ impl Creator {
             }
         }
         Ok(())
-    }
-
-    /// Only the worker's Secret knows the content of its files, and only for as long as its pod exists.
-    async fn is_same_request(&self, facts: &PodFacts, spec: &WorkerSpec) -> Result<bool, ProviderError> {
-        let has_same_hash = facts.request_hash == pod::request_hash(spec);
-        if !has_same_hash || spec.files.is_empty() || facts.gone {
-            return Ok(has_same_hash);
-        }
-        let (secrets, name) =
-            (Collection::core("secrets", &facts.namespace), names::secret(spec.id, &facts.creation));
-        // The provider has no right to `get` Secrets. A patch that changes nothing is answered with this one.
-        match self.tracker.cluster.retrying_for(Duration::ZERO).patch(&secrets, &name, &json!({}), &[]).await
-        {
-            Ok(secret) => Ok(object::fields(&pod::file_data(spec))
-                .all(|(key, file)| *file == secret["data"][key].as_str().unwrap_or_default())),
-            // A webhook's words may quote the stored Secret, so they are neither logged by a retry nor passed on.
-            Err(error) if error.kind().is_transient() => Err(ProviderError::Overloaded(format!(
-                "the files of worker {} can't be compared just now: try again",
-                spec.id
-            ))),
-            Err(_) => Ok(true),
-        }
     }
 
     async fn write_companions(

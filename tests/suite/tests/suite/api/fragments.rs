@@ -95,13 +95,24 @@ async fn a_repeated_create_with_other_files_is_a_conflict() {
     let world = World::simulated(1).await;
     let (provider, id) = (world.provider(json!({}), &[]).await, WorkerId::random());
     let with = |script: &str| request(json!({"id": id, "files": {"/run.sh": script, "/empty": ""}}));
-    let conflicts = async |script| {
-        assert_has(provider.create_worker(&with(script)).await.unwrap_err(), &["a different request"])
+    let compare = async |provider: &hodei_k8s::KubernetesProvider| {
+        for script in ["echo 2", "echo 10"] {
+            assert_has(provider.create_worker(&with(script)).await.unwrap_err(), &["a different request"]);
+        }
+        provider.create_worker(&with("echo 1")).await.unwrap()
     };
     ready(&provider, &with("echo 1")).await;
-    provider.create_worker(&with("echo 1")).await.unwrap();
-    conflicts("echo 2").await;
-    conflicts("echo 10").await;
+    let worker = compare(&provider).await;
+
+    provider.destroy_worker(&worker).await.unwrap();
+    world.await_no_pod(id).await;
+    let restarted = world.elsewhere(json!({}), &[]).await;
+    assert_eq!(verdict(&ending(&restarted, &compare(&restarted).await).await), ("Destroyed", false));
+
+    // A lost key must not turn a true repeat into a conflict.
+    world.call("DELETE", "secrets/hodei-k8s-files-key", Value::Null).await.unwrap();
+    restarted.create_worker(&with("echo 1")).await.unwrap();
+    assert!(world.list("pods").await.is_empty());
 }
 
 #[tokio::test]

@@ -49,7 +49,10 @@ async fn a_script_goes_in_by_files_and_its_json_comes_out() {
     let recorded =
         run(&mut world.hodei(&["status", ended["id"].as_str().unwrap(), "-ojson"]), "").await.json();
     assert_eq!((&recorded["result"], &recorded["resultTruncated"]), (&ended["result"], &json!(false)));
-    until("the files to go", async || world.list("secrets").await.is_empty()).await;
+    until("the files to go, and only the key to stay", async || {
+        world.list("secrets").await.iter().map(|it| &it["metadata"]["name"]).eq(["hodei-k8s-files-key"])
+    })
+    .await;
 
     fs::write(folder.join("large"), vec![0; 600_000]).unwrap();
     let refused = run(&mut world.hodei(&["run", "--image", "busybox:1.35", "--file", "job:/job"]), "").await;
