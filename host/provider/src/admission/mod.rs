@@ -10,7 +10,7 @@ use hodei_k8s_core::draft::Origin;
 use hodei_k8s_core::{
     admission::{Answer, Refusal, Review, changes},
     marks::ForeignMark,
-    object::{self, names},
+    object,
     replicas::Resize,
     value::duration,
 };
@@ -88,9 +88,7 @@ impl Admitter {
                 .observe(began.elapsed().as_secs_f64());
         }
         if mode == AdmissionMode::Enforce && !review.is_dry_run && (is_new || judged.is_err()) {
-            let pod = judged.as_ref().ok().and_then(Option::as_ref).map(|admitted| &admitted.rendered.pod);
-            let worker =
-                pod.and_then(|pod| pod["metadata"]["labels"][names::WORKER_ID].as_str()?.parse().ok());
+            let worker = judged.iter().flatten().next().map(|admitted| admitted.id);
             let entry = AuditEntry {
                 who: who.as_deref(),
                 tenant: tenant.as_ref(),
@@ -165,7 +163,7 @@ impl Admitter {
         let admitted =
             creator.pipeline.admit(&policy, arrival, |tenant| creator.view(tenant), purpose).await?;
         if admitted.is_gated {
-            tracker.quota.check_queue(&policy.tenant)?;
+            tracker.quota.check_queue(&policy.tenant, is_real.then_some(admitted.id))?;
         }
         Ok(Some(admitted))
     }

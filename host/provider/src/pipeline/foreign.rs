@@ -27,6 +27,7 @@ pub(crate) struct Arrival {
 
 /// What has become of one that passed the guard.
 pub(crate) struct Admitted {
+    pub id: WorkerId,
     pub source: Arc<ForeignPod>,
     pub rendered: Rendered,
     /// What defaults and limits filled in. It is worked out only for a preview.
@@ -93,6 +94,7 @@ impl Pipeline {
             (spec.attempt, spec.previous_outcome) = (attempt.saturating_add(1), Some(outcome));
         }
         origin.main_container = Some(source.main_container().to_owned());
+        let id = spec.id;
         let input = Input { spec, origin, foreign: Some(source.clone()), bytes };
         let mut prepared = self.prepare_input(policy, input, view, (purpose, Wanted::Pod)).await?;
         policy
@@ -118,7 +120,7 @@ impl Pipeline {
             });
             let warnings = source.warning().into_iter().chain(skipped).chain(events).collect();
             let rendered = Rendered { pod, changes: prepared.changes, skipped: prepared.skipped, warnings };
-            Admitted { source, rendered, filled: filled.unwrap_or_default(), deferral, is_gated }
+            Admitted { id, source, rendered, filled: filled.unwrap_or_default(), deferral, is_gated }
         };
         host.in_turn_for(policy.tenant.top(), bytes, finish).await
     }

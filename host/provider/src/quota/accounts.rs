@@ -13,6 +13,7 @@ use hodei_k8s_core::{
 use jiff::Timestamp;
 use tokio::{sync::oneshot, time::Instant};
 
+use super::arrivals::Arrivals;
 use crate::{Name, WorkerId};
 
 /// The most pods of one top-level tenant that are being released at once. More are taken once half are done, so that their
@@ -48,6 +49,7 @@ pub(super) struct Accounts {
     pub ledger: Ledger,
     /// Counts the pods that are gated, or are about to be.
     pub queued: Ledger,
+    pub arrivals: Arrivals,
     /// Counts those whose turn has come. They are in the ledger already.
     pub releasing: Ledger,
     /// By top-level tenant.
@@ -85,6 +87,7 @@ impl Accounts {
     /// Returns the queues in which something may be able to start now.
     pub fn set_charge(&mut self, id: WorkerId, charge: Option<Charge>) -> [Option<Name>; 2] {
         let key = JobKey { id, ticket: None };
+        self.arrivals.remove(id);
         match charge {
             Some(Charge::Queued(..)) if self.releasing.has(id) => [None, None],
             Some(Charge::Queued(path, job)) => {

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod api_turns;
+mod arrivals;
 mod reservations;
 #[cfg(test)]
 mod tests;
@@ -89,10 +90,11 @@ impl Accounts {
         Ok(())
     }
 
-    fn check_queue(&self, tenant: &EffectiveTenant) -> Result<(), String> {
+    fn check_queue(&mut self, tenant: &EffectiveTenant) -> Result<(), String> {
         for (depth, (name, quota)) in tenant.lineage.iter().enumerate() {
             let most = quota.queued.or((depth == 0).then_some(MAX_QUEUED));
-            if let Some(most) = most.filter(|most| self.queued.count(name) >= u128::from(*most)) {
+            let count = self.queued.count(name) + self.arrivals.count(name);
+            if let Some(most) = most.filter(|most| count >= u128::from(*most)) {
                 return Err(format!(
                     "the queue of tenant {name} is full at {most} jobs: try again later, or raise `quota.queued`"
                 ));
@@ -143,9 +145,16 @@ impl Quota {
         self.accounts.lock().admits(id, tenant, usage)
     }
 
-    /// Whether the queue has room for another gated pod.
-    pub fn check_queue(&self, tenant: &EffectiveTenant) -> Result<(), ProviderError> {
-        self.accounts.lock().check_queue(tenant).map_err(ProviderError::OverQuota)
+    /// Whether the queue has room for another tool's pod. One that is `arriving` takes that room at once.
+    pub fn check_queue(
+        &self,
+        tenant: &EffectiveTenant,
+        arriving: Option<WorkerId>,
+    ) -> Result<(), ProviderError> {
+        let mut accounts = self.accounts.lock();
+        accounts.check_queue(tenant).map_err(ProviderError::OverQuota)?;
+        arriving.into_iter().for_each(|id| accounts.arrivals.add(id, tenant));
+        Ok(())
     }
 
     /// The lowest quota that is too full for it.

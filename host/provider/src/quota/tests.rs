@@ -119,6 +119,19 @@ fn the_queue_is_bounded_at_every_tenant_that_says_so_and_at_the_top() {
     assert_eq!([room(a), room(top)], [2, MAX_QUEUED as usize - 2]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_pod_that_was_let_in_counts_once_until_it_goes_or_fails_to_come() {
+    let (forest, quota) = (forest(&[("acme", "quota: {queued: 2}")]), Quota::default());
+    let (tenant, [comes, refused]) =
+        (forest.find(&name("acme")).unwrap(), [(); 2].map(|()| WorkerId::random()));
+    let has_room = |id| quota.check_queue(tenant, id).is_ok();
+    assert!(has_room(Some(comes)));
+    join_as_pod(&quota, tenant, comes);
+    assert!(has_room(None) && has_room(Some(refused)) && !has_room(None));
+    tokio::time::advance(arrivals::ARRIVAL_TIME).await;
+    assert!(has_room(Some(WorkerId::random())) && !has_room(None));
+}
+
 fn cores(count: &str) -> Usage {
     let pod = serde_json::json!({"spec": {"containers": [{"resources": {"requests": {"cpu": count}}}]}});
     Usage::of(&pod, &Default::default())
