@@ -285,32 +285,31 @@ impl Editor {
 
     /// Restates a write as one whose parent exists, wrapping the value in whatever is missing.
     fn anchor(&self, path: &Path, value: Option<Value>) -> Result<(Path, Option<Value>), String> {
-        let steps: Vec<_> = Shape::along(&path.0).collect();
-        if let [.., (Shape::Keyed { key, .. }, name), (_, field)] = steps[..]
+        if let [list @ .., name, field] = &path.0[..]
+            && let Shape::Keyed { key, .. } = Shape::at(list)
             && field == *key
-            && value.as_ref().is_none_or(|value| value != name)
+            && value.as_ref().is_none_or(|value| value != name.as_str())
         {
             return Err(tree::renaming(key));
         }
         let Some(mut value) = value else { return Ok((path.clone(), None)) };
-        let mut parent = &self.draft.pod;
-        let mut depth = 0;
-        while let Some(child) = steps.get(depth).and_then(|(shape, step)| tree::child(parent, shape, step))
-            && depth + 1 < steps.len()
+        let (steps, mut parent, mut shape, mut depth) = (&path.0, &self.draft.pod, Shape::at(&[]), 0);
+        while depth + 1 < steps.len()
+            && let Some(child) = tree::child(parent, shape, &steps[depth])
         {
-            (parent, depth) = (child, depth + 1);
+            (parent, shape, depth) = (child, shape.child(&steps[depth]), depth + 1);
         }
-        for (shape, step) in steps.iter().skip(depth + 1).rev() {
-            value = tree::wrap(value, shape, step)?;
+        for missing in (depth + 1..steps.len()).rev() {
+            value = tree::wrap(value, Shape::at(&steps[..missing]), &steps[missing])?;
         }
-        match steps.get(depth) {
-            Some((Shape::Keyed { key, .. }, name)) => value = tree::named(value, key, name)?,
-            Some(_) if !parent.is_object() => {
+        match (steps.get(depth), shape) {
+            (Some(name), Shape::Keyed { key, .. }) => value = tree::named(value, key, name)?,
+            (Some(_), _) if !parent.is_object() => {
                 return Err("the path goes through a value that has no fields".into());
             }
             _ => {}
         }
-        Ok((Path(path.0.iter().take(depth + 1).cloned().collect()), Some(value)))
+        Ok((Path(steps[..steps.len().min(depth + 1)].to_vec()), Some(value)))
     }
 }
 

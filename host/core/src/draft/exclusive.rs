@@ -40,6 +40,9 @@ impl Exclusive {
 
 /// The fields of `draft` that can't stay beside the leaf that was just written at `leaf`.
 pub(super) fn rivals(draft: &Draft, leaf: &Path, value: &Value) -> Vec<Path> {
+    if leaf.0.first().is_none_or(|part| part != "spec") {
+        return Vec::new();
+    }
     let steps: Vec<&str> = leaf.0.iter().map(Step::as_str).collect();
     let mut found = Vec::new();
     for depth in 1..steps.len() {

@@ -50,7 +50,7 @@ fn misspelt(value: &Value, shape: &Shape, at: &str) -> Option<Mistake> {
     named.find_map(|(name, value)| {
         let unknown = |hint: String| Some((at.to_owned(), format!("unknown field {}; {hint}", quoted(name))));
         match (shape, shape.child(name), nearest(name, DEEP_FIELDS.split(' '))) {
-            (_, Shape::Unknown, _) => unknown(suggest(name, shape.fields())),
+            (_, Shape::Unknown, _) => unknown(suggest(name, shape.fields().iter().copied())),
             (Shape::Any, _, Some(meant)) if meant != name => unknown(format!("did you mean `{meant}`?")),
             _ if FREE.contains(&name.as_str()) || name == "requests" || name == "limits" => None,
             (_, child, _) => misspelt(value, child, &format!("{at}.{name}")),

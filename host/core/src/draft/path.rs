@@ -40,7 +40,7 @@ impl Path {
     /// The first field that the guard doesn't know, and the one that it is probably a slip for.
     fn unknown_field(&self) -> Option<(&str, Option<&'static str>)> {
         let index = self.first_unknown()?;
-        Some((&self.0[index], nearest(&self.0[index], Shape::at(&self.0[..index]).fields())))
+        Some((&self.0[index], nearest(&self.0[index], Shape::at(&self.0[..index]).fields().iter().copied())))
     }
 
     /// Says why a wider grant doesn't reach this path, if that is because it has an unknown field.

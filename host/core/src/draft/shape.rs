@@ -15,8 +15,22 @@ pub(crate) enum Shape {
     Map,
     /// A list whose items are addressed by their field `key`, as Kubernetes merges them.
     Keyed { key: &'static str, item: &'static Shape },
-    /// An object with a closed set of fields: those with a shape of their own, and the plain rest.
-    Object { shaped: &'static [(&'static str, Shape)], plain: &'static [&'static str] },
+    /// An object with a closed set of `fields`.
+    Object { fields: &'static [&'static str], child: fn(&str) -> &'static Shape },
+}
+
+/// An object whose fields have a shape of their own, or are plain. Each edit looks up dozens, so this makes a `match` of them.
+macro_rules! object {
+    (shaped: [$($name:literal => $shape:expr),* $(,)?], plain: [$($plain:literal),* $(,)?],) => {
+        Object {
+            fields: &[$($name,)* $($plain),*],
+            child: |step| match step {
+                $($name => &$shape,)*
+                $($plain => &Any,)*
+                _ => &Unknown,
+            },
+        }
+    };
 }
 
 use super::Step;
@@ -29,34 +43,35 @@ const CONTAINERS: Shape = Keyed { key: "name", item: &CONTAINER };
 /// The fields of `spec` that list containers.
 pub(crate) const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
 
-pub(crate) const POD: Shape = Object {
-    shaped: &[("metadata", METADATA), ("spec", SPEC), ("status", STATUS)],
-    plain: &["apiVersion", "kind"],
+pub(crate) const POD: Shape = object! {
+    shaped: ["metadata" => METADATA, "spec" => SPEC, "status" => STATUS],
+    plain: ["apiVersion", "kind"],
 };
 
-const METADATA: Shape =
-    Object { shaped: &[("labels", Map), ("annotations", Map)], plain: &["name", "namespace"] };
-
-const STATUS: Shape = Object {
-    shaped: &[
-        ("conditions", Keyed { key: "type", item: &Any }),
-        ("containerStatuses", NAMED),
-        ("initContainerStatuses", NAMED),
-    ],
-    plain: &[],
+const METADATA: Shape = object! {
+    shaped: ["labels" => Map, "annotations" => Map],
+    plain: ["name", "namespace"],
 };
 
-#[rustfmt::skip]
-const SPEC: Shape = Object {
-    shaped: &[
-        ("containers", CONTAINERS), ("initContainers", CONTAINERS), ("ephemeralContainers", CONTAINERS),
-        ("volumes", Keyed { key: "name", item: &VOLUME }), ("hostAliases", Keyed { key: "ip", item: &Any }),
-        ("imagePullSecrets", NAMED), ("resourceClaims", NAMED), ("schedulingGates", NAMED),
-        ("nodeSelector", Map), ("overhead", Map), ("resources", RESOURCES), ("securityContext", POD_SECURITY),
-        ("readinessGates", ITEMS), ("tolerations", ITEMS), ("topologySpreadConstraints", ITEMS),
-        ("priorityClassName", Text), ("runtimeClassName", Text), ("serviceAccount", Text), ("serviceAccountName", Text),
+const STATUS: Shape = object! {
+    shaped: [
+        "conditions" => Keyed { key: "type", item: &Any }, "containerStatuses" => NAMED,
+        "initContainerStatuses" => NAMED,
     ],
-    plain: &[
+    plain: [],
+};
+
+const SPEC: Shape = object! {
+    shaped: [
+        "containers" => CONTAINERS, "initContainers" => CONTAINERS, "ephemeralContainers" => CONTAINERS,
+        "volumes" => Keyed { key: "name", item: &VOLUME }, "hostAliases" => Keyed { key: "ip", item: &Any },
+        "imagePullSecrets" => NAMED, "resourceClaims" => NAMED, "schedulingGates" => NAMED,
+        "nodeSelector" => Map, "overhead" => Map, "resources" => RESOURCES, "securityContext" => POD_SECURITY,
+        "readinessGates" => ITEMS, "tolerations" => ITEMS, "topologySpreadConstraints" => ITEMS,
+        "priorityClassName" => Text, "runtimeClassName" => Text, "serviceAccount" => Text,
+        "serviceAccountName" => Text,
+    ],
+    plain: [
         "activeDeadlineSeconds", "affinity", "automountServiceAccountToken", "dnsConfig", "dnsPolicy",
         "enableServiceLinks", "hostIPC", "hostNetwork", "hostPID", "hostUsers", "hostname", "hostnameOverride",
         "nodeName", "os", "preemptionPolicy", "priority", "restartPolicy", "schedulerName", "setHostnameAsFQDN",
@@ -64,67 +79,62 @@ const SPEC: Shape = Object {
     ],
 };
 
-#[rustfmt::skip]
-const CONTAINER: Shape = Object {
-    shaped: &[
-        ("image", Text), ("command", List(&Text)), ("args", List(&Text)), ("envFrom", ITEMS), ("ports", ITEMS),
-        ("env", Keyed { key: "name", item: &VARIABLE }), ("resources", RESOURCES), ("securityContext", SECURITY),
-        ("volumeMounts", Keyed { key: "mountPath", item: &MOUNT }),
-        ("volumeDevices", Keyed { key: "devicePath", item: &Any }),
+const CONTAINER: Shape = object! {
+    shaped: [
+        "image" => Text, "command" => List(&Text), "args" => List(&Text), "envFrom" => ITEMS, "ports" => ITEMS,
+        "env" => Keyed { key: "name", item: &VARIABLE }, "resources" => RESOURCES, "securityContext" => SECURITY,
+        "volumeMounts" => Keyed { key: "mountPath", item: &MOUNT },
+        "volumeDevices" => Keyed { key: "devicePath", item: &Any },
     ],
-    plain: &[
-        "imagePullPolicy", "lifecycle", "livenessProbe", "name", "readinessProbe", "resizePolicy", "restartPolicy",
-        "restartPolicyRules", "startupProbe", "stdin", "stdinOnce", "terminationMessagePath",
+    plain: [
+        "imagePullPolicy", "lifecycle", "livenessProbe", "name", "readinessProbe", "resizePolicy",
+        "restartPolicy", "restartPolicyRules", "startupProbe", "stdin", "stdinOnce", "terminationMessagePath",
         "terminationMessagePolicy", "tty", "workingDir",
     ],
 };
 
-const VARIABLE: Shape = Object { shaped: &[("value", Text), ("valueFrom", SOURCE)], plain: &["name"] };
-
-const SOURCE: Shape = Object {
-    shaped: &[],
-    plain: &["configMapKeyRef", "fieldRef", "fileKeyRef", "resourceFieldRef", "secretKeyRef"],
+const VARIABLE: Shape = object! {
+    shaped: ["value" => Text, "valueFrom" => SOURCE],
+    plain: ["name"],
 };
 
-const MOUNT: Shape = Object {
-    shaped: &[],
-    plain: &[
-        "mountPath",
-        "mountPropagation",
-        "name",
-        "readOnly",
-        "recursiveReadOnly",
-        "subPath",
-        "subPathExpr",
+const SOURCE: Shape = object! {
+    shaped: [],
+    plain: ["configMapKeyRef", "fieldRef", "fileKeyRef", "resourceFieldRef", "secretKeyRef"],
+};
+
+const MOUNT: Shape = object! {
+    shaped: [],
+    plain: [
+        "mountPath", "mountPropagation", "name", "readOnly", "recursiveReadOnly", "subPath", "subPathExpr",
     ],
 };
 
-const RESOURCES: Shape =
-    Object { shaped: &[("requests", Map), ("limits", Map), ("claims", ITEMS)], plain: &[] };
+const RESOURCES: Shape = object! {
+    shaped: ["requests" => Map, "limits" => Map, "claims" => ITEMS],
+    plain: [],
+};
 
-#[rustfmt::skip]
-const SECURITY: Shape = Object {
-    shaped: &[],
-    plain: &[
+const SECURITY: Shape = object! {
+    shaped: [],
+    plain: [
         "allowPrivilegeEscalation", "appArmorProfile", "capabilities", "privileged", "procMount",
         "readOnlyRootFilesystem", "runAsGroup", "runAsNonRoot", "runAsUser", "seLinuxOptions", "seccompProfile",
         "windowsOptions",
     ],
 };
 
-#[rustfmt::skip]
-const POD_SECURITY: Shape = Object {
-    shaped: &[("sysctls", ITEMS), ("supplementalGroups", ITEMS)],
-    plain: &[
+const POD_SECURITY: Shape = object! {
+    shaped: ["sysctls" => ITEMS, "supplementalGroups" => ITEMS],
+    plain: [
         "appArmorProfile", "fsGroup", "fsGroupChangePolicy", "runAsGroup", "runAsNonRoot", "runAsUser",
         "seLinuxChangePolicy", "seLinuxOptions", "seccompProfile", "supplementalGroupsPolicy", "windowsOptions",
     ],
 };
 
-#[rustfmt::skip]
-const VOLUME: Shape = Object {
-    shaped: &[],
-    plain: &[
+const VOLUME: Shape = object! {
+    shaped: [],
+    plain: [
         "awsElasticBlockStore", "azureDisk", "azureFile", "cephfs", "cinder", "configMap", "csi", "downwardAPI",
         "emptyDir", "ephemeral", "fc", "flexVolume", "flocker", "gcePersistentDisk", "gitRepo", "glusterfs",
         "hostPath", "image", "iscsi", "name", "nfs", "persistentVolumeClaim", "photonPersistentDisk",
@@ -136,11 +146,7 @@ impl Shape {
     /// The shape of what lies one step further down.
     pub(crate) fn child(&self, step: &str) -> &'static Self {
         match self {
-            Object { shaped, plain } => match shaped.iter().find(|(name, _)| *name == step) {
-                Some((_, shape)) => shape,
-                None if plain.contains(&step) => &Any,
-                None => &Unknown,
-            },
+            Object { child, .. } => child(step),
             Keyed { item, .. } => item,
             Map => &Text,
             Any | Unknown | Text | List(_) => &Any,
@@ -165,8 +171,7 @@ impl Shape {
     }
 
     /// The names of an object's fields.
-    pub(crate) fn fields(&self) -> Vec<&'static str> {
-        let Object { shaped, plain } = self else { return Vec::new() };
-        shaped.iter().map(|(name, _)| *name).chain(plain.iter().copied()).collect()
+    pub(crate) fn fields(&self) -> &'static [&'static str] {
+        if let Object { fields, .. } = self { fields } else { &[] }
     }
 }

@@ -160,9 +160,11 @@ pub(super) fn size(value: &Value) -> usize {
 
 /// What `value` adds to the [`size`] of a pod at `steps`, its field's name included.
 pub(super) fn size_at(steps: &[Step], value: &Value) -> usize {
-    match Shape::along(steps).last() {
-        None | Some((Shape::Keyed { .. }, _)) => size(value),
-        Some((_, name)) => name.len() + 3 + size(value),
+    match steps {
+        [parents @ .., name] if !matches!(Shape::at(parents), Shape::Keyed { .. }) => {
+            name.len() + 3 + size(value)
+        }
+        _ => size(value),
     }
 }
 

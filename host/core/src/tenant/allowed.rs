@@ -114,7 +114,8 @@ impl List {
             matches!(self, Self::Labels | Self::Annotations | Self::Tolerations | Self::VolumeTypes);
         let needless = patterns.iter().find(|pattern| pattern.starts_with('+') && !has_default);
         let misspelt = |name: &str| {
-            let meant = nearest(name, kinds.clone()).filter(|meant| *meant != name && !name.contains('*'))?;
+            let meant =
+                nearest(name, kinds.iter().copied()).filter(|meant| *meant != name && !name.contains('*'))?;
             Some(format!("there is no volume type {}; did you mean `{meant}`?", quoted(name)))
         };
         let problem = counts::excess(patterns.len(), counts::PATTERNS)
