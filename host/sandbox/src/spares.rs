@@ -22,6 +22,8 @@ use crate::{
 
 /// An instance with more memory takes too long to make or free between two ticks.
 const MAX_MEMORY: usize = 4 << 20;
+/// One pod may take several calls of a module, for its hooks or for several plugins.
+const PER_MODULE: usize = 3;
 /// A spare that has waited for this long gives way to another plugin's.
 const STALE_AFTER: Duration = Duration::from_secs(10);
 /// After a spare that took longer than a tick, none is made for this many times as long, so that ticks stay on time.
@@ -87,7 +89,7 @@ impl Spares {
         Arc::new(Self { runtime: runtime.clone(), lists: Mutex::default() })
     }
 
-    /// The template's spare, or else an empty store.
+    /// One of the template's spares, or else an empty store.
     pub fn take(&self, template: &Arc<Template>) -> CallStore {
         let spare = self.lists.lock().ready.extract_if(.., |(own, ..)| is_of(own, template)).next();
         spare.map_or_else(|| CallStore::empty(&self.runtime), |(.., spare)| spare)
@@ -99,7 +101,8 @@ impl Spares {
             return;
         }
         let mut lists = self.lists.lock();
-        if lists.wanted.len() < SPARES as usize && !lists.wanted.iter().any(|own| is_of(own, template)) {
+        let wanted = lists.wanted.iter().filter(|own| is_of(own, template)).count();
+        if lists.wanted.len() < SPARES as usize && wanted < PER_MODULE {
             lists.wanted.push(Arc::downgrade(template));
         }
         // Calls that find no spare follow each other closely, and are quickest in the slot that the last has left.
@@ -133,7 +136,7 @@ impl Spares {
             let lists = self.lists.lock();
             lists.has_room()
                 && lists.paused_until.is_none_or(|until| began >= until)
-                && !lists.ready.iter().any(|(own, ..)| is_of(own, template))
+                && lists.ready.iter().filter(|(own, ..)| is_of(own, template)).count() < PER_MODULE
         };
         let Some(template) = wanted.upgrade().filter(is_due) else { return Some(()) };
         // No tick can come while the ticker is here, so steps are counted instead.
@@ -182,6 +185,7 @@ mod tests {
         spares.retire(&template, spares.take(&template));
         spares.lists.lock().paused_until = None;
         spares.make_one();
+        spares.lists.lock().paused_until = None;
         template
     }
 
@@ -194,6 +198,19 @@ mod tests {
         spares.retire(&one, first);
         assert!(spares.take(&one).spare.is_none() && spares.take(&other).spare.is_some());
         assert!(spares.free_one().is_some() && spares.free_one().is_none());
+    }
+
+    #[tokio::test]
+    async fn a_module_gets_as_many_spares_as_it_had_calls_in_a_row_up_to_a_few() {
+        let spares = spares();
+        let template = in_use(&spares, &wasm(""));
+        for (calls, made) in [(2, 2), (9, PER_MODULE)] {
+            (0..calls).for_each(|_| spares.retire(&template, spares.take(&template)));
+            while spares.make_one().is_some() {
+                spares.lists.lock().paused_until = None;
+            }
+            assert_eq!(spares.lists.lock().ready.len(), made);
+        }
     }
 
     #[tokio::test]

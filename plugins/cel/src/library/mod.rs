@@ -43,9 +43,8 @@ pub const LIBRARIES: [Library; 12] = [
     with_own_types(version::declare),
 ];
 
-/// The standard functions, with the chosen ones of [`LIBRARIES`].
-pub fn environment(chosen: impl IntoIterator<Item = usize>) -> Result<Env, DeclarationError> {
-    let mut env = Env::stdlib();
+/// Adds the chosen ones of [`LIBRARIES`] to `env`.
+pub fn extend(mut env: Env, chosen: impl IntoIterator<Item = usize>) -> Result<Env, DeclarationError> {
     chosen.into_iter().try_for_each(|index| (LIBRARIES[index].declare)(&mut env))?;
     Ok(env)
 }

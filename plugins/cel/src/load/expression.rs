@@ -60,7 +60,7 @@ impl Compiler {
             declare(&mut env).map(|()| env)
         };
         Ok(Self {
-            env: library::environment(0..LIBRARIES.len())?.into(),
+            env: library::extend(Env::stdlib(), 0..LIBRARIES.len())?.into(),
             libraries: LIBRARIES.into_iter().map(alone).collect::<Result<_, _>>()?,
             standard: Env::stdlib(),
             used_libraries: BTreeSet::new(),

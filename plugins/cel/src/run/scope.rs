@@ -27,10 +27,9 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(program: &'a Program, context: &'a Context, pod: &'a Pod) -> Result<Self> {
-        let (env, origin) = (
-            ManuallyDrop::new(library::environment(program.libraries.iter().copied())?.into()),
-            context.origin()?,
-        );
+        // Macros were expanded at load.
+        let env = library::extend(Env::default().with_stdlib(), program.libraries.iter().copied())?;
+        let (env, origin) = (ManuallyDrop::new(env.into()), context.origin()?);
         let params = match &program.params {
             None => Value::Null,
             Some(Params::Json(json)) => serde_json::from_str(json)?,
