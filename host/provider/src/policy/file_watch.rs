@@ -65,12 +65,7 @@ impl Policies {
 }
 
 async fn follow(policies: Weak<Policies>, path: PathBuf) {
-    let mut reader = Reader {
-        path,
-        provider: None,
-        #[cfg(target_os = "linux")]
-        writers: FileWriters::new(),
-    };
+    let mut reader = Reader::new(path);
     let (mut applied, mut seen) = (None::<FileVersions>, FileVersions::new());
     let (mut changed_at, mut waiting_since) = (Instant::now(), None);
     loop {
@@ -92,9 +87,14 @@ async fn follow(policies: Weak<Policies>, path: PathBuf) {
             .any(|(file, before)| seen.get(file).is_none_or(|now| now.size < before.size));
         let is_quiet = changed_at.elapsed() >= if has_shrunk { QUIET_IF_SHRUNK } else { QUIET };
         if is_quiet || waiting_since.get_or_insert_with(Instant::now).elapsed() >= LONGEST_WAIT {
-            let versions = seen.clone();
-            let (read, problems);
-            ((read, problems), reader) = blocking(move || (reader.read(&versions), reader)).await;
+            let (versions, desired) = (seen.clone(), policies.desired());
+            let read;
+            (read, reader) =
+                blocking(move || (reader.read_checked(&versions, &desired.config), reader)).await;
+            let ((read, problems), is_unchanged) = read;
+            if is_quiet && !is_unchanged {
+                continue;
+            }
             apply(&policies, read, problems);
             (applied, waiting_since) = (Some(seen.clone()), None);
         }
@@ -135,6 +135,15 @@ struct Reader {
 }
 
 impl Reader {
+    fn new(path: PathBuf) -> Self {
+        Self {
+            path,
+            provider: None,
+            #[cfg(target_os = "linux")]
+            writers: FileWriters::new(),
+        }
+    }
+
     /// The files as they are now. This blocks.
     #[cfg(target_os = "linux")]
     fn look(&mut self, config: &Configuration) -> FileVersions {
@@ -150,6 +159,15 @@ impl Reader {
     #[cfg(not(target_os = "linux"))]
     fn look(&mut self, config: &Configuration) -> FileVersions {
         versions(&self.path, config, |_| ())
+    }
+
+    /// As [`Self::read`], and says whether the files still have these `versions`. If not, a writer may have begun meanwhile.
+    fn read_checked(
+        &mut self,
+        versions: &FileVersions,
+        config: &Configuration,
+    ) -> ((Option<Read>, Vec<String>), bool) {
+        (self.read(versions), self.look(config) == *versions)
     }
 
     /// The files, unless they can't be gone by at all, and what is wrong. This blocks.
@@ -189,4 +207,19 @@ impl Reader {
         }
         (Some(read), problems)
     }
+}
+
+#[test]
+fn a_file_that_is_begun_between_the_look_and_the_read_is_noticed() {
+    let (folder, config) = (tempfile::TempDir::new().unwrap(), Configuration::default());
+    let write = |name: &str| {
+        let tenant = format!("{{apiVersion: hodei.io/v1alpha1, kind: Tenant, metadata: {{name: {name}}}}}");
+        fs::write(folder.path().join(format!("{name}.yaml")), tenant).unwrap();
+    };
+    write("a");
+    let mut reader = Reader::new(folder.path().into());
+    let versions = reader.look(&config);
+    assert!(reader.read_checked(&versions, &config).1);
+    write("b");
+    assert!(!reader.read_checked(&versions, &config).1);
 }
