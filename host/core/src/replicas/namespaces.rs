@@ -28,6 +28,16 @@ impl TenantNamespace {
     pub fn of_pod(pod: &PodFacts) -> Self {
         Self { namespace: pod.namespace.clone(), path: pod.tenant_path.clone() }
     }
+
+    /// Whether its tenant has moved since, and [`charged_path`] still needs it for the workers of a former descendant.
+    pub fn proves_a_move(
+        &self,
+        in_use: &TenantNamespaces,
+        tenants: impl Fn(&Name) -> Option<Arc<EffectiveTenant>>,
+    ) -> bool {
+        self.path.last().and_then(tenants).is_some_and(|now| now.namespace == self.namespace)
+            && in_use.iter().any(|it| it.path.starts_with(&self.path))
+    }
 }
 
 /// Whether a pod that is labelled as the tenant's is its own: it is where the tenant's workers run or ran.
@@ -64,4 +74,23 @@ pub fn charged_path(
     };
     path.truncate((0..path.len()).position(is_namesake).unwrap_or(usize::MAX));
     path
+}
+
+#[test]
+fn where_a_tenant_was_is_needed_only_while_it_exists_and_a_former_descendant_has_workers() {
+    let tenant = crate::testing::World::new("", &[("new", ""), ("ml", "parent: new")]).tenant;
+    let place = |namespace: &Name, path| TenantNamespace {
+        namespace: namespace.clone(),
+        path: crate::object::names::split(path),
+    };
+    let (own, other) = (&tenant.namespace, &"other".parse().unwrap());
+    let is_needed = |old: TenantNamespace, in_use| {
+        old.proves_a_move(&[place(other, in_use)].into(), |name| {
+            (*name == tenant.name).then(|| tenant.clone())
+        })
+    };
+    assert!(is_needed(place(own, "old,ml"), "old,ml,team"));
+    assert!(!is_needed(place(own, "old,ml"), "old,web"));
+    assert!(!is_needed(place(other, "old,ml"), "old,ml,team"), "a namesake");
+    assert!(!is_needed(place(own, "old,gone"), "old,gone,team"));
 }

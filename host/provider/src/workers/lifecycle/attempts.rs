@@ -8,7 +8,7 @@ use hodei_k8s_core::{
 };
 
 use super::Lifecycle;
-use crate::Outcome;
+use crate::{Outcome, workers::table::Failures};
 
 /// A job with more pods under way than this is starting them side by side, and isn't worth a read of each.
 const MAX_READS: usize = 4;
@@ -22,10 +22,10 @@ impl Lifecycle {
         jobs: &[String],
         is_real: bool,
     ) -> Option<(Arc<PodFacts>, Outcome)> {
-        let offer = |most_offers| self.tracker.offer_failure(tenant, jobs, (is_real, most_offers));
+        let offer = |wanted| self.tracker.offer_failure(tenant, jobs, wanted, is_real);
         let mut attempts = self.tracker.table().open_attempts(tenant, jobs);
         let has_failure = latest_failure(&attempts, |_| 0).is_some();
-        let mut failure = if has_failure { offer(0) } else { None };
+        let mut failure = if has_failure { offer(Failures::Unoffered) } else { None };
         if failure.is_none() {
             // The pod's creator may have heard of a failure before this process has.
             attempts.retain(|pod| pod.outcome.is_none() && !pod.gone && pod.queued().is_none());
@@ -35,7 +35,7 @@ impl Lifecycle {
             } else if !has_failure {
                 return None;
             }
-            failure = offer(u8::MAX);
+            failure = offer(Failures::Any);
         }
         let (pod, outcome) = failure?;
         let outcome = self.refined_outcome(&pod, &outcome).await.unwrap_or(outcome);

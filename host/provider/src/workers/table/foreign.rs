@@ -14,6 +14,14 @@ use hodei_k8s_core::{
 use super::{Record, Table};
 use crate::{Outcome, WorkerId};
 
+/// Which failed attempts a new pod may follow.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Failures {
+    /// Those that no other new pod has been told to follow.
+    Unoffered,
+    Any,
+}
+
 #[derive(Default)]
 pub(super) struct ForeignIndex {
     by_uid: HashMap<String, WorkerId>,
@@ -61,18 +69,19 @@ impl Table {
         open
     }
 
-    /// The failure among those that a new pod follows, unless each has had over `most_offers`. This counts as one if that pod `is_real`.
+    /// The failure among those, of the ones that are `wanted`, that a new pod follows. This counts as an offer if that pod `is_real`.
     pub fn offer_failure(
         &mut self,
         tenant: &EffectiveTenant,
         jobs: &[String],
-        (is_real, most_offers): (bool, u8),
+        wanted: Failures,
+        is_real: bool,
     ) -> Option<(Arc<PodFacts>, Outcome)> {
         let attempts = self.open_attempts(tenant, jobs);
         let offers =
             |pod: &PodFacts| pod.id.and_then(|id| self.get(id)).map_or(0, |record| record.flags.offers);
-        let (pod, outcome) =
-            latest_failure(&attempts, offers).filter(|(pod, _)| offers(pod) <= most_offers)?;
+        let (pod, outcome) = latest_failure(&attempts, offers)
+            .filter(|(pod, _)| wanted == Failures::Any || offers(pod) == 0)?;
         let offers = &mut self.get_mut(pod.id?)?.flags.offers;
         *offers = offers.saturating_add(is_real.into());
         Some((pod.clone(), outcome))

@@ -41,6 +41,7 @@ use self::{
 pub(crate) use self::{
     entry::Record,
     event_index::{HEARTBEAT, PROPAGATION},
+    foreign::Failures,
     scope::TenantScope,
 };
 use crate::{ClusterErrorKind, Name, Outcome, Reason, WorkerId, WorkerState, WorkerStatus, quota::Quota};

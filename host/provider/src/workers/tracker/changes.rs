@@ -15,7 +15,7 @@ use crate::{
     quota::Gating,
     workers::{
         TenantScope,
-        table::{Record, Table},
+        table::{Failures, Record, Table},
     },
 };
 
@@ -79,9 +79,10 @@ impl Tracker {
         &self,
         tenant: &EffectiveTenant,
         jobs: &[String],
-        how: (bool, u8),
+        wanted: Failures,
+        is_real: bool,
     ) -> Option<(Arc<PodFacts>, Outcome)> {
-        self.table.lock().offer_failure(tenant, jobs, how)
+        self.table.lock().offer_failure(tenant, jobs, wanted, is_real)
     }
 
     /// Shows a create among the workers, until the result is dropped.

@@ -178,13 +178,8 @@ impl Tracker {
                 vacant.insert(tenant_namespace);
             }
         }
-        // Where a tenant was before it moved proves that it is still the one that its former descendants' workers count against.
         let in_use = &former - &vacant;
-        vacant.retain(|old| {
-            let tenant = old.path.last().and_then(|name| self.policies.tenant(name));
-            !(tenant.is_some_and(|now| now.namespace == old.namespace)
-                && in_use.iter().any(|it| it.path.starts_with(&old.path)))
-        });
+        vacant.retain(|old| !old.proves_a_move(&in_use, |name| self.policies.tenant(name)));
         vacant
     }
 

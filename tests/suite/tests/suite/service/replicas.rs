@@ -181,21 +181,29 @@ async fn a_claim_that_is_held_up_in_one_replica_is_withdrawn_on_another() {
     let leader = host(world.config(settings.clone(), &pools)).await;
     await_warm(&leader, 1).await;
     let slow = replica(&world, &merged(settings, through), &pools).await;
-    let [first, second] = ["job-1", "job-2"].map(|id| id.parse::<hodei_k8s::Name>().unwrap());
 
     // A claim that begins after a withdrawal is a new one.
+    let second = "job-2".parse::<hodei_k8s::Name>().unwrap();
     leader.pools().withdraw(&builders(), &second).await.unwrap();
     let wanted = slow.pools().claim_as(&builders(), second).await.unwrap();
 
-    let busy = Fault::refuse(503, "ServiceUnavailable", "busy");
-    proxy.add_rule(Rule::always(busy).path("job-1"));
-    let withdraw = async {
-        until("its first read", async || !proxy.fault_counts().is_empty()).await;
-        leader.pools().withdraw(&builders(), &first).await.unwrap();
-        proxy.heal();
-    };
-    let (pools, id) = (slow.pools(), builders());
-    let (late, ()) = tokio::join!(pools.claim_as(&id, first.clone()), withdraw);
-    assert_eq!(verdict(&ending(&leader, &late.unwrap().worker).await).0, "Destroyed");
+    // It is held up before it has a worker, and then once it has won one tentatively.
+    for (claim, reads) in [("early", 0), ("tentative", 1)] {
+        let refusals = || proxy.fault_counts().get(&hodei_test_rig::FaultKind::Refuse).copied();
+        let (before, name) = (refusals(), claim.parse::<hodei_k8s::Name>().unwrap());
+        proxy.add_rule(Rule::times(reads, Fault::DelayRequest(std::time::Duration::ZERO)).path(claim));
+        proxy.add_rule(Rule::always(Fault::refuse(503, "ServiceUnavailable", "busy")).path(claim));
+        let withdraw = async {
+            until("a read to be held up", async || refusals() > before).await;
+            let pods = world.list("pods").await;
+            let holders = pods.iter().filter(|pod| pod["metadata"]["labels"]["hodei.io/claim"] == claim);
+            assert_eq!(holders.count(), reads);
+            leader.pools().withdraw(&builders(), &name).await.unwrap();
+            proxy.heal();
+        };
+        let (pools, id) = (slow.pools(), builders());
+        let (late, ()) = tokio::join!(pools.claim_as(&id, name.clone()), withdraw);
+        assert_eq!(verdict(&ending(&leader, &late.unwrap().worker).await).0, "Destroyed");
+    }
     assert_eq!(leader.pools().claims(&builders()), [wanted]);
 }

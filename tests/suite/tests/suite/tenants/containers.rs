@@ -85,4 +85,10 @@ async fn the_last_lines_of_a_job_are_shown_only_to_whoever_may_read_logs() {
         }
     }
     assert_has(viewer.ok("POST acme/workers", json!(spec)).await, &hidden);
+    let (mut changes, mut heard) =
+        (viewer.request("GET acme/changes", &Value::Null).send().await.unwrap(), Vec::new());
+    while !heard.contains(&b'\n') {
+        heard.extend(soon("a change", changes.chunk()).await.unwrap().unwrap());
+    }
+    assert_has(String::from_utf8(heard).unwrap(), &hidden);
 }
