@@ -214,7 +214,21 @@ impl Code {
         draft: &mut Draft,
         effects: &mut Vec<Effect>,
     ) -> Result<Option<Refusal>, Failure> {
-        let is_deferred = call.context.origin.deferred;
+        self.place_with(call.context.origin.deferred, call, draft, effects).await
+    }
+
+    /// Calls `place` for a pod that it has deferred, and writes all of its answer into `draft`, as it would at the release.
+    pub async fn foresee_placement(&self, call: Call, draft: &mut Draft) -> Result<Option<Refusal>, Failure> {
+        self.place_with(false, call, draft, &mut Vec::new()).await
+    }
+
+    async fn place_with(
+        &self,
+        only_immutable: bool,
+        call: Call,
+        draft: &mut Draft,
+        effects: &mut Vec<Effect>,
+    ) -> Result<Option<Refusal>, Failure> {
         let mut store = self.store(Hook::Place, call, draft);
         let answer = self
             .invoke::<_, (Result<String, call::Refusal>,)>(&mut store, self.export(Hook::Place), handles())
@@ -224,7 +238,7 @@ impl Code {
             Ok(json) => {
                 let whole = parse::<Placement>(&json, "placement")?;
                 let editor = &mut store.store.data_mut().scope()?.editor;
-                let placement = if is_deferred { whole.immutable_part(editor.draft()) } else { whole };
+                let placement = if only_immutable { whole.immutable_part(editor.draft()) } else { whole };
                 Ok(placement.apply(editor).map(|()| None)?)
             }
             Err(no) => refusal(no).map(Some),

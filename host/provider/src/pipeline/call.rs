@@ -84,6 +84,13 @@ impl Caller {
         answer
     }
 
+    /// The context for a plugin that has just deferred the pod.
+    pub fn after_deferral(&self) -> Arc<Context> {
+        let mut context = (*self.context).clone();
+        context.origin.deferred = true;
+        context.into()
+    }
+
     /// An input with nothing of the request behind `pod` in it.
     fn plain(&self, pod: &Value, proposed: Option<&WorkerStatus>) -> Sample {
         let spec = WorkerSpec::new("busybox");

@@ -104,7 +104,7 @@ impl Customized {
         let base = may_start_over.then(|| self.draft.clone());
 
         // How many changes the draft had after each plugin's `customize`.
-        let (mut next, mut marks) = (0, vec![0; stages.len()]);
+        let (mut next, mut marks, mut foreseen) = (0, vec![0; stages.len()], None);
         while next < stages.len() * HOOKS.len() {
             if next == stages.iter().take_while(|stage| !stage.document().is_enforcing()).count() {
                 self.run_again_after_others(&stages[..next], (&serving, &mut marks), &caller).await?;
@@ -118,6 +118,7 @@ impl Customized {
             let (hook, rank) = (HOOKS[next / stages.len()], next % stages.len());
             if (hook, rank) == (Hook::Validate, 0) {
                 finish(&mut self.draft);
+                foreseen = self.as_at_release(&stages, &serving, &caller).await;
             }
             next += 1;
             let (stage, Some(revision)) =
@@ -125,8 +126,8 @@ impl Customized {
             else {
                 continue;
             };
-            match caller.call((rank, stage, revision), (hook, None), &mut self.draft, &mut self.effects).await
-            {
+            let draft = foreseen.as_mut().filter(|_| hook == Hook::Validate).unwrap_or(&mut self.draft);
+            match caller.call((rank, stage, revision), (hook, None), draft, &mut self.effects).await {
                 Ok(Answer::Refused(refusal)) => match (refusal, &mut self.deferrals) {
                     (Refusal::Defer(message, time), Some(all)) if hook == Hook::Place => {
                         all.push(Deferral::by_plugin(&stage.id(), &message, time));
@@ -152,12 +153,33 @@ impl Customized {
     /// Asks a plugin that has deferred the pod for what can't be added to it later. Its next call, in the queue, decides the rest.
     async fn place_ahead(&mut self, (rank, revision): (usize, &Revision), caller: &Caller) {
         if Placement::may_be_immutable(&revision.writer.grants, &self.draft) {
-            let mut context = (*caller.context).clone();
-            context.origin.deferred = true;
             let _ = revision
-                .invoke((Hook::Place, None), (context.into(), rank), &mut self.draft, &mut Vec::new())
+                .invoke(
+                    (Hook::Place, None),
+                    (caller.after_deferral(), rank),
+                    &mut self.draft,
+                    &mut Vec::new(),
+                )
                 .await;
         }
+    }
+
+    /// A copy of a deferred draft for `validate`, with the placement that the plugins which deferred it have yet to give it.
+    async fn as_at_release(
+        &self,
+        stages: &[Stage],
+        serving: &[Option<&Revision>],
+        caller: &Caller,
+    ) -> Option<Draft> {
+        let is_validated = || serving.iter().flatten().any(|revision| revision.has(Hook::Validate));
+        let deferrals = self.deferrals.as_ref().filter(|all| !all.is_empty() && is_validated())?;
+        let mut draft = self.draft.clone();
+        for (rank, _, revision) in with_ranks(stages, serving) {
+            if deferrals.iter().any(|deferral| deferral.plugin.as_ref() == Some(&revision.writer.id)) {
+                revision.foresee_placement((caller.after_deferral(), rank), &mut draft).await;
+            }
+        }
+        Some(draft)
     }
 
     /// Runs each of these once more if it asks for that and a later one has changed the pod, or if it speaks for every

@@ -168,6 +168,15 @@ impl Revision {
         self.configured.reinvoke
     }
 
+    fn call(&self, context: Arc<Context>, rank: usize) -> Call {
+        Call { context, writer: self.writer.clone(), settings: self.configured.settings.clone(), rank }
+    }
+
+    /// Places `draft` as it would if it hadn't deferred the pod. If it doesn't say how, the draft stays as it is.
+    pub async fn foresee_placement(&self, (context, rank): (Arc<Context>, usize), draft: &mut Draft) {
+        let _ = self.code.foresee_placement(self.call(context, rank), draft).await;
+    }
+
     /// Calls `hook`, which is given `proposed` if it is `map-state`. A hook that it lacks does nothing.
     pub async fn invoke(
         &self,
@@ -176,8 +185,7 @@ impl Revision {
         draft: &mut Draft,
         effects: &mut Vec<Effect>,
     ) -> Result<Answer, Failure> {
-        let call =
-            Call { context, writer: self.writer.clone(), settings: self.configured.settings.clone(), rank };
+        let call = self.call(context, rank);
         let refusal = match (hook, proposed) {
             (_, Some(proposed)) if !self.has(hook) => return Ok(Answer::Status(proposed.clone())),
             (_, Some(proposed)) => {

@@ -110,11 +110,28 @@ async fn a_plugin_that_is_skipped_for_its_validation_leaves_no_mutation_or_place
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
+async fn a_deferred_pod_is_validated_with_the_placement_that_it_will_get() {
+    let settings = json!({
+        "placement": [{"defer": "Later."}, {"when": "has(object.metadata.labels.placed)", "require": {"pool": "night"}}],
+        "validations": [{"expression": "has(object.spec.affinity)", "message": "It needs a pool."}],
+    });
+    let renderer = renderer(json!({}), &[cel(settings)]).await;
+    let [placed, other] =
+        ["placed", "other"].map(|label| request(json!({"queue": true, "labels": {label: "yes"}})));
+    let spec = renderer.render(&placed).await.unwrap().pod["spec"].take();
+    assert!(spec["schedulingGates"].is_array() && spec["affinity"].is_null(), "{spec}");
+    assert_has(renderer.render(&other).await.unwrap_err(), &["It needs a pool."]);
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
 async fn a_queued_pod_is_validated_again_only_if_it_is_placed_at_its_release() {
     let world = World::simulated(1).await;
     let late = |when: &str| {
         let deferring = json!({"when": when, "defer": "Later.", "retryAfterSeconds": 1});
-        let tolerating = json!({"when": "has(object.metadata.labels.gpu)", "tolerate": ["gpu"]});
+        // It shows its hand only once it has stopped deferring.
+        let tolerating =
+            json!({"when": format!("!{when} && has(object.metadata.labels.gpu)"), "tolerate": ["gpu"]});
         named("late", json!({"settings": {"placement": [deferring, tolerating]}}))
     };
     let rules =
