@@ -24,7 +24,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/exec]
     verbs: [get, create]
-  # Tokens and files. The provider touches no Secret but its workers' own.
+  # Tokens and files. The provider touches no Secret but its workers' own, and its key hodei-k8s-files-key.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, patch]

@@ -1,6 +1,10 @@
 //! Carries out each plan. A write that lost a race is simply planned again.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::{StreamExt, stream};
 use hodei_k8s_core::{
@@ -16,7 +20,7 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{PoolManager, snapshot::Snapshot, supply::PendingWorker};
-use crate::{ClusterError, ClusterErrorKind, PoolId, ProviderError, WorkerId};
+use crate::{ClusterError, ClusterErrorKind, PoolId, ProviderError, WorkerId, WorkerPool};
 
 /// How often schedules, ages and pauses are looked at.
 const TICK: Duration = Duration::from_secs(1);
@@ -25,6 +29,9 @@ const SHORTEST_REST: Duration = Duration::from_millis(20);
 /// How long a worker is left alone after a write that failed.
 const PAUSE: Duration = Duration::from_secs(3);
 const AVOID_NODE_FOR: Duration = Duration::from_mins(30);
+/// How long the pod of another replica's create may take to show, before that counts as the pool's failure.
+const ARRIVAL_TIME: Duration = Duration::from_secs(10);
+const RESERVED_ELSEWHERE: &str = "its room is reserved for creates whose pods haven't arrived, as after a replica's crash: wait a few minutes";
 const WRITES: usize = 16;
 
 impl PoolManager {
@@ -165,6 +172,20 @@ impl PoolManager {
         }
     }
 
+    /// After a create has found the pool's room reserved: whether the pool is full, or changes, within a while.
+    async fn room_turns_out_taken(&self, pool: &WorkerPool) -> bool {
+        let tenant = self.tracker.policies.tenant(&pool.tenant);
+        let members = || tenant.as_ref().map(|tenant| self.tracker.table().pool_members(tenant, &pool.name));
+        let before = members();
+        let is_open = |now: &HashSet<_>| now.len() < pool.max as usize && Some(now) == before.as_ref();
+        let change = async {
+            while members().as_ref().is_some_and(is_open) {
+                sleep(TICK).await;
+            }
+        };
+        timeout(ARRIVAL_TIME, change).await.is_ok()
+    }
+
     /// Not awaited, so that one pool's slow plugin or token holds up no other.
     fn begin_create(
         self: &Arc<Self>,
@@ -180,16 +201,13 @@ impl PoolManager {
         self.runtime.tasks.spawn(async move {
             let Some(Ok(pool)) = desired.pool(&id) else { return };
             let result = pending.create(&desired, pool, None, node.as_deref()).await;
-            if result == Err(ProviderError::OverQuota(PoolLimit::of(pool).refusal())) {
-                // Another replica has the room. This one stays pending until that one's pod has had time to show.
-                sleep(TICK).await;
+            let is_crowded = result == Err(ProviderError::OverQuota(PoolLimit::of(pool).refusal()));
+            if is_crowded && manager.room_turns_out_taken(pool).await {
+                // The next plan knows why.
             } else if let Err(error) = result {
+                let why = if is_crowded { RESERVED_ELSEWHERE.to_owned() } else { error.to_string() };
                 let mut cache = manager.cache.lock();
-                cache
-                    .pools
-                    .get_mut(&id)
-                    .into_iter()
-                    .for_each(|pool| pool.fail(&id, &error.to_string(), Timestamp::now()));
+                cache.pools.get_mut(&id).into_iter().for_each(|pool| pool.fail(&id, &why, Timestamp::now()));
             } else if let (Some(facts), Some(old), Some(drain)) =
                 (manager.tracker.facts(pending.id), replaces, old)
             {

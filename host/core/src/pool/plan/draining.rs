@@ -26,7 +26,7 @@ impl Round<'_> {
         let is_usable = |new: &&Member| new.phase != Phase::Going;
         let heirs: HashMap<_, _> =
             self.members.iter().filter(is_usable).filter_map(|new| Some((new.replaces?, new))).collect();
-        let (has_enough, has_room) = (self.warm_now() >= self.warm, self.room() > 0);
+        let (has_enough, room) = (self.warm_now() >= self.warm, self.room());
         let is_filling = self.count(|member| member.phase == Phase::Starting) > 0;
         for member in self.members.iter().filter(|member| member.phase != Phase::Going) {
             let Some(drain) = &member.drain else { continue };
@@ -38,9 +38,11 @@ impl Round<'_> {
             let is_needed = drain.cause != Cause::Empty
                 && !is_replaced
                 && !has_enough
-                && (has_room || is_filling)
+                && (room > 0 || is_filling)
                 && is_in_time;
-            match self.why_restore(member, drain, is_needed && heir.is_none()) {
+            // An idle one counts against `max` again once it is back. If another has its room, it goes after all.
+            let may_return = |_: &String| !member.is_idle() || member.is_protected || restored < room;
+            match self.why_restore(member, drain, is_needed && heir.is_none()).filter(may_return) {
                 // Its mark is only now being written.
                 _ if self.settled.contains(&member.id) => {}
                 Some(why) => {

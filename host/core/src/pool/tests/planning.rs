@@ -70,6 +70,18 @@ fn interruption_is_outside_budgets_and_spares_a_job() {
 }
 
 #[test]
+fn a_worker_comes_back_only_if_its_replacement_has_left_it_room() {
+    for (max, next) in [(2, "Restore 0"), (1, "")] {
+        let mut stage = Stage::new(&format!("warm: 1, max: {max}")).idle(1, "a").drifted();
+        assert_eq!(stage.step(), "Drain 0 Drifted, Create");
+        stage.members[0].drifted = Some(Vec::new());
+        assert_eq!(stage.step(), next);
+        stage.register(id(1));
+        assert_eq!(stage.step() == "Evict 0", max == 1);
+    }
+}
+
+#[test]
 fn a_worker_may_opt_out() {
     let mut stage = Stage::new("warm: 1").idle(1, "a").drifted();
     stage.members[0].is_protected = true;

@@ -88,8 +88,7 @@ impl Creator {
             found => return found,
         }
         let key = format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
-        let secret =
-            json!({"metadata": {"name": names::FILES_KEY}, "immutable": true, "stringData": {"key": key}});
+        let secret = json!({"metadata": {"name": names::FILES_KEY, "labels": {"app.kubernetes.io/managed-by": "hodei-k8s"}}, "immutable": true, "stringData": {"key": key}});
         match cluster.create(&secrets, &secret, &[key]).await {
             Err(error) if error.kind() == Kind::AlreadyExists => read().await,
             made => made.map(|(secret, _)| secret),

@@ -62,6 +62,24 @@ async fn creates_on_several_replicas_keep_within_max_together() {
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
+async fn a_pool_whose_room_is_reserved_for_a_pod_that_never_comes_pauses_and_says_why() {
+    let world = World::simulated(1).await;
+    let sized = |warm: u32| [pool(json!({"warm": warm, "max": 1, "warmWhen": "Ready"}))];
+    let (leader, (proxy, through)) = (world.provider(json!({}), &sized(0)).await, world.proxy().await);
+    let stuck = world.provider(merged(through, json!({"api": {"retryFor": "5m"}})), &sized(0)).await;
+    proxy.add_rule(Rule::always(Fault::BlackHole).method("POST").path("/pods"));
+    tokio::spawn(async move { stuck.pools().claim(&builders()).await });
+    until("its write", async || !proxy.fault_counts().is_empty()).await;
+
+    let pools = world.config(json!({}), &sized(1)).pools;
+    leader.plugins().update(|config| config.pools = pools).await.unwrap();
+    until("a problem", async || pool_status(&leader).await.problem.is_some()).await;
+    assert_has(pool_status(&leader).await.problem.unwrap(), &["reserved for creates"]);
+    assert!(world.list("pods").await.is_empty());
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
 async fn a_cold_claim_makes_a_worker_that_passes_plugins_and_quota_and_is_reused() {
     let world = World::simulated(1).await;
     let documents =
