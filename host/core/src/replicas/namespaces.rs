@@ -76,21 +76,27 @@ pub fn charged_path(
     path
 }
 
-#[test]
-fn where_a_tenant_was_is_needed_only_while_it_exists_and_a_former_descendant_has_workers() {
-    let tenant = crate::testing::World::new("", &[("new", ""), ("ml", "parent: new")]).tenant;
-    let place = |namespace: &Name, path| TenantNamespace {
-        namespace: namespace.clone(),
-        path: crate::object::names::split(path),
-    };
-    let (own, other) = (&tenant.namespace, &"other".parse().unwrap());
-    let is_needed = |old: TenantNamespace, in_use| {
-        old.proves_a_move(&[place(other, in_use)].into(), |name| {
-            (*name == tenant.name).then(|| tenant.clone())
-        })
-    };
-    assert!(is_needed(place(own, "old,ml"), "old,ml,team"));
-    assert!(!is_needed(place(own, "old,ml"), "old,web"));
-    assert!(!is_needed(place(other, "old,ml"), "old,ml,team"), "a namesake");
-    assert!(!is_needed(place(own, "old,gone"), "old,gone,team"));
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{object::names, testing::World};
+
+    #[test]
+    fn where_a_tenant_was_is_needed_only_while_it_exists_and_a_former_descendant_has_workers() {
+        let tenant = World::new("", &[("new", ""), ("ml", "parent: new")]).tenant;
+        let place = |namespace: &Name, path| TenantNamespace {
+            namespace: namespace.clone(),
+            path: names::split(path),
+        };
+        let (own, other) = (&tenant.namespace, &"other".parse().unwrap());
+        let is_needed = |old: TenantNamespace, in_use| {
+            old.proves_a_move(&[place(other, in_use)].into(), |name| {
+                (*name == tenant.name).then(|| tenant.clone())
+            })
+        };
+        assert!(is_needed(place(own, "old,ml"), "old,ml,team"));
+        assert!(!is_needed(place(own, "old,ml"), "old,web"));
+        assert!(!is_needed(place(other, "old,ml"), "old,ml,team"), "a namesake");
+        assert!(!is_needed(place(own, "old,gone"), "old,gone,team"));
+    }
 }
