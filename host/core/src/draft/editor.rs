@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     Change, Draft, EditLimits, Grants, Path, consistency, directives, exclusive, identity,
     shape::Shape,
-    tree::{self, Slot, Untidy},
+    tree::{self, Anchored, Slot, Untidy},
 };
 use crate::{
     text::{one_line, quoted},
@@ -241,7 +241,8 @@ impl Editor {
         };
         self.edits += 1;
         within(self.edits, limits.edits, "edits")?;
-        let (mut at, mut value) = self.anchor(path, value).map_err(malformed(path))?;
+        let Anchored { mut at, old, mut value } =
+            tree::anchor(&self.draft.pod, path, value).map_err(malformed(path))?;
         if let Some(value) = &mut value {
             directives::check_absent(value).map_err(malformed(path))?;
             super::scalars::conform(&at, value);
@@ -252,7 +253,6 @@ impl Editor {
                 }
             })?;
         }
-        let old = self.draft.get(&at);
         if old == value.as_ref() {
             return Ok(());
         }
@@ -281,35 +281,6 @@ impl Editor {
         let undo = tree::swap(&mut self.draft.pod, &at.0, Slot { value, index: None });
         self.undo.push((at, undo));
         Ok(())
-    }
-
-    /// Restates a write as one whose parent exists, wrapping the value in whatever is missing.
-    fn anchor(&self, path: &Path, value: Option<Value>) -> Result<(Path, Option<Value>), String> {
-        if let [list @ .., name, field] = &path.0[..]
-            && let Shape::Keyed { key, .. } = Shape::at(list)
-            && field == *key
-            && value.as_ref().is_none_or(|value| value != name.as_str())
-        {
-            return Err(tree::renaming(key));
-        }
-        let Some(mut value) = value else { return Ok((path.clone(), None)) };
-        let (steps, mut parent, mut shape, mut depth) = (&path.0, &self.draft.pod, Shape::at(&[]), 0);
-        while depth + 1 < steps.len()
-            && let Some(child) = tree::child(parent, shape, &steps[depth])
-        {
-            (parent, shape, depth) = (child, shape.child(&steps[depth]), depth + 1);
-        }
-        for missing in (depth + 1..steps.len()).rev() {
-            value = tree::wrap(value, Shape::at(&steps[..missing]), &steps[missing])?;
-        }
-        match (steps.get(depth), shape) {
-            (Some(name), Shape::Keyed { key, .. }) => value = tree::named(value, key, name)?,
-            (Some(_), _) if !parent.is_object() => {
-                return Err("the path goes through a value that has no fields".into());
-            }
-            _ => {}
-        }
-        Ok((Path(steps[..steps.len().min(depth + 1)].to_vec()), Some(value)))
     }
 }
 

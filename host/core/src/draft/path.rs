@@ -116,7 +116,7 @@ impl FromStr for Path {
     type Err = InvalidValue;
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        if text.bytes().any(|byte| byte == b'*') && text.replace(r"\\", "").replace(r"\*", "").contains('*') {
+        if text.as_bytes().contains(&b'*') && text.replace(r"\\", "").replace(r"\*", "").contains('*') {
             return Err(invalid(text, "`*` is for grants: name one key"));
         }
         split(text, drop).map(Self).map_err(|fix| invalid(text, fix))
@@ -157,7 +157,7 @@ impl WriteGrant {
     pub(crate) fn covers(&self, path: &Path) -> bool {
         let steps = &self.0.0;
         steps.len() <= path.0.len()
-            && steps.iter().zip(&path.0).all(|(pattern, step)| glob(pattern, step))
+            && steps.iter().zip(&path.0).all(|(pattern, step)| pattern == step || glob(pattern, step))
             && path.first_unknown().is_none_or(|index| index < steps.len())
     }
 

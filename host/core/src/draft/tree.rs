@@ -17,7 +17,7 @@ fn position(items: &[Value], key: &str, name: &str) -> Option<usize> {
 }
 
 /// What lies one step below `value`.
-pub(super) fn child<'a>(value: &'a Value, shape: &Shape, step: &str) -> Option<&'a Value> {
+fn child<'a>(value: &'a Value, shape: &Shape, step: &str) -> Option<&'a Value> {
     match (value, shape) {
         (Value::Array(items), Shape::Keyed { key, .. }) => items.get(position(items, key, step)?),
         _ => value.as_object()?.get(step),
@@ -78,8 +78,49 @@ pub(super) fn swap(root: &mut Value, steps: &[Step], new: Slot) -> Slot {
     }
 }
 
+/// A write whose parent exists.
+pub(super) struct Anchored<'a> {
+    pub at: Path,
+    pub old: Option<&'a Value>,
+    pub value: Option<Value>,
+}
+
+/// Restates a write to `root` as such a one, wrapping the value in whatever is missing.
+pub(super) fn anchor<'a>(root: &'a Value, path: &Path, value: Option<Value>) -> Result<Anchored<'a>, String> {
+    let steps = &path.0[..];
+    if let [list @ .., name, field] = steps
+        && let Shape::Keyed { key, .. } = Shape::at(list)
+        && field == *key
+        && value.as_ref().is_none_or(|value| value != name.as_str())
+    {
+        return Err(renaming(key));
+    }
+    let mut value = match value {
+        Some(value) if !steps.is_empty() => value,
+        value => return Ok(Anchored { at: path.clone(), old: get(root, steps), value }),
+    };
+    let (mut parent, mut shape, mut depth) = (root, Shape::at(&[]), 0);
+    let old = loop {
+        match child(parent, shape, &steps[depth]) {
+            Some(next) if depth + 1 < steps.len() => {
+                (parent, shape, depth) = (next, shape.child(&steps[depth]), depth + 1)
+            }
+            last => break last,
+        }
+    };
+    for missing in (depth + 1..steps.len()).rev() {
+        value = wrap(value, Shape::at(&steps[..missing]), &steps[missing])?;
+    }
+    match shape {
+        Shape::Keyed { key, .. } => value = named(value, key, &steps[depth])?,
+        _ if !parent.is_object() => return Err("the path goes through a value that has no fields".into()),
+        _ => {}
+    }
+    Ok(Anchored { at: Path(steps[..=depth].to_vec()), old, value: Some(value) })
+}
+
 /// Puts `inner` at `step` of a new value with the shape `parent`.
-pub(super) fn wrap(inner: Value, parent: &Shape, step: &str) -> Result<Value, String> {
+fn wrap(inner: Value, parent: &Shape, step: &str) -> Result<Value, String> {
     Ok(match parent {
         Shape::Keyed { key, .. } => Value::Array(vec![named(inner, key, step)?]),
         _ => Value::Object(Map::from_iter([(step.to_owned(), inner)])),
@@ -87,7 +128,7 @@ pub(super) fn wrap(inner: Value, parent: &Shape, step: &str) -> Result<Value, St
 }
 
 /// Gives a keyed list's item the key under which it is put.
-pub(super) fn named(mut item: Value, key: &str, name: &str) -> Result<Value, String> {
+fn named(mut item: Value, key: &str, name: &str) -> Result<Value, String> {
     let fields = item.as_object_mut().ok_or("an item of this list is an object")?;
     if fields.entry(key).or_insert_with(|| name.into()) != name {
         return Err(renaming(key));
@@ -95,7 +136,7 @@ pub(super) fn named(mut item: Value, key: &str, name: &str) -> Result<Value, Str
     Ok(item)
 }
 
-pub(super) fn renaming(key: &str) -> String {
+fn renaming(key: &str) -> String {
     format!("an item's `{key}` can't be changed: remove the item and add another")
 }
 

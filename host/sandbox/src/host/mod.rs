@@ -54,7 +54,7 @@ impl State {
             panic: None,
             scope: None,
             wasi: None,
-            deadline: Instant::now(),
+            deadline: runtime.started,
             memory: 0,
             table_elements: 0,
             log_lines: 0,
