@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hodei_k8s::{Outcome, Plugins, RolloutPhase};
+use hodei_k8s::{Outcome, Plugins, RolloutPhase, WorkerProvider};
 use hodei_k8s_core::{
     marks::QueuedDraft,
     object::{fields, items},
@@ -154,6 +154,13 @@ async fn the_queue_the_webhook_records_and_totals_of_use_are_read_whole() {
         findings
     );
 
+    let pooled = parsed(&read("pool.config-map.json")["data"]["reservations.v1"]);
+    let reservations = serde_json::from_value::<Reservations>(pooled.clone()).unwrap();
+    assert_eq!(
+        (json!(reservations), reservations.in_pool(&"acme/sandboxes".parse().unwrap()).count()),
+        (pooled, 1)
+    );
+
     let (store, mut config) = (TempDir::new().unwrap(), hodei_k8s::load(folder.join("hodei.yaml")).unwrap());
     (config.provider.store_dir, config.provider.stock_dir) =
         (Some(store.path().into()), Some(built("plugins")));
@@ -162,6 +169,28 @@ async fn the_queue_the_webhook_records_and_totals_of_use_are_read_whole() {
     let replayed = plugins.replay(&"acme/rules".parse().unwrap(), &calls[..]).await.unwrap();
     assert!(replayed.differences.is_empty() && replayed.left_out == 0, "{replayed}");
     assert_eq!((replayed.calls["place"], &*replayed.untried), (4, &["validate".to_owned()][..]));
+    let calls = fs::read(folder.join("validate.recording.jsonl")).unwrap();
+    let replayed = plugins.replay(&"acme/rules".parse().unwrap(), &calls[..]).await.unwrap();
+    assert!(replayed.is_same() && replayed.calls["validate"] == 2, "{replayed}");
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_stored_digest_of_files_still_tells_a_repeat_from_another_request() {
+    let world = World::new().await;
+    for (plural, file) in [("secrets", "files-key.secret.json"), ("events", "with-files.event.json")] {
+        let moved = text(&format!("{SECOND}/{file}")).replace("hodei-workers", &world.namespace);
+        let object =
+            merged(serde_json::from_str(&moved).unwrap(), json!({"metadata": {"resourceVersion": null}}));
+        world.call("POST", plural, object).await.unwrap();
+    }
+    let provider = world.provider(json!({}), &[tenant("acme", json!({}))]).await;
+    let request = |edit: &str| {
+        let text = text(&format!("{SECOND}/request.yaml")).replace("echo 42", edit);
+        hodei_k8s_core::yaml::read_with(text.as_bytes(), read_request).unwrap()
+    };
+    assert_eq!(outcome(&provider, &request("echo 42")).await.result.as_deref(), Some("42\n"));
+    assert_has(provider.create_worker(&request("echo 43")).await.unwrap_err(), &["a different request"]);
 }
 
 #[tokio::test]
@@ -170,8 +199,10 @@ async fn a_plugin_that_uses_the_whole_contract_still_links() {
         let hooks = linked_hooks(&text(&format!("{release}/wit/plugin.wit")), "plugin").await;
         assert_eq!(hooks, [Hook::Customize, Hook::Place, Hook::MapState]);
     }
-    let today = fs::read_to_string(source("wit/plugin.wit")).unwrap();
-    assert_eq!(linked_hooks(&today, "validating-plugin").await, Hook::ALL);
+    assert_eq!(
+        linked_hooks(&text(&format!("{SECOND}/wit/plugin.wit")), "validating-plugin").await,
+        Hook::ALL
+    );
 }
 
 async fn linked_hooks(wit: &str, world: &str) -> Vec<Hook> {
