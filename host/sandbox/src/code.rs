@@ -171,28 +171,8 @@ impl Code {
         })
     }
 
-    /// Calls `customize`. Unless it succeeds, `draft` and `effects` stay as they were.
-    pub async fn customize(
-        &self,
-        call: Call,
-        draft: &mut Draft,
-        effects: &mut Vec<Effect>,
-    ) -> Result<Option<Refusal>, Failure> {
-        self.ask(Hook::Customize, call, draft, effects).await
-    }
-
-    /// Calls `validate`. Unless it succeeds, `effects` stay as they were.
-    pub async fn validate(
-        &self,
-        call: Call,
-        draft: &mut Draft,
-        effects: &mut Vec<Effect>,
-    ) -> Result<Option<Refusal>, Failure> {
-        self.ask(Hook::Validate, call, draft, effects).await
-    }
-
-    /// Calls a hook that answers with nothing but a refusal.
-    async fn ask(
+    /// Calls `customize` or `validate`, which answer with nothing but a refusal. Unless it succeeds, `draft` and `effects` stay as they were.
+    pub async fn ask(
         &self,
         hook: Hook,
         call: Call,

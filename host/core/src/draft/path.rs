@@ -157,7 +157,7 @@ impl WriteGrant {
     pub(crate) fn covers(&self, path: &Path) -> bool {
         let steps = &self.0.0;
         steps.len() <= path.0.len()
-            && steps.iter().zip(&path.0).all(|(pattern, step)| pattern == step || glob(pattern, step))
+            && steps.iter().zip(&path.0).all(|(pattern, step)| glob(pattern, step))
             && path.first_unknown().is_none_or(|index| index < steps.len())
     }
 

@@ -193,8 +193,7 @@ impl Revision {
             }
             _ if !self.has(hook) => None,
             (Hook::Place, _) => self.code.place(call, draft, effects).await?,
-            (Hook::Validate, _) => self.code.validate(call, draft, effects).await?,
-            _ => self.code.customize(call, draft, effects).await?,
+            _ => self.code.ask(hook, call, draft, effects).await?,
         };
         Ok(refusal.map_or(Answer::Done, Answer::Refused))
     }

@@ -200,12 +200,16 @@ impl PoolManager {
             replaces.and_then(|old| snapshot.members.iter().find(|member| member.id == old)?.drain.clone());
         self.runtime.tasks.spawn(async move {
             let Some(Ok(pool)) = desired.pool(&id) else { return };
-            let result = pending.create(&desired, pool, None, node.as_deref()).await;
-            let is_crowded = result == Err(ProviderError::OverQuota(PoolLimit::of(pool).refusal()));
-            if is_crowded && manager.room_turns_out_taken(pool).await {
-                // The next plan knows why.
-            } else if let Err(error) = result {
-                let why = if is_crowded { RESERVED_ELSEWHERE.to_owned() } else { error.to_string() };
+            let failure = match pending.create(&desired, pool, None, node.as_deref()).await {
+                Err(ProviderError::OverQuota(why)) if why == PoolLimit::of(pool).refusal() => {
+                    if manager.room_turns_out_taken(pool).await {
+                        return;
+                    }
+                    Some(RESERVED_ELSEWHERE.to_owned())
+                }
+                result => result.err().map(|error| error.to_string()),
+            };
+            if let Some(why) = failure {
                 let mut cache = manager.cache.lock();
                 cache.pools.get_mut(&id).into_iter().for_each(|pool| pool.fail(&id, &why, Timestamp::now()));
             } else if let (Some(facts), Some(old), Some(drain)) =

@@ -260,8 +260,10 @@ impl<K: KnownPods> SharedQuota<K> {
 
     /// Strikes off what is known, and adds each of `requests` that has room in its pool and in its quota.
     fn judge(&self, shared: &mut Reservations, requests: &[Request]) -> Vec<Result<(), String>> {
-        // This comes first, so that a worker whose pod arrives meanwhile is still reserved or already a member.
-        self.pods.with_versions(|version_of| shared.remove_known(version_of));
+        if requests.iter().any(|request| request.pool.is_some()) {
+            // This comes first, so that a worker whose pod arrives meanwhile is still reserved or already a member.
+            self.pods.with_versions(|version_of| shared.remove_known(version_of));
+        }
         let mut pools = HashMap::new();
         let check_pool = |Request { pool, tenant, reservation, .. }: &Request| {
             let Some(limit) = pool else { return Ok(()) };

@@ -54,7 +54,7 @@ impl State {
             panic: None,
             scope: None,
             wasi: None,
-            deadline: runtime.started,
+            deadline: Instant::now(),
             memory: 0,
             table_elements: 0,
             log_lines: 0,

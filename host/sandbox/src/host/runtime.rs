@@ -1,7 +1,5 @@
 //! The engine with the host's functions linked in.
 
-use std::time::Instant;
-
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use hodei_k8s_core::{config::SandboxLimits, value::Name};
 use wasmtime::{
@@ -20,8 +18,6 @@ pub(crate) struct Runtime {
     /// Uncached `cluster` calls, by top-level tenant.
     pub cluster_rate: DefaultKeyedRateLimiter<Name>,
     pub tokio: tokio::runtime::Handle,
-    /// The deadline of a store whose call hasn't begun.
-    pub started: Instant,
 }
 
 impl Runtime {
@@ -36,7 +32,6 @@ impl Runtime {
             linker,
             cluster_rate: RateLimiter::keyed(Quota::per_second(limits.cluster_rate)),
             limits,
-            started: Instant::now(),
             tokio: tokio::runtime::Handle::try_current()
                 .map_err(|error| LoadError::Engine(error.to_string()))?,
         })

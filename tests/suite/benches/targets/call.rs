@@ -14,7 +14,7 @@ use hodei_k8s_core::{
     tenant::Forest,
 };
 use hodei_k8s_sandbox::{
-    Answer, Call, ClusterView, Code, Compiler, Context, Query, Sandbox, Store, read_source,
+    Answer, Call, ClusterView, Code, Compiler, Context, Hook, Query, Sandbox, Store, read_source,
 };
 use serde_json::{Value, json};
 
@@ -89,7 +89,7 @@ async fn ours(code: Arc<Code>, call: Call, base: Draft, wanted: Value) -> Vec<Du
     let paths = ["metadata.labels[team]", "spec.containers[worker].image"].map(|path| path.parse().unwrap());
     for number in 1..=CALLS {
         let (own, began) = (call.clone(), Instant::now());
-        let answer = code.customize(own, &mut draft, &mut Vec::new()).await;
+        let answer = code.ask(Hook::Customize, own, &mut draft, &mut Vec::new()).await;
         times.push(began.elapsed());
         assert!(answer == Ok(None) && paths.iter().all(|path| draft.get(path) != base.get(path)));
         if number % 100 == 0 {
