@@ -86,7 +86,8 @@ impl Webhooks<'_> {
         let new_pods = |managed: &str| {
             json!({
                 "rules": rules("CREATE", &["pods"]),
-                "sideEffects": "None",
+                // A pod reserves its place in a queue that has few left.
+                "sideEffects": "NoneOnDryRun",
                 "objectSelector": {"matchExpressions": [{"key": names::MANAGED, "operator": managed}]},
             })
         };

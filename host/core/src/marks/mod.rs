@@ -1,5 +1,6 @@
-//! What pools, disruption, the queue and the webhook record on a pod. These formats are stored in clusters.
+//! What creates, pools, disruption, the queue and the webhook record on a pod. These formats are stored in clusters.
 
+mod create_gate;
 mod fingerprint;
 mod foreign;
 mod queue;
@@ -13,6 +14,7 @@ use serde_json::Value;
 
 pub(crate) use self::queue::has_gate;
 pub use self::{
+    create_gate::add_create_gate,
     fingerprint::{Fingerprint, inputs},
     foreign::{ForeignMark, Owner},
     queue::{LatePlacement, QueueMark, is_held_by_others, other_gates, priority, ungate_patch},
@@ -43,6 +45,8 @@ pub struct Marks {
     pub queue: Option<Box<QueueMark>>,
     /// Set if another tool made it, and is in charge of it.
     pub foreign: Option<Box<ForeignMark>>,
+    /// Whether it has [`names::CREATE_GATE`].
+    pub has_create_gate: bool,
     /// Its scheduling gates, other than ours.
     pub other_gates: Vec<String>,
     /// Whether it has opted out of voluntary disruption.
@@ -159,6 +163,7 @@ impl Marks {
             drain,
             queue: QueueMark::read(pod),
             foreign: ForeignMark::read(pod),
+            has_create_gate: create_gate::has_create_gate(pod),
             other_gates: other_gates(pod),
             is_protected: json(&notes[names::DO_NOT_DISRUPT])
                 .unwrap_or(own_protection.contains(KARPENTER.0) && notes[KARPENTER.0] == KARPENTER.1),

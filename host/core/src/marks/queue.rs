@@ -95,7 +95,8 @@ fn gates_of_others(pod: &Value) -> impl Iterator<Item = &Value> {
 
 /// The names of the pod's scheduling gates, other than ours.
 pub fn other_gates(pod: &Value) -> Vec<String> {
-    gates_of_others(pod).filter_map(|gate| gate["name"].as_str()).take(8).map(message).collect()
+    let all = gates_of_others(pod).filter_map(|gate| gate["name"].as_str());
+    all.filter(|name| *name != names::CREATE_GATE).take(8).map(message).collect()
 }
 
 /// Whether a pod that has yet to be written has another gate than ours, or will get one from Kueue's webhook.

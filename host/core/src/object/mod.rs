@@ -14,6 +14,11 @@ pub(crate) use self::{
     main_container::{main_container, swap_with_worker},
 };
 
+/// An object's resource version, as a number that grows with each write.
+pub fn resource_version(object: &Value) -> Option<u64> {
+    object["metadata"]["resourceVersion"].as_str()?.parse().ok()
+}
+
 /// Kubernetes' own grace period, in seconds.
 pub(crate) const USUAL_GRACE: u64 = 30;
 

@@ -61,6 +61,8 @@ pub const DRAIN: &str = "hodei.io/drain";
 /// Annotation: `true` keeps a pool's worker from expiring, drifting or being consolidated.
 pub const DO_NOT_DISRUPT: &str = "hodei.io/do-not-disrupt";
 
+/// The scheduling gate that holds a pod with no Secret until its create is finished.
+pub const CREATE_GATE: &str = "hodei.io/create";
 /// The scheduling gate that holds a pod in the queue.
 pub const QUEUE_GATE: &str = "hodei.io/queue";
 /// Annotation: since when the pod is or was in the queue, as JSON.

@@ -136,6 +136,11 @@ fn overreach(base: &Draft, pod: &Value, tenant: &EffectiveTenant) -> Option<(Str
         return refuse("spec.terminationGracePeriodSeconds", fix);
     } else if items(&spec["schedulingGates"]).any(|gate| gate["name"] == names::QUEUE_GATE) {
         return refuse("spec.schedulingGates", "set `queue`, and not its gate".into());
+    } else if items(&spec["schedulingGates"]).any(|gate| gate["name"] == names::CREATE_GATE) {
+        return refuse(
+            "spec.schedulingGates",
+            format!("{} is the provider's: remove it", names::CREATE_GATE),
+        );
     } else if pod["metadata"]["annotations"][names::PRIORITY]
         != base.pod()["metadata"]["annotations"][names::PRIORITY]
     {

@@ -23,4 +23,4 @@ pub use hidden_gpus::hide_gpus;
 pub use limit_range::LimitRange;
 pub use placement::Placement;
 pub use platform::Platform;
-pub use seal::{Seal, Sealed, file_data, redact, redact_variables, request_hash, secret_data};
+pub use seal::{Seal, Sealed, file_data, has_secret, redact, redact_variables, request_hash, secret_data};

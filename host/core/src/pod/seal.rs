@@ -119,6 +119,11 @@ fn worker_env(pod: &mut Value) -> Option<&mut Vec<Value>> {
     pod["spec"]["containers"][index].get_mut("env")?.as_array_mut()
 }
 
+/// Whether the request's pod will have a Secret, without which it can't start.
+pub fn has_secret(spec: &WorkerSpec, delivery: TokenDelivery) -> bool {
+    !spec.files.is_empty() || (delivery == TokenDelivery::Secret && !spec.secrets().is_empty())
+}
+
 /// The `stringData` of a worker's Secret.
 pub fn secret_data(spec: &WorkerSpec) -> Value {
     spec.secrets().into_iter().collect()

@@ -1,14 +1,16 @@
 //! What several processes of one provider share through the cluster. These formats are stored there.
 
+mod cancellations;
 pub mod lease;
 mod namespaces;
 mod pool_limit;
 mod reservations;
 mod resize;
 
+pub use cancellations::LatestCancellations;
 pub use namespaces::{TenantNamespace, TenantNamespaces, belongs_to, charged_path, proven_path};
 pub use pool_limit::PoolLimit;
-pub use reservations::{Reservation, Reservations};
+pub use reservations::{KnownPod, Reservation, Reservations};
 pub use resize::Resize;
 
 use crate::config::{Configuration, KubernetesConfig};

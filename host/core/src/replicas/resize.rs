@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     config::GpuSettings,
-    object::names,
+    object::{names, resource_version},
     tenant::Usage,
     value::{Digest, WorkerId},
 };
@@ -26,7 +26,7 @@ impl Resize {
     /// `None` if quota has no say. A pod that is still gated is counted at the size that it has when it is released.
     pub fn between(old: &Value, new: &Value, gpu: &GpuSettings) -> Option<Self> {
         let worker = old["metadata"]["labels"][names::WORKER_ID].as_str()?.parse().ok()?;
-        let version = old["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse().ok());
+        let version = resource_version(old);
         let usage = Usage::of(new, gpu);
         let growth = usage.beyond(Usage::of(old, gpu));
         let resize = Self { worker, version: version.unwrap_or(0), usage, growth };

@@ -40,7 +40,9 @@ const SCHEDULING_EVENTS: [&str; 6] = [
 const MAX_QUOTE: usize = 440;
 
 pub(super) fn wait(pod: &PodFacts, events: &[&PodEvent], timeouts: &ResolvedTimeouts) -> Wait {
-    if let Some(mark) = pod.queued() {
+    if pod.marks.has_create_gate {
+        return for_its_create(pod, timeouts);
+    } else if let Some(mark) = pod.queued() {
         return in_queue(pod, mark, timeouts);
     } else if pod.node.is_none() {
         return for_node(pod, events, timeouts);
@@ -151,6 +153,18 @@ fn cut_short(since: Timestamp, timeouts: &ResolvedTimeouts) -> Wait {
     Wait { reason: Reason::StartTimeout, is_problem: false, message, since, timeouts: timeouts.start }
 }
 
+/// The create is about to lift its gate, or was cut short.
+fn for_its_create(pod: &PodFacts, timeouts: &ResolvedTimeouts) -> Wait {
+    let is_queued = pod.queued().is_some();
+    Wait {
+        reason: if is_queued { Reason::Queued } else { Reason::StartTimeout },
+        is_problem: is_queued,
+        message: "The worker's create hasn't finished yet: send the same create again to finish it".into(),
+        since: pod.created,
+        timeouts: timeouts.schedule,
+    }
+}
+
 fn other_gates(pod: &PodFacts) -> Option<String> {
     let names: Vec<_> = pod.marks.other_gates.iter().map(|name| crate::text::quoted(name)).collect();
     (!names.is_empty()).then(|| format!("The scheduling gate {} holds the pod", names.join(" and ")))
@@ -171,22 +185,20 @@ fn in_queue(pod: &PodFacts, mark: &QueueMark, timeouts: &ResolvedTimeouts) -> Wa
 }
 
 fn for_node(pod: &PodFacts, events: &[&PodEvent], timeouts: &ResolvedTimeouts) -> Wait {
-    // The condition outlasts the gates until a scheduler looks at the pod.
-    let is_lifted = pod.marks.queue.is_some() && pod.marks.other_gates.is_empty();
-    let refusal =
-        pod.scheduled.as_ref().filter(|it| !(it.holds || is_lifted && it.reason == "SchedulingGated"));
-    let (reason, mut message) = match refusal {
-        Some(gate) if gate.reason == "SchedulingGated" => {
-            (Reason::Gated, other_gates(pod).unwrap_or_else(|| "A scheduling gate holds the pod".into()))
-        }
-        Some(refusal) => (
+    // That condition outlasts the gates until a scheduler looks at the pod.
+    let refusal = pod.scheduled.as_ref().filter(|it| !it.holds && it.reason != "SchedulingGated");
+    let gates = other_gates(pod);
+    let is_problem = gates.is_some() || refusal.is_some();
+    let (reason, mut message) = match (gates, refusal) {
+        (Some(gates), _) => (Reason::Gated, gates),
+        (None, Some(refusal)) => (
             Reason::Unschedulable,
             format!(
                 "No node takes the pod: the scheduler says \"{}\"",
                 one_line(&refusal.message, MAX_QUOTE)
             ),
         ),
-        None => (Reason::Unschedulable, "No scheduler has looked at the pod yet".to_owned()),
+        (None, None) => (Reason::Unschedulable, "No scheduler has looked at the pod yet".to_owned()),
     };
     let mut quoted = Vec::new();
     for event in events.iter().rev().filter(|event| SCHEDULING_EVENTS.contains(&&*event.reason)) {
@@ -197,7 +209,7 @@ fn for_node(pod: &PodFacts, events: &[&PodEvent], timeouts: &ResolvedTimeouts) -
         quoted.push(&event.source);
     }
     let since = pod.released().unwrap_or(Timestamp::MAX);
-    Wait { reason, is_problem: refusal.is_some(), message, since, timeouts: timeouts.schedule }
+    Wait { reason, is_problem, message, since, timeouts: timeouts.schedule }
 }
 
 impl PodFacts {

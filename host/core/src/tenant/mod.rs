@@ -10,6 +10,7 @@ pub mod metering;
 mod plugins;
 mod policy;
 
+mod queue_length;
 pub mod report;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,7 @@ pub use forest::{Forest, UnknownTenant};
 pub use ledger::{Ledger, OverQuota, RESOURCES, Usage, describe_use};
 pub use plugins::{Provenance, run_order};
 pub(crate) use policy::Policy;
+pub use queue_length::{MAX_QUEUED, QueueFull};
 pub use trees::{Tree, Trees};
 
 /// The longest chain of tenants, from a top-level one down.

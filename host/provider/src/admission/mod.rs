@@ -164,6 +164,9 @@ impl Admitter {
             creator.pipeline.admit(&policy, arrival, |tenant| creator.view(tenant), purpose).await?;
         if admitted.is_gated {
             tracker.quota.check_queue(&policy.tenant, is_real.then_some(admitted.id))?;
+            if let Some(shared) = creator.shared_quota.as_ref().filter(|_| is_real) {
+                shared.reserve_arrival(admitted.id, &policy.tenant).await?;
+            }
         }
         Ok(Some(admitted))
     }

@@ -274,7 +274,7 @@ impl Pipeline {
         if !violations.is_empty() {
             return Err(ProviderError::Violations(violations));
         }
-        // Whether another tool's pod is gated is settled here, since answering reserves nothing.
+        // Whether another tool's pod is gated is settled here, since answering reserves no quota.
         let may_wait =
             |deferrals: &Vec<_>| input.foreign.is_none() || tenant.has_quota() || !deferrals.is_empty();
         let queueing = deferrals.filter(may_wait).map(|deferrals| {

@@ -3,6 +3,7 @@
 mod accounts;
 mod api_turns;
 mod arrivals;
+mod known_pods;
 mod reservations;
 #[cfg(test)]
 mod tests;
@@ -11,7 +12,7 @@ use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
 use hodei_k8s_core::{
     queue::{Job, JobKey},
-    tenant::{EffectiveTenant, OverQuota, Usage},
+    tenant::{EffectiveTenant, Ledger, OverQuota, QueueFull, Usage},
 };
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -22,15 +23,14 @@ use self::accounts::Accounts;
 pub(crate) use self::{
     accounts::{Charge, Positions, Waiting},
     api_turns::{ApiTurns, Calls},
-    reservations::{KnownPods, LATEST_ARRIVAL, SharedQuota},
+    known_pods::KnownPods,
+    reservations::{LATEST_ARRIVAL, ReservationGuard, SharedQuota},
 };
 
 use crate::{Name, ProviderError, WorkerId};
 
 /// Creates that wait in memory, for one tenant and one reason.
 const MAX_WAITING: usize = 10_000;
-/// Gated pods under a top-level tenant that sets no `quota.queued`.
-const MAX_QUEUED: u32 = 5000;
 
 /// Whether a new worker's pod is to be gated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -74,6 +74,10 @@ impl Drop for Ticket<'_> {
     }
 }
 
+fn queue_full(why: QueueFull) -> ProviderError {
+    ProviderError::OverQuota(why.to_string())
+}
+
 impl Accounts {
     fn admits(&self, id: WorkerId, tenant: &EffectiveTenant, usage: Usage) -> Result<(), OverQuota> {
         // One that has had its turn has its room.
@@ -83,24 +87,10 @@ impl Accounts {
         }
     }
 
-    fn count_queued(&mut self, id: WorkerId, tenant: &EffectiveTenant) -> Result<(), String> {
-        self.queued.release(id);
-        self.check_queue(tenant)?;
-        self.queued.charge(id, tenant.path().cloned().collect(), Usage::WORKER);
-        Ok(())
-    }
-
-    fn check_queue(&mut self, tenant: &EffectiveTenant) -> Result<(), String> {
-        for (depth, (name, quota)) in tenant.lineage.iter().enumerate() {
-            let most = quota.queued.or((depth == 0).then_some(MAX_QUEUED));
-            let count = self.queued.count(name) + self.arrivals.count(name);
-            if let Some(most) = most.filter(|most| count >= u128::from(*most)) {
-                return Err(format!(
-                    "the queue of tenant {name} is full at {most} jobs: try again later, or raise `quota.queued`"
-                ));
-            }
-        }
-        Ok(())
+    /// The ledger of gated pods, without those that were expected in vain.
+    fn gated(&mut self) -> &mut Ledger {
+        self.arrivals.take_overdue().for_each(|id| _ = self.queued.release(id));
+        &mut self.queued
     }
 }
 
@@ -134,7 +124,7 @@ impl Quota {
             }
             _ => {
                 accounts.ledger.release(id);
-                return accounts.count_queued(id, tenant).map(|()| true).map_err(ProviderError::OverQuota);
+                return accounts.gated().take_place(id, tenant).map(|()| true).map_err(queue_full);
             }
         }
         Ok(false)
@@ -152,8 +142,11 @@ impl Quota {
         arriving: Option<WorkerId>,
     ) -> Result<(), ProviderError> {
         let mut accounts = self.accounts.lock();
-        accounts.check_queue(tenant).map_err(ProviderError::OverQuota)?;
-        arriving.into_iter().for_each(|id| accounts.arrivals.add(id, tenant));
+        let Some(id) = arriving else {
+            return accounts.gated().free_places(tenant).map(drop).map_err(queue_full);
+        };
+        accounts.gated().take_place(id, tenant).map_err(queue_full)?;
+        accounts.arrivals.add(id);
         Ok(())
     }
 
@@ -259,7 +252,7 @@ impl Quota {
 
     /// The tenant's gated pods, with its descendants'.
     pub fn queued(&self, tenant: &Name) -> usize {
-        self.accounts.lock().queued.count(tenant) as usize
+        self.accounts.lock().gated().count(tenant) as usize
     }
 
     pub fn count_waiting(

@@ -1,10 +1,6 @@
 //! Compare-and-swaps reservations, in batches, into one ConfigMap for each top-level tenant.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use hodei_k8s_core::{
     replicas::{PoolLimit, Reservation, Reservations, Resize},
@@ -18,7 +14,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::Quota;
+use super::{Accounts, KnownPods, Quota, arrivals::ARRIVAL_TIME};
 use crate::{Name, ProviderError, WorkerId, leader::SharedState, runtime::Runtime};
 
 const KEY: &str = "reservations.v1";
@@ -28,35 +24,12 @@ pub(crate) const LATEST_ARRIVAL: Duration = Duration::from_mins(2);
 const CATCH_UP: Duration = Duration::from_secs(1);
 /// How long reservations that are over wait for another write to take them along.
 const CLEANUP_DELAY: Duration = Duration::from_millis(250);
+/// Replicas agree on this many of a queue's last places. That is far more than the pods that one can have missed, and it spares
+/// a queue with much room the writes.
+const SHARED_PLACES: u128 = 1000;
 
 fn from_now(time: Duration) -> Timestamp {
     Timestamp::now().checked_add(time).unwrap_or(Timestamp::MAX)
-}
-
-/// What reservations need to know of the pods that this process has heard of. A gated pod is none of them.
-pub(crate) trait KnownPods: Send + Sync + 'static {
-    /// Calls `read` with each known pod's resource version. No pod becomes known meanwhile.
-    fn with_versions<T>(&self, read: impl FnOnce(&dyn Fn(WorkerId) -> Option<u64>) -> T) -> T;
-
-    /// The workers that count against the `max` of the tenant's pool.
-    fn pool_members(&self, tenant: &EffectiveTenant, pool: &Name) -> HashSet<WorkerId>;
-
-    /// Whether the worker has a pod, or one may yet arrive.
-    fn may_have_pod(&self, worker: WorkerId) -> bool;
-
-    /// Hears of the namespace's pods up to `version`, by a list if the watch hasn't by the `deadline`. Returns the version reached.
-    fn catch_up(
-        &self,
-        namespace: &Name,
-        version: u64,
-        deadline: Instant,
-    ) -> impl Future<Output = Result<u64, ProviderError>> + Send;
-
-    /// Whether the cluster confirms that the worker has no pod that could be counted.
-    fn is_absent(&self, worker: WorkerId, namespace: &Name) -> impl Future<Output = bool> + Send;
-
-    /// Asks the cluster for the worker's pod, and says whether that is now known as well as it can be.
-    fn read_again(&self, worker: WorkerId, namespace: &Name) -> impl Future<Output = bool> + Send;
 }
 
 /// The quota that every replica keeps.
@@ -96,6 +69,7 @@ pub(crate) struct ReservationGuard<K: KnownPods> {
     top: Name,
     worker: WorkerId,
     creation: String,
+    is_gated: bool,
 }
 
 impl<K: KnownPods> ReservationGuard<K> {
@@ -107,7 +81,7 @@ impl<K: KnownPods> ReservationGuard<K> {
 
 impl<K: KnownPods> Drop for ReservationGuard<K> {
     fn drop(&mut self) {
-        if !self.shared.pods.may_have_pod(self.worker) {
+        if !self.shared.pods.may_have_pod(self.worker, self.is_gated) {
             self.batcher.unused.lock().push(self.creation.clone());
         }
         let (batcher, top) = (self.batcher.clone(), self.top.clone());
@@ -138,11 +112,44 @@ impl<K: KnownPods> SharedQuota<K> {
         usage: Usage,
         pool: Option<PoolLimit>,
     ) -> Result<ReservationGuard<K>, ProviderError> {
-        // The reservation and the create each have their time.
-        let until = from_now(self.runtime.write_time() * 2 + LATEST_ARRIVAL);
-        let mut reservation = Reservation::new(worker, tenant, usage, until);
+        let mut reservation = Reservation::new(worker, tenant, usage, self.latest_create());
         reservation.pool = pool.as_ref().map(|limit| limit.pool.name.clone());
         self.request(creation, reservation, tenant, pool).await
+    }
+
+    /// Has the other replicas keep a worker's place in the queue too, if few are left.
+    pub async fn reserve_place(
+        self: &Arc<Self>,
+        (worker, creation): (WorkerId, &str),
+        tenant: &Arc<EffectiveTenant>,
+    ) -> Result<Option<ReservationGuard<K>>, ProviderError> {
+        if !self.has_few_places(tenant) {
+            return Ok(None);
+        }
+        let reservation = Reservation::for_place(worker, tenant, self.latest_create());
+        self.request(&format!("queue-{creation}"), reservation, tenant, None).await.map(Some)
+    }
+
+    /// The same for a pod that the webhook is about to let in, until that has come or is overdue.
+    pub async fn reserve_arrival(
+        self: &Arc<Self>,
+        worker: WorkerId,
+        tenant: &Arc<EffectiveTenant>,
+    ) -> Result<(), ProviderError> {
+        if !self.has_few_places(tenant) {
+            return Ok(());
+        }
+        let reservation = Reservation::for_place(worker, tenant, from_now(ARRIVAL_TIME));
+        self.reserve_for_review(format!("queue-{worker}"), reservation, tenant).await
+    }
+
+    fn has_few_places(&self, tenant: &EffectiveTenant) -> bool {
+        self.quota.accounts.lock().gated().free_places(tenant).unwrap_or(0) < SHARED_PLACES
+    }
+
+    /// The reservation and the create each have their time.
+    fn latest_create(&self) -> Timestamp {
+        from_now(self.runtime.write_time() * 2 + LATEST_ARRIVAL)
     }
 
     /// Has every replica keep what a resize adds, until its pod has changed or the API server has given the resize up.
@@ -154,10 +161,20 @@ impl<K: KnownPods> SharedQuota<K> {
         // The API server reviews a resize again if its pod has changed, and the first try then has to be struck off.
         self.pods.catch_up(&tenant.namespace, resize.version, Instant::now() + CATCH_UP).await?;
         let reservation = Reservation::for_growth(resize, tenant, from_now(LATEST_ARRIVAL));
+        self.reserve_for_review(format!("resize-{}", reservation.worker), reservation, tenant).await
+    }
+
+    /// For a write that the API server makes after our answer, or never.
+    async fn reserve_for_review(
+        self: &Arc<Self>,
+        name: String,
+        reservation: Reservation,
+        tenant: &Arc<EffectiveTenant>,
+    ) -> Result<(), ProviderError> {
         let (shared, tenant, id) = (self.clone(), tenant.clone(), reservation.worker);
         let reserve = async move {
-            let result = shared.request(&format!("resize-{id}"), reservation, &tenant, None).await;
-            // No pod will come to end this charge, so only the ConfigMap keeps it.
+            let result = shared.request(&name, reservation, &tenant, None).await;
+            // Nothing may come to end this charge, so only the ConfigMap keeps it.
             shared.quota.set_charge(id, None);
             result.map(ReservationGuard::keep)
         };
@@ -171,8 +188,8 @@ impl<K: KnownPods> SharedQuota<K> {
         tenant: &Arc<EffectiveTenant>,
         pool: Option<PoolLimit>,
     ) -> Result<ReservationGuard<K>, ProviderError> {
-        let (top, worker, (reply, mut answer)) =
-            (tenant.top().clone(), reservation.worker, oneshot::channel());
+        let (top, (reply, mut answer)) = (tenant.top().clone(), oneshot::channel());
+        let (worker, is_gated) = (reservation.worker, reservation.is_gated);
         let batcher = self.batchers.lock().entry(top.clone()).or_default().clone();
         batcher.requests.lock().push(Request {
             creation: creation.into(),
@@ -187,6 +204,7 @@ impl<K: KnownPods> SharedQuota<K> {
             top,
             worker,
             creation: creation.into(),
+            is_gated,
         };
 
         let _turn = batcher.turn.lock().await;
@@ -262,7 +280,7 @@ impl<K: KnownPods> SharedQuota<K> {
     fn judge(&self, shared: &mut Reservations, requests: &[Request]) -> Vec<Result<(), String>> {
         if requests.iter().any(|request| request.pool.is_some()) {
             // This comes first, so that a worker whose pod arrives meanwhile is still reserved or already a member.
-            self.pods.with_versions(|version_of| shared.remove_known(version_of));
+            self.pods.with_pods(|known| shared.remove_known(known));
         }
         let mut pools = HashMap::new();
         let check_pool = |Request { pool, tenant, reservation, .. }: &Request| {
@@ -275,17 +293,18 @@ impl<K: KnownPods> SharedQuota<K> {
             if limit.admit(members, reservation.worker) { Ok(()) } else { Err(limit.refusal()) }
         };
         let mut verdicts: Vec<_> = requests.iter().map(check_pool).collect();
-        self.pods.with_versions(|version_of| {
-            shared.remove_known(version_of);
+        self.pods.with_pods(|known| {
+            shared.remove_known(known);
             // A repeated create whose first pod has come meanwhile is counted already.
             let is_open =
-                |at: &usize| verdicts[*at].is_ok() && version_of(requests[*at].reservation.worker).is_none();
+                |at: &usize| verdicts[*at].is_ok() && requests[*at].reservation.replaced_at(known).is_none();
             let open: Vec<_> = (0..requests.len()).filter(is_open).collect();
             let asks =
                 open.iter().map(|at| &requests[*at]).map(|it| (&*it.creation, &it.reservation, &*it.tenant));
-            for (at, verdict) in open.iter().zip(shared.admit(&mut self.quota.accounts.lock().ledger, asks)) {
-                verdicts[*at] = verdict.map_err(|why| why.to_string());
-            }
+            let Accounts { ledger, queued, .. } = &mut *self.quota.accounts.lock();
+            open.iter()
+                .zip(shared.admit((ledger, queued), asks))
+                .for_each(|(at, verdict)| verdicts[*at] = verdict);
         });
         verdicts
     }
@@ -305,11 +324,13 @@ impl<K: KnownPods> SharedQuota<K> {
         for (creation, one) in late {
             let is_over = match one.resized {
                 Some((worker, _)) => self.pods.read_again(worker, &one.namespace).await,
+                // Another tool's pod can't be asked for by its id.
+                None if one.is_gated => true,
                 None => self.pods.is_absent(one.worker, &one.namespace).await,
             };
             if is_over {
                 // If the resize was written after all, the other replicas have to hear of that.
-                self.pods.with_versions(|version_of| shared.remove_known(version_of));
+                self.pods.with_pods(|known| shared.remove_known(known));
                 shared.open.remove(&creation);
             }
         }

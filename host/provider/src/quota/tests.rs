@@ -116,7 +116,7 @@ fn the_queue_is_bounded_at_every_tenant_that_says_so_and_at_the_top() {
         std::iter::from_fn(|| quota.admit(WorkerId::random(), tenant, Usage::WORKER, Gating::Always).ok())
             .count()
     };
-    assert_eq!([room(a), room(top)], [2, MAX_QUEUED as usize - 2]);
+    assert_eq!([room(a), room(top)], [2, hodei_k8s_core::tenant::MAX_QUEUED as usize - 2]);
 }
 
 #[tokio::test(start_paused = true)]

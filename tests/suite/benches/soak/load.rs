@@ -231,7 +231,8 @@ impl Load {
     /// A create and its destroy, in either order and on any replicas.
     async fn race(&self, world: &World) -> String {
         let id = WorkerId::random().to_string();
-        let request = json!({"id": id, "image": "busybox", "token": "t"});
+        // A pod with no Secret is held back in another way.
+        let request = json!({"id": id, "image": "busybox", "token": fastrand::bool().then_some("t")});
         let create = async {
             sleep(Duration::from_millis(fastrand::u64(..1000))).await;
             self.must("POST default/workers", &request).await;

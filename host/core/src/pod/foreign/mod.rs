@@ -177,7 +177,7 @@ fn remove_marks(pod: &mut Value) {
         }
     }
     if let Some(Value::Array(gates)) = pod.pointer_mut("/spec/schedulingGates") {
-        gates.retain(|gate| gate["name"] != names::QUEUE_GATE);
+        gates.retain(|gate| gate["name"] != names::QUEUE_GATE && gate["name"] != names::CREATE_GATE);
     }
 }
 

@@ -27,13 +27,17 @@ fn lacks_secret(name: &str) -> Case {
 
 #[test]
 fn each_wait_ends_at_its_own_time_out_unless_paused() {
-    let gated = unscheduled().condition("PodScheduled", false, "SchedulingGated", 0);
+    let ungated = unscheduled().condition("PodScheduled", false, "SchedulingGated", 0);
+    let [gated, unfinished] = ["a.example/b", "hodei.io/create"]
+        .map(|name| ungated.clone().set("spec", "schedulingGates", json!([{"name": name}])));
     let pulling = worker(waiting("ImagePullBackOff"));
     let init_pulling = worker(waiting("PodInitializing")).init(waiting("ErrImagePull"));
     let (waits, no_image) = ("Creating ImageUnavailable", "ImageUnavailable retryable unconfirmed");
     expect_expiry(&unscheduled(), "Creating", 600, "Unschedulable retryable unconfirmed");
     expect_expiry(&refused("full"), "Creating Unschedulable", 600, "Unschedulable retryable unconfirmed");
     expect_expiry(&gated, "Creating Gated", 600, "Gated retryable unconfirmed");
+    expect_expiry(&ungated, "Creating", 600, "Unschedulable retryable unconfirmed");
+    expect_expiry(&unfinished, "Creating", 600, NOT_STARTED);
     expect_expiry(&pulling, waits, 300, no_image);
     expect_expiry(&init_pulling, waits, 300, no_image);
     expect_expiry(&pulling.clone().init(exited(0, "Completed", 200)), waits, 500, no_image);

@@ -1,5 +1,6 @@
 //! Creates workers: runs the pipeline, takes quota, and writes the pod.
 
+mod admit;
 mod assess;
 mod files_key;
 mod waiting;

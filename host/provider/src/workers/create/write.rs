@@ -1,4 +1,4 @@
-//! Creates a worker: its pod, then its ConfigMaps, then the Secret without which it can't start.
+//! Creates a worker: its pod, then its ConfigMaps, and last what lets it start, which is its Secret or the lifting of a gate.
 
 use std::sync::Arc;
 
@@ -14,20 +14,13 @@ use hodei_k8s_core::{
 use hodei_k8s_sandbox::Effect;
 use serde_json::json;
 
-use super::Creator;
+use super::{Creator, admit::Admission};
 use crate::{
     Outcome, ProviderError, Reason, WorkerSpec,
     pipeline::{Prepared, Purpose},
-    quota::{Calls, Gating},
+    quota::Calls,
     workers::{lifecycle::WorkerLock, tracker::pods},
 };
-
-fn gating(prepared: &Prepared) -> Gating {
-    let Some(queueing) = &prepared.queueing else { return Gating::Never };
-    // A pod that another gate holds would keep its quota from others.
-    let is_held = prepared.tenant.has_quota() && marks::is_held_by_others(&prepared.pod);
-    if is_held || queueing.deferral.is_some() { Gating::Always } else { Gating::IfNeeded }
-}
 
 impl Creator {
     /// `preparing` is run only if the worker is new. A create that `has_waited` asks for a cancellation that it may have missed.
@@ -39,7 +32,7 @@ impl Creator {
     ) -> Result<(), ProviderError> {
         self.runtime.tasks.check_running()?;
         let held = self.lifecycle.locks.lock(spec.id).await;
-        self.tracker.catch_up_records(spec.id, &spec.tenant, has_waited).await?;
+        self.tracker.catch_up_records(spec.id, &spec.tenant, |_| has_waited).await?;
         let creator = self.clone();
         if self.is_decided(spec) {
             let request = spec.clone();
@@ -71,36 +64,27 @@ impl Creator {
     ) -> Result<(), ProviderError> {
         let (id, tenant) = (spec.id, prepared.tenant.clone());
         let creation = uuid::Uuid::new_v4().simple().to_string()[..10].to_owned();
-        let mut gating = gating(&prepared);
-        let _reservation = loop {
-            // Another replica may have made the worker, and even removed it, during any wait.
-            let Some(is_gated) = self.tracker.admit_if_new(id, &tenant, prepared.usage, gating)? else {
-                self.tracker.release_unless_known(id);
-                return self.complete(held, spec, None).await;
-            };
-            let shared =
-                match self.shared_quota.as_ref().filter(|_| tenant.has_quota() || prepared.pool.is_some()) {
-                    _ if is_gated => {
-                        prepared.gate();
-                        break None;
-                    }
-                    Some(shared) => shared,
-                    None => break None,
-                };
-            match shared.reserve((id, &creation), &tenant, prepared.usage, prepared.pool.clone()).await {
-                Ok(reservation) => break Some(reservation),
-                // Another replica has taken the room.
-                Err(ProviderError::OverQuota(_)) if gating == Gating::IfNeeded => gating = Gating::Always,
-                Err(error) => {
-                    self.tracker.release_unless_known(id);
-                    return Err(error);
-                }
-            }
-        };
+        // Nobody else knows the id of a pool's new worker, so nobody can have cancelled it.
+        let needs_gate = prepared.pool.is_none()
+            && !pod::has_secret(spec, self.runtime.settings.token_delivery)
+            && self.lifecycle.may_lift_gates(&tenant.namespace).await?;
+        let admitted = self.admit((id, &creation), &mut prepared).await;
+        if !matches!(admitted, Ok(Admission::New(_))) {
+            self.tracker.release_unless_known(id);
+        }
+        let Admission::New(_reservation) = admitted? else { return self.complete(held, spec, None).await };
+        if needs_gate {
+            marks::add_create_gate(&mut prepared.pod);
+        }
         let sealed = prepared.seal(&self.runtime, spec, &creation);
         let (pods, tracker, name) = (pods(&tenant.namespace), self.tracker.clone(), spec.tenant.clone());
         let cluster = self.tracker.cluster.unless(move || tracker.table().is_decided(id, &name));
-        let reply = cluster.create(&pods, sealed.expose(), &object::texts(&pod::secret_data(spec))).await;
+        let hidden = pod::secret_data(spec);
+        let hidden = object::texts(&hidden);
+        let (reply, ()) = tokio::join!(
+            cluster.create(&pods, sealed.expose(), &hidden),
+            self.tracker.refresh_cancellations()
+        );
         let reply = reply.map_err(|refusal| prepared.explain_refusal(&self.pipeline.platform, refusal));
         let was_held_up = reply.as_ref().map_or_else(|error| error.is_in_doubt(), |(_, in_doubt)| *in_doubt);
         if was_held_up {
@@ -118,6 +102,11 @@ impl Creator {
                     .for_each(|policy| policy.count_job(&prepared.revisions, &event));
             }
         }
+        // The worker may have run and gone while the watches were silent.
+        let is_watched = match &reply {
+            Ok((pod, _)) => self.tracker.hears_of(&tenant.namespace, pod).await,
+            Err(_) => true,
+        };
         let pod = match reply {
             Ok((pod, _)) => Ok(Some(pod)),
             Err(error) if error.kind() == Kind::AlreadyExists => {
@@ -131,8 +120,8 @@ impl Creator {
         match (is_ours?, self.tracker.facts(id)) {
             (true, Some(facts)) if facts.creation == creation => {
                 self.runtime.metrics.pods_created.get_or_create(&[("tenant", tenant.name.to_string())]).inc();
-                if was_held_up {
-                    self.tracker.catch_up_records(id, &spec.tenant, true).await?;
+                if was_held_up || !is_watched {
+                    self.tracker.catch_up_records(id, &spec.tenant, |_| true).await?;
                 }
                 self.complete(held, spec, Some(&prepared.effects)).await?;
                 self.announce(&facts, &prepared).await;
@@ -175,8 +164,10 @@ impl Creator {
         spec: &WorkerSpec,
         effects: Option<&[Effect]>,
     ) -> Result<(), ProviderError> {
-        // This comes between the pod and the Secret without which it can't start. See `Lifecycle::cancel`.
-        self.tracker.catch_up_records(spec.id, &spec.tenant, false).await?;
+        // This comes between the pod and what lets it start. See `Lifecycle::cancel`.
+        self.tracker
+            .catch_up_records(spec.id, &spec.tenant, self.tracker.lacks_cancellations().await)
+            .await?;
         if self.tracker.table().is_cancelled(spec.id, &spec.tenant) {
             let has_pod = self.tracker.facts(spec.id).is_some_and(|facts| facts.tenant == spec.tenant);
             return if has_pod { self.lifecycle.end(held, destroyed()).await } else { Ok(()) };
@@ -207,7 +198,11 @@ impl Creator {
             None if !facts.config_maps.is_empty() => self.prepare(spec, Purpose::Preview).await?.effects,
             _ => Vec::new(),
         };
-        match self.write_companions(&facts, spec, effects.unwrap_or(&again)).await {
+        let finish = async {
+            self.write_companions(&facts, spec, effects.unwrap_or(&again)).await?;
+            self.lifecycle.lift_create_gate(held).await
+        };
+        match finish.await {
             Ok(()) => _ = self.tracker.update(spec.id, |record| record.flags.is_complete = true),
             Err(error) if error.is_retryable() => return Err(error),
             Err(error) => {

@@ -39,8 +39,8 @@ impl Lifecycle {
 
     /// Stops the creates of an id that has no pod, wherever they are.
     ///
-    /// A create writes its pod, then looks for a cancellation, and only then writes the Secret without which the
-    /// pod can't start. This writes the cancellation, waits for it to spread, and then looks for a pod. So one of
+    /// A create writes its pod, then looks for a cancellation, and only then writes the Secret or lifts the gate
+    /// that holds the pod back. This writes the cancellation, waits for it to spread, and then looks for a pod. So one of
     /// the two finds the other.
     async fn cancel(&self, id: WorkerId, scope: Option<&TenantScope>) -> Result<(), ProviderError> {
         self.tracker.record_cancellation(id, scope).await?;

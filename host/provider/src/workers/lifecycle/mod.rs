@@ -7,18 +7,19 @@ mod destroy;
 mod disruption;
 mod gate;
 mod outcomes;
+mod patch_rights;
 mod reconcile;
 mod start_times;
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::{sync::mpsc, time::Instant};
 
-use self::start_times::StartTimes;
+use self::{patch_rights::PatchRights, start_times::StartTimes};
 use super::{Tracker, cluster_view::ClusterViews, tracker::NewWorker};
 use crate::{
-    Name, ProviderError, WorkerId,
+    ProviderError, WorkerId,
     runtime::{KeyLock, Locks, Runtime},
 };
 
@@ -32,8 +33,7 @@ pub(crate) struct Lifecycle {
     pub(super) locks: Locks<WorkerId>,
     pub(super) views: ClusterViews,
     pub(super) start_times: Mutex<StartTimes>,
-    /// Namespaces in which the role may not patch pods, and when that was last found.
-    unpatchable: Mutex<HashMap<Name, Instant>>,
+    patch_rights: PatchRights,
 }
 
 impl Lifecycle {
@@ -43,9 +43,9 @@ impl Lifecycle {
         views: ClusterViews,
         mut new_workers: mpsc::UnboundedReceiver<NewWorker>,
     ) -> Arc<Self> {
-        let (runtime, locks, (start_times, unpatchable)) =
+        let (runtime, locks, (start_times, patch_rights)) =
             (tracker.runtime.clone(), Locks::new(), Default::default());
-        let lifecycle = Arc::new(Self { runtime, tracker, locks, views, start_times, unpatchable });
+        let lifecycle = Arc::new(Self { runtime, tracker, locks, views, start_times, patch_rights });
         let own = lifecycle.clone();
         lifecycle.runtime.tasks.spawn(async move {
             own.tracker.caches_synced.cancelled().await;

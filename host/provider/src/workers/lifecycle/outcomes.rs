@@ -6,7 +6,6 @@ use futures::{StreamExt, stream};
 use hodei_k8s_cluster::{ClusterError, ClusterErrorKind};
 use hodei_k8s_core::{lifecycle::after_finishing, object::names, status::PodFacts};
 use jiff::Timestamp;
-use tokio::time::Instant;
 
 use super::{Lifecycle, WorkerLock};
 use crate::{
@@ -17,8 +16,6 @@ use crate::{
     },
 };
 
-/// How long a refused right to patch is taken to stay refused.
-const UNPATCHABLE_FOR: Duration = Duration::from_mins(1);
 const REMOVALS: usize = 16;
 
 impl Lifecycle {
@@ -37,14 +34,16 @@ impl Lifecycle {
             Reason::Destroyed => facts.with_result(outcome.clone()),
             _ => outcome.clone(),
         };
-        let refused = self.unpatchable.lock().get(&facts.namespace).copied();
-        if !facts.gone && refused.is_none_or(|at| at.elapsed() > UNPATCHABLE_FOR) {
+        if !facts.gone && self.patch_rights.known(&facts.namespace) != Some(false) {
             match self.tracker.patch(facts, annotation_patch(names::OUTCOME, Some(outcome))).await {
                 Err(error) if error.kind() == ClusterErrorKind::Rbac => {
-                    self.unpatchable.lock().insert(facts.namespace.clone(), Instant::now());
+                    self.patch_rights.note(&facts.namespace, false)
                 }
-                // If this fails, it is tried again before the pod is deleted.
-                Ok(true) => return self.tracker.record_ending(facts, outcome, RETRY_FOR).await.or(Ok(())),
+                Ok(true) => {
+                    self.patch_rights.note(&facts.namespace, true);
+                    // If this fails, it is tried again before the pod is deleted.
+                    return self.tracker.record_ending(facts, outcome, RETRY_FOR).await.or(Ok(()));
+                }
                 result => return result.map(drop),
             }
         }

@@ -97,7 +97,7 @@ impl Lifecycle {
             is_cancelled: table.is_cancelled(id, &facts.tenant),
             may_delete,
             may_record: is_provider || record.flags.is_adopted,
-            may_patch: !self.unpatchable.lock().contains_key(&facts.namespace),
+            may_patch: !self.patch_rights.was_refused(&facts.namespace),
             has_read_record: record.flags.has_sought_record,
             has_read_events: record.flags.has_all_events,
             facts,

@@ -79,7 +79,9 @@ fn text(whole: Option<Value>) -> Option<Arc<str>> {
 }
 
 impl Record {
-    pub(super) fn new(id: WorkerId, facts: PodFacts, whole: Option<Value>) -> Self {
+    pub(super) fn new(id: WorkerId, mut facts: PodFacts, whole: Option<Value>) -> Self {
+        // The stand-in is what a create's caller is told, and by then that gate is lifted.
+        let has_create_gate = std::mem::take(&mut facts.marks.has_create_gate);
         let timeouts = &ResolvedTimeouts::default();
         let seen = Observation {
             pod: &facts,
@@ -90,6 +92,7 @@ impl Record {
             now: None,
         };
         let mut status = classify(seen).status;
+        facts.marks.has_create_gate = has_create_gate;
         if status.state.outcome().is_some() {
             status.state = WorkerState::Terminating;
         }
@@ -163,6 +166,7 @@ impl Record {
         let facts = &self.facts;
         facts.queued().is_some()
             && facts.outcome.is_none()
+            && !facts.marks.has_create_gate
             && facts.marks.other_gates.is_empty()
             && self.deferred_until.is_none()
     }

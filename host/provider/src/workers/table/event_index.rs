@@ -7,6 +7,7 @@ use std::{
 };
 
 use hodei_k8s_cluster::{Change, ClusterErrorKind};
+use hodei_k8s_core::object::resource_version;
 use tokio::time::Instant;
 
 use crate::{Name, WorkerId};
@@ -59,7 +60,10 @@ struct Watched {
     /// A list under way.
     listing: Option<Keys>,
     has_listed: bool,
+    /// The watch has brought every record up to this resource version.
+    heard: u64,
     is_forbidden: bool,
+    is_in_doubt: bool,
     watch: Continuity,
 }
 
@@ -70,19 +74,25 @@ pub(crate) struct EventIndex {
 }
 
 impl EventIndex {
-    /// Takes in what the namespace's watch of Events says of itself.
+    /// Follows the namespace's watch of Events. A record that it brings has to be taken in first.
     pub fn follow(&mut self, namespace: &Name, change: &Change) {
         let watched = self.namespaces.entry(namespace.clone()).or_default();
         match change {
             Change::Listing => watched.listing = Some(Keys::new()),
-            Change::Listed(_) => {
+            Change::Listed(version) => {
+                watched.heard = version.parse().unwrap_or_default();
                 watched.keys = watched.listing.take().unwrap_or_default();
                 (watched.has_listed, watched.is_forbidden) = (true, false);
             }
             Change::Stale(error) => watched.is_forbidden = error.kind() == ClusterErrorKind::Rbac,
             Change::Fresh => watched.is_forbidden = false,
+            // A list brings them in no order.
+            Change::Applied(event) if watched.listing.is_none() => {
+                watched.heard = resource_version(event).unwrap_or(watched.heard)
+            }
             _ => {}
         }
+        watched.is_in_doubt &= matches!(change, Change::Connecting | Change::Stale(_));
         match change {
             Change::Stale(_) | Change::Connecting => watched.watch.open_gap(),
             Change::Listing if watched.has_listed => watched.watch.open_gap(),
@@ -102,6 +112,15 @@ impl EventIndex {
         let watched = self.namespaces.entry(namespace.clone()).or_default();
         watched.listing.iter_mut().for_each(|keys| _ = keys.insert(key(id, event)));
         watched.keys.insert(key(id, event))
+    }
+
+    /// Has the namespace's watch count as behind until its next sign of life.
+    pub fn doubt(&mut self, namespace: &Name) {
+        self.namespaces.get_mut(namespace).into_iter().for_each(|watched| watched.is_in_doubt = true);
+    }
+
+    pub fn heard(&self, namespace: &Name) -> u64 {
+        self.namespaces.get(namespace).map_or(0, |watched| watched.heard)
     }
 
     pub fn remove(&mut self, namespace: &Name, id: WorkerId, event: &str) {
@@ -130,7 +149,9 @@ impl EventIndex {
 
     /// Whether a record that is older than [`PROPAGATION`] may be missing here.
     pub fn may_be_behind(&self, namespace: &Name) -> bool {
-        self.process.may_be_behind() || self.is_broken(namespace)
+        self.process.may_be_behind()
+            || self.is_broken(namespace)
+            || self.namespaces.get(namespace).is_some_and(|watched| watched.is_in_doubt)
     }
 }
 
@@ -150,6 +171,11 @@ async fn a_slow_reconnection_or_a_frozen_process_is_not_relied_on() {
     assert!(index.may_be_behind(&namespace));
     tokio::time::advance(CATCHING_UP).await;
     assert!(!index.may_be_behind(&namespace));
+
+    index.doubt(&namespace);
+    assert!(index.may_be_behind(&namespace));
+    index.follow(&namespace, &Change::Applied(serde_json::json!({"metadata": {"resourceVersion": "7"}})));
+    assert_eq!((index.may_be_behind(&namespace), index.heard(&namespace)), (false, 7));
 
     index.beat();
     tokio::time::advance(PROPAGATION).await;

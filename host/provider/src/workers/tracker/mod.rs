@@ -1,7 +1,9 @@
 //! Owns the table of workers, and keeps it true: from watches, from replies to writes, and from reads.
 
+mod cancellations;
 mod changes;
 mod events;
+mod known_pods;
 mod late_copy;
 mod logs;
 mod lookup;
@@ -12,29 +14,26 @@ mod queue;
 mod records;
 mod watches;
 
-use std::{collections::HashSet, ops::Deref, sync::Arc, time::Duration};
+use std::{ops::Deref, sync::Arc};
 
 use hodei_k8s_cluster::Cluster;
 use hodei_k8s_core::{status::PodFacts, tenant::EffectiveTenant};
 use parking_lot::Mutex;
-use tokio::{
-    sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc},
-    time::{Instant, sleep},
-};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use self::namespaces::Namespaces;
+use self::{cancellations::SharedCancellations, namespaces::Namespaces};
 pub(super) use self::{
     events::RETRY_FOR,
     pod_writes::{annotation_patch, pods},
 };
 use super::{TenantScope, table::Table};
 use crate::{
-    ClusterErrorKind, Name, ProviderError, WorkerId, WorkerStatus,
+    ProviderError, WorkerId, WorkerStatus,
     cache::Nodes,
     leader::Leadership,
     policy::Policies,
-    quota::{ApiTurns, Calls, KnownPods, Quota},
+    quota::{ApiTurns, Calls, Quota},
     runtime::Runtime,
 };
 
@@ -53,7 +52,10 @@ pub(crate) struct Tracker {
     /// Cancelled once pods, Events and nodes have been listed. A status decided earlier could be wrong.
     pub caches_synced: CancellationToken,
     table: Mutex<Table>,
+    /// Notified when a watch of pods has come further.
+    pods_heard: Notify,
     namespaces: Namespaces,
+    cancellations: SharedCancellations,
     turns: ApiTurns,
     explanations: Semaphore,
     new_workers: mpsc::UnboundedSender<NewWorker>,
@@ -69,7 +71,7 @@ impl Tracker {
         let (quota, namespaces) = (Arc::<Quota>::default(), Namespaces::default());
         let (runtime, table) =
             (policies.runtime.clone(), Table::new(quota.clone(), namespaces.known.clone()).into());
-        let (nodes, pools_changed, caches_synced, turns) = Default::default();
+        let (nodes, pools_changed, caches_synced, pods_heard, cancellations, turns) = Default::default();
         Arc::new(Self {
             runtime,
             cluster,
@@ -80,7 +82,9 @@ impl Tracker {
             pools_changed,
             caches_synced,
             table,
+            pods_heard,
             namespaces,
+            cancellations,
             turns,
             explanations: Semaphore::new(events::EXPLANATIONS),
             new_workers,
@@ -116,62 +120,5 @@ impl Tracker {
     ) -> Result<Option<OwnedSemaphorePermit>, ProviderError> {
         let Some(tenant) = scope.and_then(|scope| scope.tenant.as_ref()) else { return Ok(None) };
         self.turn(tenant, Calls::Lookups).await.map(Some)
-    }
-}
-
-impl KnownPods for Tracker {
-    fn with_versions<T>(&self, read: impl FnOnce(&dyn Fn(WorkerId) -> Option<u64>) -> T) -> T {
-        let table = self.table();
-        read(&|id| {
-            table
-                .get(id)
-                .filter(|_| !table.is_gated(id))
-                .map(|record| record.facts.version.parse().unwrap_or(0))
-        })
-    }
-
-    fn pool_members(&self, tenant: &EffectiveTenant, pool: &Name) -> HashSet<WorkerId> {
-        self.table().pool_members(tenant, pool)
-    }
-
-    fn may_have_pod(&self, worker: WorkerId) -> bool {
-        let table = self.table();
-        table.may_have_pod(worker) && !table.is_gated(worker)
-    }
-
-    async fn catch_up(
-        &self,
-        namespace: &Name,
-        version: u64,
-        deadline: Instant,
-    ) -> Result<u64, ProviderError> {
-        let heard = || self.table().heard_until(namespace);
-        while heard().is_some_and(|heard| heard < version) && Instant::now() < deadline {
-            sleep(Duration::from_millis(2)).await;
-        }
-        if heard().is_none_or(|heard| heard >= version) {
-            return Ok(version);
-        }
-        self.cluster.list_again(|plural, within| plural == "pods" && within == Some(namespace)).await;
-        // Once it has stopped, no watch lists.
-        self.runtime.tasks.check_running()?;
-        if let Some(Some((error, _))) = self.table().watches.get(namespace) {
-            return Err(error.clone().into());
-        }
-        // Lower only after the cluster was restored from a backup.
-        Ok(heard().unwrap_or_default().min(version))
-    }
-
-    async fn read_again(&self, worker: WorkerId, namespace: &Name) -> bool {
-        self.fetch(worker, namespace).await.err().is_none_or(|error| error.kind() == ClusterErrorKind::Rbac)
-    }
-
-    /// Where no pod can be read, none can be counted either. Any other failure only puts this off.
-    async fn is_absent(&self, worker: WorkerId, namespace: &Name) -> bool {
-        self.facts(worker).is_none_or(|facts| facts.queued().is_some())
-            && self.fetch(worker, namespace).await.map_or_else(
-                |error| error.kind() == ClusterErrorKind::Rbac,
-                |pod| pod.is_none_or(|pod| pod.queued().is_some()),
-            )
     }
 }

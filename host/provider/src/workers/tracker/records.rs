@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use futures::future::try_join_all;
 use hodei_k8s_cluster::{ClusterError, ClusterErrorKind, Collection};
 use hodei_k8s_core::{
-    object::names,
+    object::{names, resource_version},
     status::{
         PodFacts,
         record::{BY_TOOL, Cancellation, Recorded, ending_event, stop_event},
@@ -27,10 +27,10 @@ fn may_be_transient(error: &ClusterError) -> bool {
         || (error.kind().is_transient() && error.kind() != ClusterErrorKind::Quota)
 }
 
-#[derive(PartialEq)]
-enum Written {
-    Now,
-    Earlier,
+/// When a record was written, with a resource version that is at least its own.
+pub(super) enum Written {
+    Now(u64),
+    Earlier(u64),
     Never,
 }
 
@@ -118,42 +118,43 @@ impl Tracker {
         id: WorkerId,
         namespaces: impl IntoIterator<Item = Name>,
     ) -> Result<(), ClusterError> {
-        let read = async |namespace: Name| {
-            let labels = format!("{}={id},{}={}", names::WORKER_ID, names::PROVIDER_ID, self.runtime.id);
-            match self.cluster.first_page(&Collection::core("events", &namespace).labelled(labels)).await {
-                Err(error) if may_be_transient(&error) => return Err(error),
-                events => {
-                    events.iter().flatten().for_each(|event| self.observe_record(&namespace, event, true))
-                }
-            }
-            Ok(())
-        };
+        let read = async |namespace: Name| self.read_records_in(id, &namespace).await;
         try_join_all(namespaces.into_iter().map(read).collect::<Vec<_>>()).await.map(drop)
     }
 
-    /// Makes sure that a create knows the id's records. That takes a read only if the watch may be behind, if
-    /// memory has dropped one, or if the create `was_held_up`.
+    /// Returns the resource version of the latest.
+    async fn read_records_in(&self, id: WorkerId, namespace: &Name) -> Result<u64, ClusterError> {
+        let labels = format!("{}={id},{}={}", names::WORKER_ID, names::PROVIDER_ID, self.runtime.id);
+        let events =
+            match self.cluster.first_page(&Collection::core("events", namespace).labelled(labels)).await {
+                Err(error) if may_be_transient(&error) => return Err(error),
+                events => events.unwrap_or_default(),
+            };
+        events.iter().for_each(|event| self.observe_record(namespace, event, true));
+        Ok(events.iter().filter_map(resource_version).max().unwrap_or_default())
+    }
+
+    /// Makes sure that a create knows the id's records. That takes a read only if memory has dropped one, or if the watch
+    /// may be behind, by its own signs or by what `is_behind` says of its namespace.
     pub(in crate::workers) async fn catch_up_records(
         &self,
         id: WorkerId,
         tenant: &Name,
-        was_held_up: bool,
+        is_behind: impl Fn(&Name) -> bool,
     ) -> Result<(), ClusterError> {
         let mut namespaces = self.record_namespaces(Some(&self.scope(tenant)));
-        {
-            let table = self.table.lock();
+        namespaces.retain(|namespace| {
+            let (is_behind, table) = (is_behind(namespace), self.table());
             let is_known = table.get(id).is_some_and(|record| record.outcome().is_some())
                 || table.is_cancelled(id, tenant);
             let index = &table.recorded;
-            namespaces.retain(|namespace| {
-                !is_known && (was_held_up || index.may_be_behind(namespace) || index.has(namespace, id))
-            });
-        }
+            !is_known && (is_behind || index.may_be_behind(namespace) || index.has(namespace, id))
+        });
         self.read_records(id, namespaces).await
     }
 
     /// Writes a record, or reads the one that is there. Says whether the cluster has it now.
-    async fn write_record(
+    pub(super) async fn write_record(
         &self,
         id: WorkerId,
         namespace: &Name,
@@ -164,10 +165,10 @@ impl Tracker {
         {
             Ok((event, _)) => {
                 self.observe_record(namespace, &event, true);
-                Ok(Written::Now)
+                Ok(Written::Now(resource_version(&event).unwrap_or_default()))
             }
             Err(error) if error.kind() == ClusterErrorKind::AlreadyExists => {
-                self.read_records(id, [namespace.clone()]).await.map(|()| Written::Earlier)
+                self.read_records_in(id, namespace).await.map(Written::Earlier)
             }
             Err(error) if may_be_transient(&error) => Err(error),
             Err(error) => {
@@ -192,7 +193,7 @@ impl Tracker {
         }
         // Of several processes only one makes the record, so the ending is logged once.
         match self.write_record(id, &facts.namespace, &event, time).await? {
-            Written::Now => audit_ending(facts, outcome),
+            Written::Now(_) => audit_ending(facts, outcome),
             Written::Never if self.leadership.leads() => audit_ending(facts, outcome),
             _ => {}
         }
@@ -208,27 +209,6 @@ impl Tracker {
         let _ = self
             .write_record(id, &facts.namespace, &stop_event(facts, outcome, Timestamp::now()), RETRY_FOR)
             .await;
-    }
-
-    /// Stops every create of the id in `scope`, here at once and elsewhere as soon as the record arrives.
-    pub(in crate::workers) async fn record_cancellation(
-        &self,
-        id: WorkerId,
-        scope: Option<&TenantScope>,
-    ) -> Result<(), ClusterError> {
-        let namespace =
-            scope.and_then(TenantScope::namespace).cloned().unwrap_or_else(|| self.home_namespace());
-        let tenant = scope.map(|scope| scope.name.clone());
-        let cancellation = Cancellation { id, tenant, namespace: namespace.clone(), at: Timestamp::now() };
-        if self.write_record(id, &namespace, &cancellation.event(&self.runtime.id), Duration::MAX).await?
-            == Written::Never
-        {
-            tracing::warn!(
-                "only this process knows that worker {id} was destroyed: let it create Events in namespace {namespace}"
-            );
-        }
-        self.table.lock().cancel(cancellation);
-        Ok(())
     }
 
     /// Why the pool's workers last failed to start, as far as Events remember.

@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use futures::future::join_all;
 use hodei_k8s_cluster::{Change, ClusterError, Collection};
 use hodei_k8s_core::{
-    object::names,
+    object::{names, resource_version},
     pod,
     status::{
         PodEvent, PodFacts,
@@ -14,7 +14,10 @@ use hodei_k8s_core::{
     tenant::Usage,
 };
 use serde_json::Value;
-use tokio::{sync::oneshot, time::Instant};
+use tokio::{
+    sync::oneshot,
+    time::{Instant, timeout_at},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{Tracker, pods};
@@ -24,6 +27,8 @@ use crate::{
 };
 
 const EXPIRY: Duration = Duration::from_secs(1);
+/// A watch that takes longer to bring a pod is taken to be silent.
+const WATCH_DELAY: Duration = Duration::from_secs(2);
 
 impl Tracker {
     /// Starts every watch, and returns once each has listed or failed. It fails if no namespace can be watched.
@@ -106,13 +111,16 @@ impl Tracker {
             // Events come second, since only those of known pods are kept.
             let events = Collection::core("events", namespace).with_fields("involvedObject.kind=Pod".into());
             let own = namespace.clone();
-            let listed = self.watch(events, stop, move |tracker, change| match change {
-                Change::Applied(event) if event["source"]["component"] == SOURCE => {
-                    tracker.observe_record(&own, &event, false)
+            let listed = self.watch(events, stop, move |tracker, change| {
+                match &change {
+                    Change::Applied(event) if event["source"]["component"] == SOURCE => {
+                        tracker.observe_record(&own, event, false)
+                    }
+                    Change::Applied(event) => tracker.observe_event(event),
+                    Change::Deleted(event) => tracker.lose_record(&own, event),
+                    _ => {}
                 }
-                Change::Applied(event) => tracker.observe_event(&event),
-                Change::Deleted(event) => tracker.lose_record(&own, &event),
-                change => tracker.table.lock().recorded.follow(&own, &change),
+                tracker.table.lock().recorded.follow(&own, &change);
             });
             if self.table().is_fresh(namespace) {
                 let _ = listed.await;
@@ -158,7 +166,10 @@ impl Tracker {
             }
             Change::Deleted(pod) => _ = tracker.observe_pod(pod, true),
             Change::Listed(version) => {
-                tracker.table.lock().keep_only(&namespace, version, &listed.take().unwrap_or_default());
+                let mut table = tracker.table.lock();
+                table.keep_only(&namespace, version, &listed.take().unwrap_or_default());
+                // A list doesn't show the pods that came and went before it, so only their records can tell of those.
+                table.recorded.doubt(&namespace);
             }
             Change::Connecting => {}
             Change::Stale(error) => {
@@ -180,15 +191,33 @@ impl Tracker {
                 matches!(change, Change::Listing) || (is_listing && !matches!(change, Change::Listed(_)));
             let version = match &change {
                 Change::Listed(version) => version.parse().ok(),
-                Change::Applied(pod) | Change::Deleted(pod) if !is_listing => {
-                    pod["metadata"]["resourceVersion"].as_str().and_then(|version| version.parse().ok())
-                }
+                Change::Applied(pod) | Change::Deleted(pod) if !is_listing => resource_version(pod),
                 _ => None,
             };
             take_in(tracker, change);
             tracker.table.lock().heard.extend(version.map(|version| (own.clone(), version)));
+            tracker.pods_heard.notify_waiters();
         });
         let _ = begun.await;
+    }
+
+    /// Waits for the namespace's watch to bring its pods up to `version`. Says whether it has by the `deadline`, or there is none.
+    pub(super) async fn hear_of_pods(&self, namespace: &Name, version: u64, deadline: Instant) -> bool {
+        loop {
+            let news = self.pods_heard.notified();
+            if self.table().heard_until(namespace).is_none_or(|heard| heard >= version) {
+                return true;
+            } else if timeout_at(deadline, news).await.is_err() {
+                return false;
+            }
+        }
+    }
+
+    /// Says whether the watch brings a pod that was just written, and so has brought any earlier pod of its worker.
+    pub(in crate::workers) async fn hears_of(&self, namespace: &Name, pod: &Value) -> bool {
+        let (version, is_fresh) =
+            (resource_version(pod).unwrap_or_default(), self.table().is_fresh(namespace));
+        is_fresh && self.hear_of_pods(namespace, version, Instant::now() + WATCH_DELAY).await
     }
 
     fn spawn<F: Future<Output = ()> + Send + 'static>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F) {

@@ -72,21 +72,24 @@ async fn a_job_is_changed_refused_queued_and_explained() {
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
-async fn pods_that_arrive_together_keep_within_the_length_of_the_queue() {
+async fn pods_that_reach_several_replicas_together_keep_within_the_length_of_the_queue() {
     let world = World::new().await;
     let documents = [tenant("default", json!({"quota": {"workers": 1, "queued": 3}}))];
-    let provider = world.provider(json!({"admission": {}}), &documents).await;
-    let is_allowed = async |is_dry_run: bool| {
+    let start = async || world.provider(json!({"admission": {}}), &documents).await;
+    let replicas = [start().await, start().await];
+    let is_allowed = async |at: usize, is_dry_run: bool| {
         let mut review = review(&world.namespace, &plain_pod("a", json!({})));
         review["request"]["dryRun"] = is_dry_run.into();
-        let answer =
-            provider.admit(review, hodei_k8s::AdmissionMode::Enforce, std::time::Duration::from_mins(1));
+        let within = std::time::Duration::from_mins(1);
+        let answer = replicas[at % 2].admit(review, hodei_k8s::AdmissionMode::Enforce, within);
         answer.await.unwrap()["response"]["allowed"] == true
     };
     for (is_dry_run, allowed) in [(true, 8), (false, 3)] {
-        let answers = futures::future::join_all([is_dry_run; 8].map(&is_allowed)).await;
+        let answers = futures::future::join_all((0..8).map(|at| is_allowed(at, is_dry_run))).await;
         assert_eq!(answers.into_iter().filter(|is_allowed| *is_allowed).count(), allowed);
     }
+    // None of those pods was written.
+    until("their places to be given back", async || is_allowed(0, false).await).await;
 }
 
 #[tokio::test]

@@ -131,3 +131,55 @@ async fn a_wait_that_is_given_up_stops_showing() {
         Err(ProviderError::NotFound(spec.id))
     );
 }
+
+/// Only the first has a Secret.
+fn with_and_without_token() -> [WorkerSpec; 2] {
+    [job("0"), request(json!({}))]
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_replica_whose_watch_of_events_is_silent_lets_no_cancelled_job_start() {
+    let world = World::simulated(1).await;
+    let (proxy, through) = world.proxy().await;
+    let creator = world.provider(through, &[]).await;
+    proxy.add_rule(Rule::always(Fault::BlackHole).path("/events").path("watch=true"));
+    // It stands for a command, which is gone by the time of the create.
+    let (other, specs) = (world.provider(json!({}), &[]).await, with_and_without_token());
+    for spec in &specs {
+        other.destroy_worker(&other.handle(spec.id)).await.unwrap();
+    }
+    other.shutdown().await;
+    for spec in &specs {
+        creator.create_worker(spec).await.unwrap();
+        world.await_no_pod(spec.id).await;
+        assert_eq!(reason(&creator, spec).await, "Destroyed");
+    }
+    assert_eq!(count(&proxy, "POST", "/secrets"), 0);
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn a_pod_with_no_secret_cannot_start_before_its_create_is_finished() {
+    let world = World::simulated(1).await;
+    let (proxy, through) = world.proxy().await;
+    let first = world.provider(merged(through, json!({"api": {"retryFor": "0s"}})), &[]).await;
+    proxy.add_rule(Rule::always(Fault::DropRequest).method("PATCH").path("/pods"));
+    let [repeated, destroyed] = [(); 2].map(|()| request(json!({})));
+    for spec in [&repeated, &destroyed] {
+        assert!(first.create_worker(spec).await.unwrap_err().is_retryable());
+        let pod = world.pod(spec.id).await.unwrap();
+        assert_eq!(pod["spec"]["schedulingGates"], json!([{"name": "hodei.io/create"}]));
+    }
+    first.shutdown().await;
+
+    let second = world.provider(json!({}), &[]).await;
+    assert_has(
+        second.worker(&second.handle(repeated.id)).await.unwrap().status.message,
+        &["same create again"],
+    );
+    ready(&second, &repeated).await;
+    assert!(world.pod(repeated.id).await.unwrap()["spec"]["schedulingGates"].is_null());
+    second.destroy_worker(&second.handle(destroyed.id)).await.unwrap();
+    assert_eq!(verdict(&outcome(&second, &destroyed).await), ("Destroyed", false));
+}

@@ -61,6 +61,29 @@ async fn a_replica_that_missed_the_whole_ending_reports_it_all_the_same() {
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
+async fn a_replica_whose_watches_are_silent_does_not_run_a_finished_job_again() {
+    for takes_over in [false, true] {
+        let world = World::simulated(1).await;
+        let (first, (proxy, through)) = (world.provider(brief(), &[]).await, world.proxy().await);
+        let (deaf, spec) = (world.provider(through, &[]).await, job("0"));
+        let [pods, _] = ["/pods", "/events"]
+            .map(|plural| proxy.add_rule(Rule::always(Fault::BlackHole).path(plural).path("watch=true")));
+        outcome(&first, &spec).await;
+        world.await_no_pod(spec.id).await;
+        if takes_over {
+            // It then lists the pods again, and from there on that watch is sound.
+            first.shutdown().await;
+            until("it to lead", async || deaf.is_leader()).await;
+            proxy.remove_rule(pods);
+        }
+        deaf.create_worker(&spec).await.unwrap();
+        assert_eq!(count(&proxy, "POST", "/secrets"), 0);
+        assert_eq!(reason(&deaf, &spec).await, "Completed");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
 async fn a_finished_pod_stays_until_its_ending_is_recorded() {
     let world = World::simulated(1).await;
     let (proxy, through) = world.proxy().await;
@@ -80,7 +103,7 @@ async fn a_finished_pod_stays_until_its_ending_is_recorded() {
 
 #[tokio::test]
 #[ignore = "needs ./x test"]
-async fn a_record_costs_one_write_and_a_create_no_read() {
+async fn a_record_costs_one_write_and_a_create_no_read_of_its_own() {
     let world = World::simulated(1).await;
     let (proxy, through) = world.proxy().await;
     let provider = world
@@ -90,7 +113,8 @@ async fn a_record_costs_one_write_and_a_create_no_read() {
     until("a create with no read", async || {
         let (spec, writes, seen) = (job("0"), count(&proxy, "POST", "/events"), proxy.requests().len());
         provider.create_worker(&spec).await.unwrap();
-        let is_routine = |path: &str| path.contains("/leases/") || path.ends_with(".namespaces");
+        let is_routine =
+            |path: &str| ["/leases/", ".namespaces", ".cancellations"].iter().any(|it| path.contains(it));
         let reads = proxy.requests()[seen..]
             .iter()
             .filter(|it| it.method == "GET" && !it.is_watch() && !is_routine(&it.path))

@@ -177,3 +177,22 @@ async fn the_command_and_the_service_list_the_queue_and_say_when_nobody_releases
         "Ready"
     );
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn creates_on_several_replicas_fill_the_queue_exactly() {
+    let world = World::simulated(1).await;
+    let start = async || world.provider(json!({}), &[with_quota(json!({"workers": 1, "queued": 5}))]).await;
+    let replicas = [start().await, start().await, start().await];
+    let holder = ready(&replicas[0], &job(json!({}))).await;
+    for replica in &replicas {
+        reach(replica, &holder, "Ready").await;
+    }
+    let create = async |at: usize| replicas[at % 3].create_worker(&job(json!({}))).await;
+    let (made, refused): (Vec<_>, Vec<_>) =
+        futures::future::join_all((0..15).map(create)).await.into_iter().partition(Result::is_ok);
+    assert_eq!((made.len(), world.list("pods").await.len()), (5, 6));
+    refused.into_iter().for_each(|result| assert_has(result.unwrap_err(), &["is full at 5 jobs"]));
+    remove(&replicas[0], made[0].as_ref().unwrap()).await;
+    until("its place to be free", async || create(1).await.is_ok()).await;
+}
