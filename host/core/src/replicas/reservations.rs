@@ -72,9 +72,9 @@ impl Reservation {
         Self { resized, ..Self::new(resize.id(), tenant, resize.growth, until) }
     }
 
-    /// For a gated pod of `tenant`.
+    /// For a gated pod of `tenant`. It uses nothing, even to a replica that doesn't know of the queue.
     pub fn for_place(worker: WorkerId, tenant: &EffectiveTenant, until: Timestamp) -> Self {
-        Self { is_gated: true, ..Self::new(worker, tenant, Usage::WORKER, until) }
+        Self { is_gated: true, ..Self::new(worker, tenant, Usage::default(), until) }
     }
 
     /// The resource version of its pod, if that is `known` and is counted in its stead.
@@ -123,7 +123,10 @@ impl Reservations {
         }
         let mut others: Vec<_> =
             self.open.values().filter(|one| !ledgers[at(one)].has(one.worker)).cloned().collect();
-        others.iter().for_each(|one| ledgers[at(one)].charge(one.worker, one.path.clone(), one.usage));
+        for one in &others {
+            let usage = if one.is_gated { Usage::WORKER } else { one.usage };
+            ledgers[at(one)].charge(one.worker, one.path.clone(), usage);
+        }
         let admit = |(name, ask, tenant): (&str, &Reservation, _)| {
             let ledger = &mut *ledgers[at(ask)];
             match ask.is_gated {
@@ -181,7 +184,7 @@ mod tests {
     fn places_in_the_queue_and_quota_are_counted_apart() {
         let tenant = World::new("", &[("acme", "quota: {workers: 1, queued: 2}")]).tenant;
         let place = || Reservation::for_place(WorkerId::random(), &tenant, Timestamp::MAX);
-        let run = || Reservation { is_gated: false, ..place() };
+        let run = || Reservation::new(WorkerId::random(), &tenant, Usage::WORKER, Timestamp::MAX);
         let mut shared = Reservations::default();
         // Each comes from a replica that knows of no other.
         let verdicts = [run(), place(), place(), place(), run()].map(|ask| {

@@ -157,7 +157,7 @@ fn cut_short(since: Timestamp, timeouts: &ResolvedTimeouts) -> Wait {
 fn for_its_create(pod: &PodFacts, timeouts: &ResolvedTimeouts) -> Wait {
     let is_queued = pod.queued().is_some();
     Wait {
-        reason: if is_queued { Reason::Queued } else { Reason::StartTimeout },
+        reason: if is_queued { Reason::Queued } else { Reason::Gated },
         is_problem: is_queued,
         message: "The worker's create hasn't finished yet: send the same create again to finish it".into(),
         since: pod.created,

@@ -260,6 +260,14 @@ impl<K: KnownPods> SharedQuota<K> {
                 self.catch_up(&mut shared).await?;
             }
             let verdicts = self.judge(&mut shared, requests);
+            // A place's few seconds begin at its write, however long it has waited for that.
+            for Request { creation, .. } in requests.iter().filter(|it| it.reservation.is_gated) {
+                shared
+                    .open
+                    .get_mut(creation)
+                    .into_iter()
+                    .for_each(|place| place.until = place.until.max(from_now(ARRIVAL_TIME)));
+            }
             object["data"][KEY] = serde_json::to_string(&shared).unwrap_or_default().into();
             // A verdict counts only once a write or a read has shown that it went by the latest version.
             let latest =

@@ -128,8 +128,10 @@ impl Run {
         let provider = global.creator(config).await?;
         let worker = provider.handle(spec.id);
 
+        let is_known =
+            async || provider.list(&WorkerFilter::default()).await.iter().any(|it| it.id == spec.id);
         // A repeated create would adopt that worker, whose outcome would pass for this run's.
-        if provider.list(&WorkerFilter::default()).await.iter().any(|known| known.id == spec.id) {
+        if is_known().await {
             let id = spec.id;
             let why = format!("id: worker {id} exists, or has run already: leave `id` out");
             return Err(file.blame(ProviderError::InvalidRequest(why)));
@@ -138,11 +140,17 @@ impl Run {
         let mut interrupts = Interrupts::catch()?;
         let mut is_ours = true;
         let job = async {
-            provider.create_worker_within(&spec, self.wait_option.wait).await.map_err(|error| {
-                // Only an unanswered call may have left a pod. Any other of this id is somebody else's.
-                is_ours = matches!(&error, ProviderError::Cluster(error) if error.is_in_doubt());
-                file.blame(error)
-            })?;
+            if let Err(error) = provider.create_worker_within(&spec, self.wait_option.wait).await {
+                // Only a call that went unanswered, or that failed after the pod's, may have left one of ours.
+                is_ours = match &error {
+                    ProviderError::Cluster(cause) if cause.is_in_doubt() => true,
+                    ProviderError::Cluster(_) | ProviderError::Overloaded(_) => {
+                        error.is_retryable() && is_known().await
+                    }
+                    _ => false,
+                };
+                return Err(file.blame(error));
+            }
             output::progress(
                 AnsiColor::Cyan,
                 "Created:",

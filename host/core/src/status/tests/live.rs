@@ -37,7 +37,7 @@ fn each_wait_ends_at_its_own_time_out_unless_paused() {
     expect_expiry(&refused("full"), "Creating Unschedulable", 600, "Unschedulable retryable unconfirmed");
     expect_expiry(&gated, "Creating Gated", 600, "Gated retryable unconfirmed");
     expect_expiry(&ungated, "Creating", 600, "Unschedulable retryable unconfirmed");
-    expect_expiry(&unfinished, "Creating", 600, NOT_STARTED);
+    expect_expiry(&unfinished, "Creating", 600, "Gated retryable unconfirmed");
     expect_expiry(&pulling, waits, 300, no_image);
     expect_expiry(&init_pulling, waits, 300, no_image);
     expect_expiry(&pulling.clone().init(exited(0, "Completed", 200)), waits, 500, no_image);

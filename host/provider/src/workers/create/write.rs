@@ -64,10 +64,7 @@ impl Creator {
     ) -> Result<(), ProviderError> {
         let (id, tenant) = (spec.id, prepared.tenant.clone());
         let creation = uuid::Uuid::new_v4().simple().to_string()[..10].to_owned();
-        // Nobody else knows the id of a pool's new worker, so nobody can have cancelled it.
-        let needs_gate = prepared.pool.is_none()
-            && !pod::has_secret(spec, self.runtime.settings.token_delivery)
-            && self.lifecycle.may_lift_gates(&tenant.namespace).await?;
+        let needs_gate = self.needs_gate(spec, &prepared).await?;
         let admitted = self.admit((id, &creation), &mut prepared).await;
         if !matches!(admitted, Ok(Admission::New(_))) {
             self.tracker.release_unless_known(id);

@@ -5,20 +5,20 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Lifecycle, WorkerLock, check_deadline};
+use super::{Lifecycle, WorkerLock, check_deadline, patch_rights::Patching};
 use crate::{ClusterError, ClusterErrorKind, Name, ProviderError, WorkerId};
 
 impl Lifecycle {
     /// Whether this process could lift a gate in the namespace.
     pub(in crate::workers) async fn may_lift_gates(&self, namespace: &Name) -> Result<bool, ClusterError> {
-        if let Some(is_allowed) = self.patch_rights.known(namespace) {
-            return Ok(is_allowed);
+        if let Some(answer) = self.patch_rights.known(namespace).filter(|it| *it != Patching::Refused) {
+            return Ok(answer == Patching::Allowed);
         }
         let is_allowed = match self.tracker.cluster.may(Some(namespace), "", "pods", "patch").await {
             Err(error) if error.kind() == ClusterErrorKind::Rbac => false,
             answer => answer?,
         };
-        self.patch_rights.note(namespace, is_allowed);
+        self.patch_rights.note(namespace, if is_allowed { Patching::Allowed } else { Patching::Forbidden });
         Ok(is_allowed)
     }
 
@@ -36,7 +36,7 @@ impl Lifecycle {
             };
             let reply = self.tracker.patch(&facts, marks.finish_create_patch(&pod)).await;
             if reply.as_ref().is_err_and(|error| error.kind() == ClusterErrorKind::Rbac) {
-                self.patch_rights.note(&facts.namespace, false);
+                self.patch_rights.note(&facts.namespace, Patching::Forbidden);
             }
             reply?;
         }
@@ -77,7 +77,7 @@ impl Lifecycle {
             Ok(false) => return Ok(()),
             Ok(true) => {}
             Err(error) if error.kind().is_transient() => return Err(error),
-            Err(_) => self.patch_rights.note(&facts.namespace, false),
+            Err(_) => self.patch_rights.note(&facts.namespace, Patching::Refused),
         }
         let message = format!(
             "Somebody else removed the scheduling gate {}. The pod counts against its tenant's quota, even if it doesn't fit",

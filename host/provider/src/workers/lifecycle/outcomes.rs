@@ -7,7 +7,7 @@ use hodei_k8s_cluster::{ClusterError, ClusterErrorKind};
 use hodei_k8s_core::{lifecycle::after_finishing, object::names, status::PodFacts};
 use jiff::Timestamp;
 
-use super::{Lifecycle, WorkerLock};
+use super::{Lifecycle, WorkerLock, patch_rights::Patching};
 use crate::{
     Outcome, ProviderError, Reason, WorkerId,
     workers::{
@@ -34,13 +34,13 @@ impl Lifecycle {
             Reason::Destroyed => facts.with_result(outcome.clone()),
             _ => outcome.clone(),
         };
-        if !facts.gone && self.patch_rights.known(&facts.namespace) != Some(false) {
+        if !facts.gone && self.patch_rights.known(&facts.namespace).is_none_or(|it| it == Patching::Allowed) {
             match self.tracker.patch(facts, annotation_patch(names::OUTCOME, Some(outcome))).await {
                 Err(error) if error.kind() == ClusterErrorKind::Rbac => {
-                    self.patch_rights.note(&facts.namespace, false)
+                    self.patch_rights.note(&facts.namespace, Patching::Forbidden)
                 }
                 Ok(true) => {
-                    self.patch_rights.note(&facts.namespace, true);
+                    self.patch_rights.note(&facts.namespace, Patching::Allowed);
                     // If this fails, it is tried again before the pod is deleted.
                     return self.tracker.record_ending(facts, outcome, RETRY_FOR).await.or(Ok(()));
                 }

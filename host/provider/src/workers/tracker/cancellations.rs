@@ -68,8 +68,13 @@ impl SharedCancellations {
         reply
     }
 
-    /// Makes sure that it has at least this `version` for the namespace. Callers that wait here share the next write.
-    async fn write(&self, shared: &SharedState, namespace: &Name, version: u64) -> Result<(), ClusterError> {
+    /// Makes sure that it has at least this `version` for the namespace, for some `time`. Callers that wait here share the next write.
+    async fn write(
+        &self,
+        shared: &SharedState,
+        (namespace, version): (&Name, u64),
+        time: Duration,
+    ) -> Result<(), ClusterError> {
         self.unwritten.lock().push((namespace.clone(), version));
         let mut written = self.written.lock().await;
         let mut wanted = std::mem::take(&mut *self.unwritten.lock());
@@ -80,8 +85,7 @@ impl SharedCancellations {
             .any(|(namespace, version)| written.version(namespace, Timestamp::now()) < *version)
         {
             let (mut config_map, now) = (shared.read(SUFFIX).await?, Timestamp::now());
-            let (mut all, until) =
-                (parse(&config_map), now.checked_add(LATEST_ARRIVAL).unwrap_or(Timestamp::MAX));
+            let (mut all, until) = (parse(&config_map), now.checked_add(time).unwrap_or(Timestamp::MAX));
             wanted.iter().for_each(|(namespace, version)| all.add(namespace, *version, (now, until)));
             config_map["data"][KEY] = json!(all).to_string().into();
             if shared.write(&config_map).await?.is_some() {
@@ -113,7 +117,9 @@ impl Tracker {
             return Ok(());
         };
         let Ok(shared) = &self.leadership.shared else { return Ok(()) };
-        match self.cancellations.write(shared, &namespace, version).await {
+        // A silent watch is given up after three of a call's time-outs.
+        let time = LATEST_ARRIVAL + self.runtime.settings.api.timeout * 3;
+        match self.cancellations.write(shared, (&namespace, version), time).await {
             Err(error) if !error.kind().is_transient() || error.kind() == ClusterErrorKind::Quota => {
                 tracing::warn!(
                     "a replica whose watch is behind won't know that worker {id} was destroyed: {error}"

@@ -217,7 +217,11 @@ impl Tracker {
     pub(in crate::workers) async fn hears_of(&self, namespace: &Name, pod: &Value) -> bool {
         let (version, is_fresh) =
             (resource_version(pod).unwrap_or_default(), self.table().is_fresh(namespace));
-        is_fresh && self.hear_of_pods(namespace, version, Instant::now() + WATCH_DELAY).await
+        let is_heard = is_fresh && self.hear_of_pods(namespace, version, Instant::now() + WATCH_DELAY).await;
+        if !is_heard {
+            self.table.lock().recorded.doubt(namespace);
+        }
+        is_heard
     }
 
     fn spawn<F: Future<Output = ()> + Send + 'static>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F) {

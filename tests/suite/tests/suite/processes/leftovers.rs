@@ -101,3 +101,15 @@ async fn with_no_leader_the_next_command_removes_what_has_outlived_its_time() {
     })
     .await;
 }
+
+#[tokio::test]
+#[ignore = "needs ./x test"]
+async fn run_removes_a_pod_whose_create_it_could_not_finish() {
+    let world = World::simulated(1).await;
+    let (proxy, through) = world.proxy().await;
+    world.write_config(merged(through, json!({"api": {"retryFor": "0s"}})), &[]);
+    proxy.add_rule(Rule::once(Fault::TooManyRequests).method("PATCH").path("/pods"));
+    let ran = run(&mut world.hodei(&["run", "-f", "-"]), "image: busybox").await;
+    assert!(!ran.stderr.contains("Created:") && count(&proxy, "POST", "/pods") == 1, "{ran:?}");
+    until("no pod", async || world.list("pods").await.is_empty()).await;
+}
