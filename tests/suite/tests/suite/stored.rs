@@ -7,7 +7,7 @@ use hodei_k8s_core::{
     marks::QueuedDraft,
     object::{fields, items},
     pod::request_hash,
-    replicas::Reservations,
+    replicas::{LatestCancellations, Reservations},
     rollout::History,
     spec::read_request,
     status::{Activity, PodFacts, record::Recorded},
@@ -172,6 +172,20 @@ async fn the_queue_the_webhook_records_and_totals_of_use_are_read_whole() {
     let calls = fs::read(folder.join("validate.recording.jsonl")).unwrap();
     let replayed = plugins.replay(&"acme/rules".parse().unwrap(), &calls[..]).await.unwrap();
     assert!(replayed.is_same() && replayed.calls["validate"] == 2, "{replayed}");
+}
+
+#[test]
+fn a_place_in_the_queue_the_latest_cancellation_and_an_unfinished_create_are_read_whole() {
+    let read = |file: &str| read(&format!("{SECOND}/{file}"));
+    let places = parsed(&read("queue.config-map.json")["data"]["reservations.v1"]);
+    let reservations = serde_json::from_value::<Reservations>(places.clone()).unwrap();
+    assert!(reservations.open.values().map(|one| one.is_gated).eq([true]));
+    assert_eq!(json!(reservations), places);
+
+    let latest = parsed(&read("cancellations.config-map.json")["data"]["latest.v1"]);
+    let latest = serde_json::from_value::<LatestCancellations>(latest).unwrap();
+    assert_eq!(latest.version(&"hodei-workers".parse().unwrap(), Default::default()), 293);
+    assert!(PodFacts::read(&read("unfinished.pod.json")).marks.has_create_gate);
 }
 
 #[tokio::test]
