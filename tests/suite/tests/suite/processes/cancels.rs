@@ -143,19 +143,22 @@ async fn a_replica_whose_watch_of_events_is_silent_lets_no_cancelled_job_start()
     let world = World::simulated(1).await;
     let (proxy, through) = world.proxy().await;
     let creator = world.provider(through, &[]).await;
-    proxy.add_rule(Rule::always(Fault::BlackHole).path("/events").path("watch=true"));
     // It stands for a command, which is gone by the time of the create.
     let (other, specs) = (world.provider(json!({}), &[]).await, with_and_without_token());
+    // A watch that never connects shows that it is behind, so this one first has to bring something.
+    other.destroy_worker(&other.handle(WorkerId::random())).await.unwrap();
+    until("it to hear of that", async || !creator.list(&Default::default()).await.is_empty()).await;
+    proxy.add_rule(Rule::always(Fault::BlackHole).path("/events").path("watch=true"));
     for spec in &specs {
         other.destroy_worker(&other.handle(spec.id)).await.unwrap();
     }
     other.shutdown().await;
     for spec in &specs {
         creator.create_worker(spec).await.unwrap();
+        assert_eq!(count(&proxy, "POST", "/secrets"), 0);
         world.await_no_pod(spec.id).await;
         assert_eq!(reason(&creator, spec).await, "Destroyed");
     }
-    assert_eq!(count(&proxy, "POST", "/secrets"), 0);
 }
 
 #[tokio::test]
