@@ -10,7 +10,7 @@ use std::{
 
 use hodei_k8s_cluster::{Change, ClusterError, ClusterErrorKind};
 use hodei_k8s_core::{
-    object::fields,
+    object::{fields, resource_version},
     rollout::{Entry, Failures},
     value::Digest,
 };
@@ -47,7 +47,7 @@ fn parsed<T: DeserializeOwned>(text: &Value) -> Option<T> {
 impl Published {
     fn read(object: &Value) -> Self {
         let [entry, progress, failures] = KEYS.map(|key| &object["data"][key]);
-        let version = object["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse().ok());
+        let version = resource_version(object);
         Self {
             entry: parsed(entry),
             progress: parsed(progress),
